@@ -1,0 +1,51 @@
+//===- Result.h - Failures as values, for code without LLVM -----*- C++ -*-===//
+
+#ifndef SNUG_FORMAT_RESULT_H
+#define SNUG_FORMAT_RESULT_H
+
+#include <string>
+#include <utility>
+#include <variant>
+
+namespace snug {
+
+/// One line for the user, naming the place and the cause.
+struct Error {
+  std::string message;
+};
+
+/// A value, or the reason why there is none.
+template <typename T>
+class [[nodiscard]] Result {
+public:
+  Result(T value) : content(std::move(value)) {}
+  Result(Error error) : content(std::move(error)) {}
+
+  bool ok() const { return content.index() == 0; }
+  const Error &error() const { return *std::get_if<Error>(&content); }
+  T &operator*() { return *std::get_if<T>(&content); }
+  const T &operator*() const { return *std::get_if<T>(&content); }
+  T *operator->() { return &**this; }
+  const T *operator->() const { return &**this; }
+
+private:
+  std::variant<T, Error> content;
+};
+
+/// Success, or the reason for failure.
+class [[nodiscard]] Status {
+public:
+  Status() = default;
+  Status(Error error) : failure(std::move(error)), failed(true) {}
+
+  bool ok() const { return !failed; }
+  const Error &error() const { return failure; }
+
+private:
+  Error failure;
+  bool failed = false;
+};
+
+} // namespace snug
+
+#endif // SNUG_FORMAT_RESULT_H

@@ -1,0 +1,57 @@
+//===- Target.h - What the compiler may assume of a device ------*- C++ -*-===//
+
+#ifndef SNUG_FORMAT_TARGET_H
+#define SNUG_FORMAT_TARGET_H
+
+#include "snug/Format/Result.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace snug {
+
+/// Which family of tile shapes the kernels use.
+enum class Tiling : uint8_t {
+  Gpu,  ///< Tiles staged through workgroup memory.
+  Cpu,  ///< Register tiles with uniform addresses, and few barriers.
+  None, ///< Every kernel takes the elementwise schedule.
+};
+
+/// The defaults describe the `gpu` target.
+struct Target {
+  std::string name = "gpu";
+  Tiling tiling = Tiling::Gpu;
+  bool hasInt64 = false;
+  bool hasFloat64 = false;
+  uint32_t maxBindings = 8;
+  uint32_t maxInvocations = 256;
+  uint32_t maxSharedBytes = 16 << 10;
+  /// In each of the three dimensions.
+  uint32_t maxWorkgroupCount = 65535;
+  /// Zero when kernels must work with any subgroup size.
+  uint32_t subgroupSize = 0;
+  uint64_t maxBindingBytes = 128 << 20;
+  uint64_t maxAllocationBytes = 1 << 30;
+  /// Every binding starts at a multiple of this; a power of two, at least 16.
+  uint32_t alignmentBytes = 256;
+  /// The device rounds a buffer's allocation up to a multiple of this.
+  uint32_t allocationGranuleBytes = 64 << 10;
+  /// Device memory is known to be host-visible, so no staging is needed.
+  bool unifiedMemory = false;
+};
+
+/// `gpu`, `minimal` or `cpu`.
+std::optional<Target> getPresetTarget(std::string_view name);
+
+/// The JSON that `snug-run --describe` prints.
+std::string describeTarget(const Target &target);
+
+/// A preset's name, or the path of a file that holds such a description.
+/// Fields that the file leaves out keep the values of `gpu`.
+Result<Target> loadTarget(const std::string &nameOrPath);
+
+} // namespace snug
+
+#endif // SNUG_FORMAT_TARGET_H
