@@ -1,0 +1,84 @@
+//===- Problem.h - The form in which every planner sees buffers -*- C++ -*-===//
+
+#ifndef SNUG_LIB_PLANNER_PROBLEM_H
+#define SNUG_LIB_PLANNER_PROBLEM_H
+
+#include "snug/Planner/Planner.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+namespace snug::planner {
+
+/// Sums stop here instead of wrapping, so a plan that overflows merely loses.
+inline constexpr uint64_t overflowed = std::numeric_limits<uint64_t>::max();
+
+inline uint64_t addSaturating(uint64_t a, uint64_t b) {
+  return a > overflowed - b ? overflowed : a + b;
+}
+
+inline uint64_t multiplySaturating(uint64_t a, uint64_t b) {
+  return b != 0 && a > overflowed / b ? overflowed : a * b;
+}
+
+inline uint64_t alignUp(uint64_t value, uint64_t alignment) {
+  if (alignment == 1)
+    return value;
+  uint64_t excess = value % alignment;
+  return excess == 0 ? value : addSaturating(value, alignment - excess);
+}
+
+/// A buffer that is live in sections [first, end).
+struct Item {
+  uint32_t first = 0;
+  uint32_t end = 0;
+  uint64_t size = 0;
+  uint64_t alignment = 1;
+  /// The length of its life in the caller's steps.
+  uint64_t duration = 0;
+  /// Its position among the caller's buffers.
+  uint32_t buffer = 0;
+
+  bool meets(const Item &other) const {
+    return first < other.end && other.first < end;
+  }
+};
+
+/// Time is cut into sections, one for each maximal set of buffers that are live
+/// together. Items have a size above zero and are sorted by `first`, then by
+/// their other fields, so that the order of the caller's rows does not matter.
+struct Problem {
+  std::vector<Item> items;
+  uint32_t sectionCount = 0;
+};
+
+/// Offsets in the order of a problem's items.
+struct Placement {
+  std::vector<uint64_t> offsets;
+  uint64_t height = overflowed;
+};
+
+Problem makeProblem(const std::vector<Buffer> &buffers);
+
+/// The total size of the items live in each section.
+std::vector<uint64_t> computeLoads(const Problem &problem);
+
+/// The largest of `computeLoads`.
+uint64_t computePeakLoad(const Problem &problem);
+
+Placement makePlacement(const Problem &problem, std::vector<uint64_t> offsets);
+
+/// The positions 0 to `count` - 1, by rising `key`, then by position.
+template <typename Key>
+std::vector<uint32_t> sortPositions(size_t count, Key key) {
+  std::vector<uint32_t> positions(count);
+  std::iota(positions.begin(), positions.end(), 0U);
+  std::stable_sort(positions.begin(), positions.end(),
+                   [&](uint32_t a, uint32_t b) { return key(a) < key(b); });
+  return positions;
+}
+
+} // namespace snug::planner
+
+#endif // SNUG_LIB_PLANNER_PROBLEM_H
