@@ -72,10 +72,15 @@ Placement makePlacement(const Problem &problem, std::vector<uint64_t> offsets);
 /// The positions 0 to `count` - 1, by rising `key`, then by position.
 template <typename Key>
 std::vector<uint32_t> sortPositions(size_t count, Key key) {
-  std::vector<uint32_t> positions(count);
-  std::iota(positions.begin(), positions.end(), 0U);
-  std::stable_sort(positions.begin(), positions.end(),
-                   [&](uint32_t a, uint32_t b) { return key(a) < key(b); });
+  std::vector<std::pair<decltype(key(0U)), uint32_t>> keyed;
+  keyed.reserve(count);
+  for (uint32_t position = 0; position < count; ++position)
+    keyed.emplace_back(key(position), position);
+  std::sort(keyed.begin(), keyed.end());
+  std::vector<uint32_t> positions;
+  positions.reserve(count);
+  for (const auto &entry : keyed)
+    positions.push_back(entry.second);
   return positions;
 }
 
