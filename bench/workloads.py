@@ -1,0 +1,82 @@
+"""The programs to measure. Each is a folder of model.mlir, input_N.npy and expected_N.npy."""
+
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from timing import BenchmarkError, run
+
+SOURCE_DIR = Path(__file__).resolve().parent.parent
+MATMUL = "matmul512"
+WORKLOADS = ("resnet18", "minilm", MATMUL)
+TOLERANCE = 2e-4
+
+MATMUL_IR = """\
+!matrix = tensor<512x512xf32>
+func.func @main(%left: !matrix, %right: !matrix) -> !matrix {
+  %zero = arith.constant 0.0 : f32
+  %empty = tensor.empty() : !matrix
+  %zeros = linalg.fill ins(%zero : f32) outs(%empty : !matrix) -> !matrix
+  %product = linalg.matmul ins(%left, %right : !matrix, !matrix) outs(%zeros : !matrix) -> !matrix
+  return %product : !matrix
+}
+"""
+
+
+@dataclass(frozen=True)
+class Workload:
+    folder: Path
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model.mlir"
+
+    @property
+    def inputs(self) -> list[Path]:
+        return self._numbered("input")
+
+    @property
+    def expected(self) -> list[Path]:
+        return self._numbered("expected")
+
+    def _numbered(self, prefix: str) -> list[Path]:
+        count = len(list(self.folder.glob(f"{prefix}_*.npy")))
+        return [self.folder / f"{prefix}_{index}.npy" for index in range(count)]
+
+    def check(self, outputs: list[Path]) -> float:
+        """Return the largest error as a share of its output's largest magnitude, if tolerable."""
+        errors = []
+        for output, expected_path in zip(outputs, self.expected, strict=True):
+            actual, expected = np.load(output), np.load(expected_path)
+            if actual.shape != expected.shape:
+                raise BenchmarkError(f"{output} has shape {actual.shape}, not {expected.shape}")
+            error = float(np.abs(actual - expected).max() / np.abs(expected).max())
+            if not error <= TOLERANCE:  # NaN fails too.
+                raise BenchmarkError(f"{output} is off by {error:.1e} from {expected_path}")
+            errors.append(error)
+        return max(errors)
+
+
+def write_matmul(workload: Workload) -> None:
+    left, right = np.random.default_rng(0).standard_normal((2, 512, 512), dtype=np.float32)
+    workload.folder.mkdir(parents=True, exist_ok=True)
+    for name, matrix in (("input_0", left), ("input_1", right), ("expected_0", left @ right)):
+        np.save(workload.folder / f"{name}.npy", matrix)
+    workload.model.write_text(MATMUL_IR)
+
+
+def prepare_workload(name: str, models_dir: Path) -> Workload:
+    """Return the workload in `models_dir / name`, making one of WORKLOADS if it is not there."""
+    workload = Workload(models_dir / name)
+    if workload.model.exists():
+        return workload
+    if name == MATMUL:
+        write_matmul(workload)
+    elif name in WORKLOADS:
+        script = SOURCE_DIR / "examples" / f"export_{name}.py"
+        run([sys.executable, str(script), str(workload.folder)])
+    else:
+        raise BenchmarkError(f"{workload.model} does not exist")
+    return workload
