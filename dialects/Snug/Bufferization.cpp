@@ -1,0 +1,263 @@
+//===- Bufferization.cpp - How the snug ops bufferize ---------------------===//
+// One-Shot Bufferize takes a write to any part of a buffer for a write to all
+// of it, and so would copy whenever one part of a concatenation is written
+// while another is still to be read. These models tell it when a read and a
+// write touch different parts. Where they cannot tell, the cost is a copy.
+//===----------------------------------------------------------------------===//
+
+#include "snug/Dialect/Bufferization.h"
+
+#include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
+#include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
+#include "snug/Dialect/Snug.h"
+
+using namespace mlir;
+using namespace mlir::bufferization;
+using namespace snug;
+
+static bool isReshape(Operation *op) {
+  return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
+}
+
+static Value skipReshapes(Value value) {
+  while (isReshape(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+/// The tensor in whose buffer `value` lives if it bufferizes in place.
+static Value getHost(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (isReshape(op) || isa_and_present<tensor::ExtractSliceOp>(op))
+    return op->getOperand(0);
+  if (auto writer = dyn_cast_if_present<DestinationStyleOpInterface>(op))
+    return writer.getTiedOpOperand(cast<OpResult>(value))->get();
+  return nullptr;
+}
+
+namespace {
+
+/// A box around the elements of `root` that an operand stands for.
+class Footprint {
+public:
+  explicit Footprint(OpOperand &operand) : root(operand.get()) {
+    SmallVector<Value> path;
+    for (; Value host = getHost(root); root = host)
+      path.push_back(root);
+    coverAllOf(root);
+    for (Value value : llvm::reverse(path)) {
+      if (auto slice = value.getDefiningOp<tensor::ExtractSliceOp>())
+        narrowTo(slice, slice.getType());
+      else if (isReshape(value.getDefiningOp()))
+        reshapeTo(value);
+    }
+  }
+
+  void narrowTo(OffsetSizeAndStrideOpInterface slice, ShapedType sliceType) {
+    exact = exact && ShapedType::isStaticShape(slice.getStaticOffsets()) &&
+            ShapedType::isStaticShape(slice.getStaticSizes()) &&
+            llvm::all_of(slice.getStaticStrides(),
+                         [](int64_t stride) { return stride == 1; });
+    if (!exact)
+      return;
+    for (auto [offset, more] : llvm::zip(offsets, slice.getStaticOffsets()))
+      offset += more;
+    sizes.assign(slice.getStaticSizes());
+    exact = sliceType.getShape() == ArrayRef(sizes);
+  }
+
+  bool isApartFrom(const Footprint &other) const {
+    if (root != other.root || shape != other.shape ||
+        ShapedType::isDynamicShape(shape))
+      return false;
+    return llvm::any_of(llvm::seq(shape.size()), [&](size_t dim) {
+      return offsets[dim] + sizes[dim] <= other.offsets[dim] ||
+             other.offsets[dim] + other.sizes[dim] <= offsets[dim];
+    });
+  }
+
+private:
+  void coverAllOf(Value value) {
+    auto type = cast<ShapedType>(value.getType());
+    exact = type.hasStaticShape();
+    shape = type.hasRank() ? type.getShape() : ArrayRef<int64_t>();
+    sizes.assign(shape);
+    offsets.assign(shape.size(), 0);
+  }
+
+  void reshapeTo(Value value) {
+    if (exact && shape == ArrayRef(sizes))
+      coverAllOf(value);
+    else
+      exact = false;
+  }
+
+  Value root;
+  /// The shape of `root`, or the reshape of it, that the box is measured in.
+  ArrayRef<int64_t> shape;
+  SmallVector<int64_t> offsets;
+  SmallVector<int64_t> sizes;
+  /// The operand is the box itself, so its slices can narrow the box further.
+  bool exact = true;
+};
+
+} // namespace
+
+static bool touchDifferentParts(OpOperand &read, OpOperand &write) {
+  // One-Shot Bufferize asks about every pair in a chain of overwrites. It sees
+  // by itself that a later tensor is safe, so spare those the walk to the root.
+  auto producer = read.get().getDefiningOp<DispatchOp>();
+  if (producer && producer->getBlock() == write.getOwner()->getBlock() &&
+      !producer->isBeforeInBlock(write.getOwner()))
+    return false;
+
+  Footprint readPart(read);
+  if (auto slice = dyn_cast<tensor::ExtractSliceOp>(read.getOwner()))
+    readPart.narrowTo(slice, slice.getType());
+  Footprint writtenPart(write);
+  if (auto insert = dyn_cast<tensor::InsertSliceOp>(write.getOwner()))
+    writtenPart.narrowTo(insert, insert.getSourceType());
+  return readPart.isApartFrom(writtenPart);
+}
+
+static FailureOr<SmallVector<Value>>
+getBuffers(RewriterBase &rewriter, ValueRange values,
+           const BufferizationOptions &options, BufferizationState &state) {
+  SmallVector<Value> buffers;
+  for (Value value : values) {
+    FailureOr<Value> buffer = isa<TensorType>(value.getType())
+                                  ? getBuffer(rewriter, value, options, state)
+                                  : FailureOr<Value>(value);
+    if (failed(buffer))
+      return failure();
+    buffers.push_back(*buffer);
+  }
+  return buffers;
+}
+
+namespace {
+
+struct DispatchModel
+    : DstBufferizableOpInterfaceExternalModel<DispatchModel, DispatchOp> {
+  bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
+                              const AnalysisState &) const {
+    return !cast<DispatchOp>(op).isDpsInit(&operand);
+  }
+
+  /// The body does not count: it stays on tensors.
+  bool hasTensorSemantics(Operation *op) const {
+    return llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>);
+  }
+
+  bool isNotConflicting(Operation *op, OpOperand *read, OpOperand *write,
+                        const AnalysisState &) const {
+    if (read->getOwner() == write->getOwner() &&
+        cast<DispatchOp>(op).getOverwrites() == read->getOperandNumber() &&
+        skipReshapes(read->get()) == skipReshapes(write->get()))
+      return true;
+    return touchDifferentParts(*read, *write);
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    auto dispatch = cast<DispatchOp>(op);
+    FailureOr<SmallVector<Value>> buffers =
+        getBuffers(rewriter, op->getOperands(), options, state);
+    if (failed(buffers))
+      return failure();
+    ValueRange inputs =
+        ArrayRef(*buffers).take_front(dispatch.getInputs().size());
+    ValueRange outputs = ArrayRef(*buffers).drop_front(inputs.size());
+
+    // An input that is still needed has been spared by a new destination.
+    IntegerAttr overwrites = dispatch.getOverwritesAttr();
+    if (overwrites && getRootBuffer(inputs[overwrites.getInt()]) !=
+                          getRootBuffer(outputs.front()))
+      overwrites = nullptr;
+    auto bufferized = DispatchOp::create(
+        rewriter, op->getLoc(), TypeRange(), dispatch.getSchedule(), inputs,
+        outputs, overwrites, dispatch.getKernelAttr());
+    bufferized->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+    bufferized.getBody().takeBody(dispatch.getBody());
+
+    SmallVector<Value> results;
+    for (auto [old, buffer] : llvm::zip(dispatch.getOutputs(), outputs))
+      if (isa<TensorType>(old.getType()))
+        results.push_back(buffer);
+    replaceOpWithBufferizedValues(rewriter, op, results);
+    return success();
+  }
+};
+
+struct LoadModel : BufferizableOpInterface::ExternalModel<LoadModel, LoadOp> {
+  bool isWritable(Operation *, Value, const AnalysisState &) const {
+    return false;
+  }
+
+  FailureOr<BufferLikeType> getBufferType(Operation *, Value value,
+                                          const BufferizationOptions &,
+                                          const BufferizationState &,
+                                          SmallVector<Value> &) const {
+    return cast<BufferLikeType>(getMemRefTypeWithStaticIdentityLayout(
+        cast<TensorType>(value.getType())));
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &,
+                          BufferizationState &) const {
+    auto load = cast<LoadOp>(op);
+    replaceOpWithNewBufferizedOp<LoadOp>(
+        rewriter, op,
+        getMemRefTypeWithStaticIdentityLayout(cast<TensorType>(load.getType())),
+        load.getSymbolAttr());
+    return success();
+  }
+};
+
+struct DeliverModel
+    : BufferizableOpInterface::ExternalModel<DeliverModel, DeliverOp> {
+  bool bufferizesToMemoryRead(Operation *, OpOperand &,
+                              const AnalysisState &) const {
+    return true;
+  }
+
+  bool bufferizesToMemoryWrite(Operation *, OpOperand &,
+                               const AnalysisState &) const {
+    return false;
+  }
+
+  AliasingValueList getAliasingValues(Operation *, OpOperand &,
+                                      const AnalysisState &) const {
+    return {};
+  }
+
+  bool isNotConflicting(Operation *, OpOperand *read, OpOperand *write,
+                        const AnalysisState &) const {
+    return touchDifferentParts(*read, *write);
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    FailureOr<SmallVector<Value>> buffers =
+        getBuffers(rewriter, op->getOperands(), options, state);
+    if (failed(buffers))
+      return failure();
+    rewriter.modifyOpInPlace(op, [&] { op->setOperands(*buffers); });
+    return success();
+  }
+};
+
+} // namespace
+
+void snug::registerBufferizationModels(DialectRegistry &registry) {
+  tensor::registerBufferizableOpInterfaceExternalModels(registry);
+  registry.addExtension(+[](MLIRContext *context, SnugDialect *) {
+    DeliverOp::attachInterface<DeliverModel>(*context);
+    DispatchOp::attachInterface<DispatchModel>(*context);
+    LoadOp::attachInterface<LoadModel>(*context);
+  });
+}

@@ -1,0 +1,42 @@
+//===- EntryPoint.h - The steps and buffers of an entry point ---*- C++ -*-===//
+
+#ifndef SNUG_ANALYSIS_ENTRYPOINT_H
+#define SNUG_ANALYSIS_ENTRYPOINT_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/MapVector.h"
+
+namespace snug {
+
+/// Marks an entry point's arena if the planner proved that none is smaller.
+constexpr llvm::StringLiteral optimalAttrName = "snug.optimal";
+
+/// Whether `function` is a bufferized entry point: it has a `snug.receive`.
+bool isEntryPoint(mlir::func::FuncOp function);
+
+/// Steps [lower, upper).
+struct StepRange {
+  uint32_t lower = 0;
+  uint32_t upper = 0;
+};
+
+struct EntryLiveness {
+  /// The receive, the dispatches and the deliver, in order.
+  llvm::SmallVector<mlir::Operation *> steps;
+  /// The root buffers that some step uses, except constants, in order of first
+  /// use: allocations before planning, and views of the arena after it.
+  llvm::MapVector<mlir::Value, StepRange> buffers;
+};
+
+/// Reports an error if the entry point holds anything but steps, barriers and
+/// the buffers and static views that they use.
+mlir::FailureOr<EntryLiveness> computeEntryLiveness(mlir::func::FuncOp entry);
+
+/// The arena that all of `liveness.buffers` are views of. Reports an error if
+/// the entry point has not been planned.
+mlir::FailureOr<mlir::Value> findArena(mlir::func::FuncOp entry,
+                                       const EntryLiveness &liveness);
+
+} // namespace snug
+
+#endif // SNUG_ANALYSIS_ENTRYPOINT_H

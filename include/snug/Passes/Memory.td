@@ -1,0 +1,69 @@
+//===- Memory.td - Passes of the Memory stage --------------*- tablegen -*-===//
+
+include "mlir/Pass/PassBase.td"
+
+def BufferizePass : Pass<"snug-bufferize", "::mlir::ModuleOp"> {
+  let summary = "Turn the tensors between dispatches into buffers";
+  let description = [{
+    Needs public functions of `snug.load`, `tensor.empty`, `snug.dispatch`, and
+    reshapes and slices with static offsets. Leaves entry points without
+    arguments or results, from `snug.receive` to `snug.deliver`, on memrefs with
+    static layouts. Inputs and constants are never written. The bodies of
+    dispatches stay on tensors.
+
+    Fails on any other op.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::bufferization::BufferizationDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def LowerCopiesPass : Pass<"snug-lower-copies", "::mlir::ModuleOp"> {
+  let summary = "Turn copies into dispatches";
+  let description = [{
+    Needs bufferized entry points. Replaces each `memref.copy` by an elementwise
+    dispatch. The caller reads results densely from the arena, so a result that
+    is a constant or a strided view is copied to a buffer of its own.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::memref::MemRefDialect"];
+}
+
+def PlanMemoryPass : Pass<"snug-plan-memory", "::mlir::ModuleOp"> {
+  let summary = "Place the buffers of each function in one arena";
+  let description = [{
+    Needs bufferized IR. Leaves one `memref.alloc` of bytes in each function,
+    and a `memref.view` of it for each buffer. Buffers that are never live
+    together may share bytes.
+
+    In an entry point, sizes and offsets are multiples of the target's
+    alignment. The inputs arrive at step 0, the dispatches are steps 1 to N,
+    and the results leave at step N + 1; a buffer is live from the first step
+    that uses it, or a view of it, to the last.
+
+    Fails if a buffer or an arena has 2^63 bytes or more.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::arith::ArithDialect",
+    "::mlir::memref::MemRefDialect"];
+  let options = [
+    Option<"planner", "planner", "std::string", "\"best\"",
+           "best, none, greedy, nnvm, executorch or nntrainer">,
+    Option<"effort", "effort", "uint32_t", "1",
+           "Scales the step budget of the search; 0 runs heuristics alone">,
+    Option<"alignment", "alignment", "uint64_t", "1",
+           "Every offset is a multiple of this many bytes; a power of two">,
+    Option<"explain", "explain", "bool", "false",
+           "Describe each arena and its buffers in a remark">];
+}
+
+def InsertBarriersPass : Pass<"snug-insert-barriers", "::mlir::ModuleOp"> {
+  let summary = "Order the dispatches whose bytes conflict";
+  let description = [{
+    Needs planned entry points. Puts a `snug.barrier` before each dispatch that
+    reads bytes written since the last barrier, or writes bytes read or written
+    since then. An operand counts as all of its root buffer, since that is what
+    its descriptor covers.
+  }];
+  let dependentDialects = ["::snug::SnugDialect"];
+}

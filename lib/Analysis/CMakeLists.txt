@@ -1,0 +1,6 @@
+# What the Memory stage knows about buffers.
+target_sources(SnugCompiler PRIVATE
+  EntryPlan.cpp
+  EntryPoint.cpp
+  Hazards.cpp
+  StaticLayout.cpp)

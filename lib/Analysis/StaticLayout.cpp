@@ -1,0 +1,35 @@
+//===- StaticLayout.cpp - Where a memref's elements lie -------------------===//
+
+#include "snug/Analysis/StaticLayout.h"
+
+using namespace mlir;
+using namespace snug;
+
+std::optional<StaticLayout> snug::getStaticLayout(MemRefType type) {
+  if (!type.hasStaticShape())
+    return std::nullopt;
+  StaticLayout layout;
+  // Upstream calls the strides outside an extent of 0 dynamic.
+  if (llvm::is_contained(type.getShape(), 0)) {
+    layout.strides.assign(type.getRank(), 0);
+    return layout;
+  }
+  if (failed(type.getStridesAndOffset(layout.strides, layout.offset)))
+    return std::nullopt;
+  for (auto [stride, extent] : llvm::zip(layout.strides, type.getShape()))
+    if (extent == 1)
+      stride = 0;
+  if (ShapedType::isDynamic(layout.offset) ||
+      ShapedType::isDynamicShape(layout.strides))
+    return std::nullopt;
+  return layout;
+}
+
+bool snug::isDenseRowMajor(MemRefType type) {
+  if (type.getLayout().isIdentity())
+    return true;
+  std::optional<StaticLayout> layout = getStaticLayout(type);
+  std::optional<StaticLayout> dense =
+      getStaticLayout(MemRefType::get(type.getShape(), type.getElementType()));
+  return layout && dense && layout->strides == dense->strides;
+}

@@ -1,0 +1,5 @@
+target_sources(SnugCompiler PRIVATE
+  Bufferize.cpp
+  InsertBarriers.cpp
+  LowerCopies.cpp
+  PlanMemory.cpp)
