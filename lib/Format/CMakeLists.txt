@@ -1,0 +1,28 @@
+find_package(FlatBuffers REQUIRED)
+find_path(SNUG_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+set(generated_dir ${PROJECT_BINARY_DIR}/include/snug/Format)
+add_custom_command(
+  OUTPUT ${generated_dir}/Table_generated.h
+  COMMAND flatbuffers::flatc --cpp --scoped-enums -o ${generated_dir}
+          ${CMAKE_CURRENT_SOURCE_DIR}/Table.fbs
+  DEPENDS Table.fbs
+  VERBATIM)
+
+add_library(SnugFormat STATIC
+  AtomicFile.cpp
+  DecodeTable.cpp
+  DeviceBytes.cpp
+  EncodeTable.cpp
+  MappedFile.cpp
+  Reader.cpp
+  Target.cpp
+  Tensors.cpp
+  VerifyProgram.cpp
+  Writer.cpp
+  ${generated_dir}/Table_generated.h)
+# Only the headers of FlatBuffers and xxHash are used.
+target_include_directories(SnugFormat SYSTEM PRIVATE
+  ${SNUG_XXHASH_INCLUDE_DIR}
+  $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(SnugFormat PRIVATE nlohmann_json::nlohmann_json)

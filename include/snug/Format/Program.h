@@ -27,6 +27,8 @@ struct Requirements {
   uint64_t bindingBytes = 0;
   /// Every binding starts at a multiple of this.
   uint32_t alignmentBytes = 256;
+  /// Zero when the kernels work with any subgroup size.
+  uint32_t subgroupSize = 0;
 };
 
 enum class BlockKind : uint8_t { Constants, State, Arena };
@@ -47,6 +49,8 @@ struct Range {
 struct Hash {
   uint64_t low = 0;
   uint64_t high = 0;
+
+  bool operator==(const Hash &) const = default;
 };
 
 /// Where a constant's bytes lie in the file.
@@ -54,6 +58,8 @@ struct StoredBytes {
   uint64_t fileOffsetBytes = 0;
   uint64_t sizeBytes = 0;
   Hash hash;
+
+  bool operator==(const StoredBytes &) const = default;
 };
 
 struct Constant {
@@ -92,6 +98,8 @@ struct Tensor {
   ElementType type = ElementType::F32;
   std::vector<uint64_t> shape;
   uint64_t offsetBytes = 0;
+  /// A call may overwrite this input, which must then be set again.
+  bool donated = false;
 };
 
 /// Arena bytes that hold a value during steps [lower, upper). Inputs arrive at

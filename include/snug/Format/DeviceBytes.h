@@ -1,0 +1,32 @@
+//===- DeviceBytes.h - What the launcher allocates --------------*- C++ -*-===//
+// The compiler's report and the launcher share these rules. The launcher first
+// allocates the constant and state blocks, and fills them through the load
+// staging. It frees that, then allocates the arena and the call staging.
+// Unified memory needs no staging, and nothing of size 0 is allocated.
+//===----------------------------------------------------------------------===//
+
+#ifndef SNUG_FORMAT_DEVICEBYTES_H
+#define SNUG_FORMAT_DEVICEBYTES_H
+
+#include "snug/Format/Program.h"
+#include "snug/Format/Target.h"
+
+namespace snug::format {
+
+/// The buffer through which constants reach the device. At most 8 MiB, and
+/// above 256 KiB only as far as that leaves the peak unchanged.
+uint64_t getLoadStagingBytes(const Program &program);
+
+/// The buffer through which inputs and results pass, a piece at a time.
+uint64_t getCallStagingBytes(const Program &program);
+
+/// What `vkAllocateMemory` is asked for to back a buffer of `sizeBytes`.
+uint64_t getAllocationBytes(uint64_t sizeBytes, const Target &target);
+
+/// The most that the launcher ever holds through `vkAllocateMemory`: exact for
+/// a target that the device described, and an upper bound for a preset.
+uint64_t getDeviceBytes(const Program &program, const Target &target);
+
+} // namespace snug::format
+
+#endif // SNUG_FORMAT_DEVICEBYTES_H

@@ -1,0 +1,46 @@
+//===- FileDescriptor.h - An owned POSIX file descriptor --------*- C++ -*-===//
+
+#ifndef SNUG_FORMAT_FILEDESCRIPTOR_H
+#define SNUG_FORMAT_FILEDESCRIPTOR_H
+
+#include "snug/Format/Result.h"
+
+#include <cerrno>
+#include <string_view>
+#include <system_error>
+#include <unistd.h>
+
+namespace snug {
+
+class FileDescriptor {
+public:
+  FileDescriptor() = default;
+  explicit FileDescriptor(int number) : number(number) {}
+  FileDescriptor(FileDescriptor &&other) noexcept
+      : number(std::exchange(other.number, -1)) {}
+  FileDescriptor &operator=(FileDescriptor &&other) noexcept {
+    std::swap(number, other.number);
+    return *this;
+  }
+  ~FileDescriptor() { close(); }
+
+  bool isOpen() const { return number >= 0; }
+  int get() const { return number; }
+
+  /// Some file systems report a failed write only here.
+  bool close() { return !isOpen() || ::close(std::exchange(number, -1)) == 0; }
+
+private:
+  int number = -1;
+};
+
+/// `cannot open a.npy: No such file or directory`.
+inline Error makeFileError(std::string_view verb, const std::string &path,
+                           int code = errno) {
+  return {"cannot " + std::string(verb) + " " + path + ": " +
+          std::generic_category().message(code)};
+}
+
+} // namespace snug
+
+#endif // SNUG_FORMAT_FILEDESCRIPTOR_H

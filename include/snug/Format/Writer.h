@@ -1,0 +1,42 @@
+//===- Writer.h - Write a .snug file ----------------------------*- C++ -*-===//
+
+#ifndef SNUG_FORMAT_WRITER_H
+#define SNUG_FORMAT_WRITER_H
+
+#include "snug/Format/AtomicFile.h"
+#include "snug/Format/Program.h"
+#include "snug/Format/Result.h"
+
+#include <cstddef>
+#include <map>
+#include <span>
+
+namespace snug::format {
+
+/// Streams constants to disk one at a time, and keeps none of their bytes.
+/// Nothing appears at the path until `finish` succeeds.
+class Writer {
+public:
+  static Result<Writer> create(const std::string &path);
+
+  /// Bytes equal to an earlier constant's get that constant's range.
+  Result<StoredBytes> addConstant(std::span<const std::byte> bytes);
+
+  /// Refuses a program that the reader would refuse: one with an index or a
+  /// range out of bounds, or a dispatch that exceeds `program.requirements`.
+  Status finish(const Program &program);
+
+private:
+  explicit Writer(AtomicFile file);
+  Result<bool> holds(const StoredBytes &stored,
+                     std::span<const std::byte> bytes) const;
+
+  AtomicFile file;
+  /// Where the next constant, or the table, goes.
+  uint64_t endBytes;
+  std::multimap<uint64_t, StoredBytes> storedByLowHash;
+};
+
+} // namespace snug::format
+
+#endif // SNUG_FORMAT_WRITER_H

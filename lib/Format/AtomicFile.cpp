@@ -1,0 +1,186 @@
+//===- AtomicFile.cpp - A file that is whole or absent --------------------===//
+// The temporary lies beside its destination, since a rename is atomic only
+// within one file system. Nothing is synced: this guards against a failing
+// process, not against a failing machine.
+//===----------------------------------------------------------------------===//
+
+#include "snug/Format/AtomicFile.h"
+
+#include "snug/Format/Try.h"
+
+#include <charconv>
+#include <fcntl.h>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+namespace snug {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int maxLinkDepth = 40;
+constexpr size_t copyChunkBytes = 1 << 20;
+
+/// The number in a path such as /dev/fd/1 or /proc/self/fd/1.
+std::optional<int> getOwnDescriptor(const fs::path &path) {
+  std::error_code ignored;
+  if (!fs::equivalent(path.parent_path(), "/dev/fd", ignored) &&
+      !fs::equivalent(path.parent_path(), "/proc/self/fd", ignored))
+    return std::nullopt;
+  std::string name = path.filename();
+  const char *end = name.data() + name.size();
+  int number = 0;
+  auto parsed = std::from_chars(name.data(), end, number);
+  if (parsed.ec != std::errc() || parsed.ptr != end)
+    return std::nullopt;
+  return number;
+}
+
+/// Either a regular file to replace, or an open stream to write into.
+struct Destination {
+  fs::path file;
+  FileDescriptor stream;
+};
+
+Result<Destination> streamOrError(int descriptor, const std::string &path) {
+  if (descriptor < 0)
+    return makeFileError("write", path);
+  return Destination{.stream = FileDescriptor(descriptor)};
+}
+
+Result<Destination> findDestination(const std::string &path) {
+  if (path.empty())
+    return Error{"cannot write to an empty path"};
+  fs::path current = path;
+  for (int depth = 0; depth < maxLinkDepth; ++depth) {
+    // Opening it anew would not share the position of a redirected stdout.
+    if (std::optional<int> number = getOwnDescriptor(current))
+      return streamOrError(::fcntl(*number, F_DUPFD_CLOEXEC, 0), path);
+    std::error_code failure;
+    fs::file_status status = fs::symlink_status(current, failure);
+    if (!fs::exists(status) || fs::is_regular_file(status))
+      return Destination{.file = current};
+    if (!fs::is_symlink(status))
+      return streamOrError(::open(path.c_str(), O_WRONLY | O_CLOEXEC), path);
+    current = current.parent_path() / fs::read_symlink(current, failure);
+    if (failure)
+      return makeFileError("write", path, failure.value());
+  }
+  return makeFileError("write", path, ELOOP);
+}
+
+Status writeAll(const FileDescriptor &file, std::span<const std::byte> bytes,
+                const std::string &path) {
+  while (!bytes.empty()) {
+    ssize_t written = ::write(file.get(), bytes.data(), bytes.size());
+    if (written >= 0)
+      bytes = bytes.subspan(written);
+    else if (errno != EINTR)
+      return makeFileError("write", path);
+  }
+  return {};
+}
+
+} // namespace
+
+Result<AtomicFile> AtomicFile::create(const std::string &path) {
+  SNUG_TRY_LET(destination, findDestination(path));
+  AtomicFile file(path);
+  file.resolvedPath = destination.file;
+  file.stream = std::move(destination.stream);
+  std::error_code failure;
+  fs::path folder = file.stream.isOpen() ? fs::temp_directory_path(failure)
+                                         : destination.file.parent_path();
+  if (failure)
+    return makeFileError("find a temporary folder for", path, failure.value());
+  SNUG_TRY(file.openTemporary(folder));
+  return file;
+}
+
+AtomicFile::AtomicFile(AtomicFile &&other) noexcept
+    : path(std::move(other.path)), resolvedPath(std::move(other.resolvedPath)),
+      temporaryPath(std::exchange(other.temporaryPath, {})),
+      temporary(std::move(other.temporary)), stream(std::move(other.stream)) {}
+
+AtomicFile::~AtomicFile() {
+  if (!temporaryPath.empty())
+    ::unlink(temporaryPath.c_str());
+}
+
+// Unlike mkstemp, this gives the file the permissions that the umask asks for.
+Status AtomicFile::openTemporary(const std::string &folder) {
+  std::string prefix =
+      fs::path(folder) / (".snug-" + std::to_string(::getpid()) + "-");
+  for (unsigned attempt = 0;; ++attempt) {
+    std::string candidate = prefix + std::to_string(attempt) + ".tmp";
+    int descriptor =
+        ::open(candidate.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor >= 0) {
+      temporary = FileDescriptor(descriptor);
+      temporaryPath = candidate;
+      return {};
+    }
+    if (errno != EEXIST)
+      return makeFileError("write", path);
+  }
+}
+
+Status AtomicFile::writeAt(uint64_t offsetBytes,
+                           std::span<const std::byte> bytes) {
+  if (::lseek(temporary.get(), static_cast<off_t>(offsetBytes), SEEK_SET) < 0)
+    return makeFileError("write", path);
+  return writeAll(temporary, bytes, path);
+}
+
+Status AtomicFile::readAt(uint64_t offsetBytes,
+                          std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    ssize_t count = ::pread(temporary.get(), bytes.data(), bytes.size(),
+                            static_cast<off_t>(offsetBytes));
+    if (count < 0 && errno == EINTR)
+      continue;
+    if (count <= 0)
+      return makeFileError("read back", path, count == 0 ? EIO : errno);
+    bytes = bytes.subspan(count);
+    offsetBytes += count;
+  }
+  return {};
+}
+
+Status AtomicFile::copyToStream() {
+  off_t sizeBytes = ::lseek(temporary.get(), 0, SEEK_END);
+  if (sizeBytes < 0)
+    return makeFileError("read back", path);
+  std::vector<std::byte> chunk;
+  for (off_t offset = 0; offset < sizeBytes; offset += copyChunkBytes) {
+    chunk.resize(std::min<uint64_t>(copyChunkBytes, sizeBytes - offset));
+    SNUG_TRY(readAt(offset, chunk));
+    SNUG_TRY(writeAll(stream, chunk, path));
+  }
+  if (!temporary.close() || !stream.close())
+    return makeFileError("write", path);
+  return {};
+}
+
+Status AtomicFile::commit() {
+  if (stream.isOpen())
+    return copyToStream();
+  if (!temporary.close() ||
+      ::rename(temporaryPath.c_str(), resolvedPath.c_str()) != 0)
+    return makeFileError("write", path);
+  temporaryPath.clear();
+  return {};
+}
+
+Status writeFileAtomically(const std::string &path, std::string_view contents) {
+  std::span<const std::byte> bytes = std::as_bytes(std::span(contents));
+  SNUG_TRY_LET(destination, findDestination(path));
+  if (destination.stream.isOpen())
+    return writeAll(destination.stream, bytes, path);
+  SNUG_TRY_LET(file, AtomicFile::create(path));
+  SNUG_TRY(file.writeAt(0, bytes));
+  return file.commit();
+}
+
+} // namespace snug

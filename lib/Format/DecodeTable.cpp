@@ -1,0 +1,141 @@
+//===- DecodeTable.cpp - A program from FlatBuffers -----------------------===//
+
+#include "Table.h"
+
+#include "snug/Format/Table_generated.h"
+#include "snug/Format/Try.h"
+
+namespace snug::format {
+namespace {
+
+Error refuseAsUnsupported(const std::string &what) {
+  return {"it needs " + what +
+          ", which this launcher does not support; use a newer launcher"};
+}
+
+template <typename Table, typename Item>
+Status decodeAll(const flatbuffers::Vector<flatbuffers::Offset<Table>> &tables,
+                 Result<Item> (*decode)(const Table &),
+                 std::vector<Item> &items) {
+  items.reserve(tables.size());
+  for (const Table *table : tables) {
+    SNUG_TRY_LET(item, decode(*table));
+    items.push_back(std::move(item));
+  }
+  return {};
+}
+
+std::array<uint32_t, 3> decodeExtent(const fb::Extent &extent) {
+  return {extent.x(), extent.y(), extent.z()};
+}
+
+Result<Requirements> decodeRequirements(const fb::Requirements &table) {
+  Requirements needs{.bindings = table.bindings(),
+                     .invocations = table.invocations(),
+                     .sharedBytes = table.shared_bytes(),
+                     .workgroupCount = decodeExtent(*table.workgroup_count()),
+                     .bindingBytes = table.binding_bytes(),
+                     .alignmentBytes = table.alignment_bytes(),
+                     .subgroupSize = table.subgroup_size()};
+  for (const flatbuffers::String *feature : *table.features()) {
+    std::string name = feature->str();
+    if (name == int64Feature)
+      needs.int64 = true;
+    else if (name == float64Feature)
+      needs.float64 = true;
+    else
+      return refuseAsUnsupported("the feature '" + name + "'");
+  }
+  return needs;
+}
+
+Result<Block> decodeBlock(const fb::Block &table) {
+  if (table.kind() > fb::BlockKind::MAX)
+    return refuseAsUnsupported("block kind " +
+                               std::to_string(static_cast<int>(table.kind())));
+  return Block{static_cast<BlockKind>(table.kind()), table.size_bytes()};
+}
+
+Result<Constant> decodeConstant(const fb::Constant &table) {
+  StoredBytes stored{table.file_offset_bytes(),
+                     table.size_bytes(),
+                     {table.hash()->low(), table.hash()->high()}};
+  return Constant{table.name()->str(), stored, table.block(),
+                  table.offset_bytes()};
+}
+
+Result<Kernel> decodeKernel(const fb::Kernel &table) {
+  return Kernel{table.name()->str(),
+                {table.spirv()->begin(), table.spirv()->end()},
+                table.binding_count()};
+}
+
+Dispatch decodeDispatch(const fb::Dispatch &table) {
+  Dispatch dispatch{.kernel = table.kernel(),
+                    .workgroups = decodeExtent(*table.workgroups()),
+                    .step = table.step(),
+                    .location = table.location()->str()};
+  for (const fb::Range *range : *table.bindings())
+    dispatch.bindings.push_back(
+        {range->block(), range->offset_bytes(), range->size_bytes()});
+  return dispatch;
+}
+
+Result<Command> decodeCommand(const fb::Command &table) {
+  if (const fb::Dispatch *dispatch = table.action_as_Dispatch())
+    return Command(decodeDispatch(*dispatch));
+  if (table.action_as_Barrier())
+    return Command(Barrier{});
+  return refuseAsUnsupported("the command '" + table.name()->str() + "'");
+}
+
+Result<Tensor> decodeTensor(const fb::Tensor &table) {
+  if (table.type() > fb::ElementType::MAX)
+    return refuseAsUnsupported("element type " +
+                               std::to_string(static_cast<int>(table.type())));
+  return Tensor{static_cast<ElementType>(table.type()),
+                {table.shape()->begin(), table.shape()->end()},
+                table.offset_bytes(),
+                table.donated()};
+}
+
+Result<Entry> decodeEntry(const fb::Entry &table) {
+  Entry entry{.name = table.name()->str()};
+  SNUG_TRY(decodeAll(*table.inputs(), decodeTensor, entry.inputs));
+  SNUG_TRY(decodeAll(*table.results(), decodeTensor, entry.results));
+  SNUG_TRY(decodeAll(*table.commands(), decodeCommand, entry.commands));
+  for (const fb::LiveRange *live : *table.live_ranges())
+    entry.liveRanges.push_back({live->offset_bytes(), live->size_bytes(),
+                                live->lower(), live->upper()});
+  return entry;
+}
+
+bool isWellFormed(std::span<const std::byte> bytes) {
+  if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE)
+    return false;
+  constexpr flatbuffers::uoffset_t maxDepth = 64;
+  // The default of a million tables would limit the length of a program.
+  auto maxTables = static_cast<flatbuffers::uoffset_t>(
+      bytes.size() / sizeof(flatbuffers::soffset_t));
+  flatbuffers::Verifier verifier(
+      reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size(), maxDepth,
+      maxTables);
+  return fb::VerifyProgramBuffer(verifier);
+}
+
+} // namespace
+
+Result<Program> decodeTable(std::span<const std::byte> bytes) {
+  if (!isWellFormed(bytes))
+    return Error{"its table is malformed"};
+  const fb::Program &table = *fb::GetProgram(bytes.data());
+  SNUG_TRY_LET(requirements, decodeRequirements(*table.requirements()));
+  Program program{.requirements = requirements};
+  SNUG_TRY(decodeAll(*table.blocks(), decodeBlock, program.blocks));
+  SNUG_TRY(decodeAll(*table.constants(), decodeConstant, program.constants));
+  SNUG_TRY(decodeAll(*table.kernels(), decodeKernel, program.kernels));
+  SNUG_TRY(decodeAll(*table.entries(), decodeEntry, program.entries));
+  return program;
+}
+
+} // namespace snug::format

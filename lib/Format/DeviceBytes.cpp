@@ -1,0 +1,77 @@
+//===- DeviceBytes.cpp - What the launcher allocates ----------------------===//
+// Staging sizes depend on the program alone. The total then only grows with the
+// granule and with the need for staging, which makes a preset's an upper bound.
+//===----------------------------------------------------------------------===//
+
+#include "snug/Format/DeviceBytes.h"
+
+#include "snug/Format/Sizes.h"
+#include "snug/Format/Tensors.h"
+
+#include <algorithm>
+
+namespace snug::format {
+namespace {
+
+/// Each piece costs a submission, which would dominate for smaller ones.
+constexpr uint64_t minPieceBytes = 256 << 10;
+constexpr uint64_t maxPieceBytes = 8 << 20;
+/// Large models get larger pieces, for at most this fraction of their arena.
+constexpr uint64_t arenaToStagingRatio = 16;
+
+uint64_t getArenaBytes(const Program &program) {
+  auto arena =
+      std::ranges::find(program.blocks, BlockKind::Arena, &Block::kind);
+  return arena == program.blocks.end() ? 0 : arena->sizeBytes;
+}
+
+uint64_t choosePieceBytes(uint64_t spareBytes) {
+  return std::clamp(roundDown(spareBytes, minPieceBytes), minPieceBytes,
+                    maxPieceBytes);
+}
+
+} // namespace
+
+uint64_t getCallStagingBytes(const Program &program) {
+  uint64_t largestBytes = 0;
+  for (const Entry &entry : program.entries)
+    for (const std::vector<Tensor> *tensors : {&entry.inputs, &entry.results})
+      for (const Tensor &tensor : *tensors)
+        largestBytes = std::max(largestBytes, getTensorBytes(tensor));
+  return std::min(largestBytes, choosePieceBytes(getArenaBytes(program) /
+                                                 arenaToStagingRatio));
+}
+
+uint64_t getLoadStagingBytes(const Program &program) {
+  uint64_t storedBytes = 0;
+  for (const Constant &constant : program.constants)
+    storedBytes = addSaturating(storedBytes, constant.stored.sizeBytes);
+  uint64_t laterBytes =
+      addSaturating(getArenaBytes(program), getCallStagingBytes(program));
+  return std::min(storedBytes, choosePieceBytes(laterBytes));
+}
+
+uint64_t getAllocationBytes(uint64_t sizeBytes, const Target &target) {
+  // Buffers hold whole words, since vkCmdFillBuffer writes no less.
+  return roundUp(sizeBytes, std::max<uint64_t>(target.allocationGranuleBytes,
+                                               sizeof(uint32_t)));
+}
+
+uint64_t getDeviceBytes(const Program &program, const Target &target) {
+  uint64_t lastingBytes = 0;
+  for (const Block &block : program.blocks)
+    if (block.kind != BlockKind::Arena)
+      lastingBytes = addSaturating(lastingBytes,
+                                   getAllocationBytes(block.sizeBytes, target));
+
+  uint64_t loadingBytes = 0;
+  uint64_t runningBytes = getAllocationBytes(getArenaBytes(program), target);
+  if (!target.unifiedMemory) {
+    loadingBytes = getAllocationBytes(getLoadStagingBytes(program), target);
+    runningBytes = addSaturating(
+        runningBytes, getAllocationBytes(getCallStagingBytes(program), target));
+  }
+  return addSaturating(lastingBytes, std::max(loadingBytes, runningBytes));
+}
+
+} // namespace snug::format

@@ -1,0 +1,138 @@
+//===- EncodeTable.cpp - A program to FlatBuffers -------------------------===//
+// Children are built in statements of their own: the order in which arguments
+// are evaluated differs between compilers, and the bytes must not.
+//===----------------------------------------------------------------------===//
+
+#include "Table.h"
+
+#include "snug/Format/Table_generated.h"
+
+namespace snug::format {
+namespace {
+
+using Builder = flatbuffers::FlatBufferBuilder;
+using flatbuffers::Offset;
+
+static_assert(static_cast<int>(ElementType::F64) ==
+              static_cast<int>(fb::ElementType::MAX));
+static_assert(static_cast<int>(BlockKind::Arena) ==
+              static_cast<int>(fb::BlockKind::MAX));
+
+template <typename Item, typename Table>
+auto encodeAll(Builder &builder, const std::vector<Item> &items,
+               Offset<Table> (*encode)(Builder &, const Item &)) {
+  std::vector<Offset<Table>> offsets;
+  offsets.reserve(items.size());
+  for (const Item &item : items)
+    offsets.push_back(encode(builder, item));
+  return builder.CreateVector(offsets);
+}
+
+fb::Extent encodeExtent(const std::array<uint32_t, 3> &extent) {
+  return {extent[0], extent[1], extent[2]};
+}
+
+Offset<fb::Requirements> encodeRequirements(Builder &builder,
+                                            const Requirements &needs) {
+  std::vector<std::string> names;
+  if (needs.int64)
+    names.emplace_back(int64Feature);
+  if (needs.float64)
+    names.emplace_back(float64Feature);
+  auto features = builder.CreateVectorOfStrings(names);
+  fb::Extent workgroupCount = encodeExtent(needs.workgroupCount);
+  return fb::CreateRequirements(builder, features, needs.bindings,
+                                needs.invocations, needs.sharedBytes,
+                                &workgroupCount, needs.bindingBytes,
+                                needs.alignmentBytes, needs.subgroupSize);
+}
+
+Offset<fb::Block> encodeBlock(Builder &builder, const Block &block) {
+  return fb::CreateBlock(builder, static_cast<fb::BlockKind>(block.kind),
+                         block.sizeBytes);
+}
+
+Offset<fb::Constant> encodeConstant(Builder &builder,
+                                    const Constant &constant) {
+  const StoredBytes &stored = constant.stored;
+  auto name = builder.CreateString(constant.name);
+  fb::Hash hash(stored.hash.low, stored.hash.high);
+  return fb::CreateConstant(builder, name, &hash, stored.fileOffsetBytes,
+                            stored.sizeBytes, constant.block,
+                            constant.offsetBytes);
+}
+
+Offset<fb::Kernel> encodeKernel(Builder &builder, const Kernel &kernel) {
+  auto name = builder.CreateString(kernel.name);
+  auto spirv = builder.CreateVector(kernel.spirv);
+  return fb::CreateKernel(builder, name, spirv, kernel.bindingCount);
+}
+
+Offset<fb::Dispatch> encodeAction(Builder &builder, const Dispatch &dispatch) {
+  std::vector<fb::Range> ranges;
+  ranges.reserve(dispatch.bindings.size());
+  for (const Range &range : dispatch.bindings)
+    ranges.emplace_back(range.block, range.offsetBytes, range.sizeBytes);
+  auto bindings = builder.CreateVectorOfStructs(ranges);
+  auto location = builder.CreateSharedString(dispatch.location);
+  fb::Extent workgroups = encodeExtent(dispatch.workgroups);
+  return fb::CreateDispatch(builder, dispatch.kernel, &workgroups, bindings,
+                            dispatch.step, location);
+}
+
+Offset<fb::Barrier> encodeAction(Builder &builder, const Barrier &) {
+  return fb::CreateBarrier(builder);
+}
+
+template <typename Table>
+Offset<fb::Command> wrapAction(Builder &builder, Offset<Table> action) {
+  fb::Action tag = fb::ActionTraits<Table>::enum_value;
+  auto name = builder.CreateSharedString(fb::EnumNameAction(tag));
+  return fb::CreateCommand(builder, name, tag, action.Union());
+}
+
+Offset<fb::Command> encodeCommand(Builder &builder, const Command &command) {
+  return std::visit(
+      [&](const auto &action) {
+        return wrapAction(builder, encodeAction(builder, action));
+      },
+      command);
+}
+
+Offset<fb::Tensor> encodeTensor(Builder &builder, const Tensor &tensor) {
+  auto shape = builder.CreateVector(tensor.shape);
+  return fb::CreateTensor(builder, static_cast<fb::ElementType>(tensor.type),
+                          shape, tensor.offsetBytes, tensor.donated);
+}
+
+Offset<fb::Entry> encodeEntry(Builder &builder, const Entry &entry) {
+  auto name = builder.CreateString(entry.name);
+  auto inputs = encodeAll(builder, entry.inputs, encodeTensor);
+  auto results = encodeAll(builder, entry.results, encodeTensor);
+  auto commands = encodeAll(builder, entry.commands, encodeCommand);
+  std::vector<fb::LiveRange> ranges;
+  ranges.reserve(entry.liveRanges.size());
+  for (const LiveRange &live : entry.liveRanges)
+    ranges.emplace_back(live.offsetBytes, live.sizeBytes, live.lower,
+                        live.upper);
+  auto liveRanges = builder.CreateVectorOfStructs(ranges);
+  return fb::CreateEntry(builder, name, inputs, results, commands, liveRanges);
+}
+
+} // namespace
+
+std::vector<std::byte> encodeTable(const Program &program) {
+  Builder builder;
+  auto requirements = encodeRequirements(builder, program.requirements);
+  auto blocks = encodeAll(builder, program.blocks, encodeBlock);
+  auto constants = encodeAll(builder, program.constants, encodeConstant);
+  auto kernels = encodeAll(builder, program.kernels, encodeKernel);
+  auto entries = encodeAll(builder, program.entries, encodeEntry);
+  builder.Finish(fb::CreateProgram(builder, requirements, blocks, constants,
+                                   kernels, entries));
+  const auto *start =
+      reinterpret_cast<const std::byte *>(builder.GetBufferPointer());
+  return {start, start + builder.GetSize()};
+}
+
+} // namespace snug::format

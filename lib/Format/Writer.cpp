@@ -1,0 +1,68 @@
+//===- Writer.cpp - Write a .snug file ------------------------------------===//
+
+#include "snug/Format/Writer.h"
+
+#include "Header.h"
+#include "Table.h"
+#include "VerifyProgram.h"
+#include "snug/Format/Sizes.h"
+#include "snug/Format/Try.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace snug::format {
+
+Writer::Writer(AtomicFile file)
+    : file(std::move(file)), endBytes(constantsOffsetBytes) {}
+
+Result<Writer> Writer::create(const std::string &path) {
+  SNUG_TRY_LET(file, AtomicFile::create(path));
+  return Writer(std::move(file));
+}
+
+Result<bool> Writer::holds(const StoredBytes &stored,
+                           std::span<const std::byte> bytes) const {
+  constexpr size_t chunkBytes = 256 << 10;
+  if (stored.sizeBytes != bytes.size())
+    return false;
+  std::vector<std::byte> chunk;
+  for (size_t offset = 0; offset < bytes.size(); offset += chunkBytes) {
+    chunk.resize(std::min(chunkBytes, bytes.size() - offset));
+    SNUG_TRY(file.readAt(stored.fileOffsetBytes + offset, chunk));
+    if (std::memcmp(chunk.data(), &bytes[offset], chunk.size()) != 0)
+      return false;
+  }
+  return true;
+}
+
+Result<StoredBytes> Writer::addConstant(std::span<const std::byte> bytes) {
+  Hash hash = hashBytes(bytes);
+  auto [first, last] = storedByLowHash.equal_range(hash.low);
+  for (auto earlier = first; earlier != last; ++earlier) {
+    SNUG_TRY_LET(isEqual, holds(earlier->second, bytes));
+    if (isEqual)
+      return earlier->second;
+  }
+  StoredBytes stored{endBytes, bytes.size(), hash};
+  SNUG_TRY(file.writeAt(endBytes, bytes));
+  endBytes = roundUp(endBytes + bytes.size(), storedAlignmentBytes);
+  storedByLowHash.emplace(hash.low, stored);
+  return stored;
+}
+
+Status Writer::finish(const Program &program) {
+  if (Status verified = verifyProgram(program, endBytes); !verified.ok())
+    return Error{"cannot write an inconsistent program: " +
+                 verified.error().message};
+  std::vector<std::byte> table = encodeTable(program);
+  Header header{.tableOffsetBytes = endBytes,
+                .tableSizeBytes = table.size(),
+                .tableHash = hashBytes(table)};
+  header.headerHash = hashHeader(header);
+  SNUG_TRY(file.writeAt(endBytes, table));
+  SNUG_TRY(file.writeAt(0, std::as_bytes(std::span(&header, 1))));
+  return file.commit();
+}
+
+} // namespace snug::format
