@@ -1,0 +1,126 @@
+"""What examples/ offers runs unedited, gives the right answers and stays within its report."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from harness import BUILD, tool
+
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+TOLERANCE = 2e-4
+
+
+@pytest.fixture(scope="module", params=["resnet18", "minilm"])
+def stand_in(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    script = EXAMPLES / f"export_{request.param}.py"
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    subprocess.run([sys.executable, script, "--small", folder], env=offline, check=True)
+    return folder
+
+
+def compile_model(model, scratch, *flags, env=None):
+    """Returns the program's path and its report."""
+    program, report = scratch / "model.snug", scratch / "report.json"
+    tool("snug-compile", model, "-o", program, f"--report={report}", *flags, env=env)
+    return program, json.loads(report.read_text())
+
+
+def assert_matches_pytorch(program, export, *flags, env=None):
+    output = program.with_name("output.npy")
+    inputs = [f"--input={path}" for path in sorted(export.glob("input_*.npy"))]
+    tool("snug-run", program, *inputs, f"--output={output}", *flags, env=env)
+    expected = np.load(export / "expected_0.npy")
+    bound = TOLERANCE * np.abs(expected).max()
+    np.testing.assert_allclose(np.load(output), expected, rtol=0, atol=bound, strict=True)
+
+
+def layer_environment(count, *, discrete):
+    env = {
+        "VK_ADD_LAYER_PATH": str(BUILD / "layers"),
+        "VK_INSTANCE_LAYERS": "VK_LAYER_SNUG_count_memory",
+        "SNUG_COUNT_MEMORY_FILE": str(count),
+    }
+    if discrete:
+        env["SNUG_FAKE_DISCRETE"] = "1"
+    return env
+
+
+def count_allocated_bytes(program, export, *, discrete):
+    count = program.with_name("allocated_bytes")
+    assert_matches_pytorch(program, export, env=layer_environment(count, discrete=discrete))
+    return int(count.read_text())
+
+
+@pytest.mark.parametrize("target", ["gpu", "cpu", "native"])
+@pytest.mark.parametrize("model", ["model.mlir", "model.mlirbc"])
+def test_stand_in_matches_pytorch(stand_in, tmp_path, model, target):
+    program, _ = compile_model(stand_in / model, tmp_path, f"--target={target}")
+    assert_matches_pytorch(program, stand_in, "--validate", "--poison")
+
+
+@pytest.mark.parametrize("discrete", [False, True], ids=["own_memory", "discrete_memory"])
+@pytest.mark.parametrize("target", ["gpu", "cpu"])
+def test_device_bytes_bounds_what_is_allocated(stand_in, tmp_path, target, discrete):
+    program, report = compile_model(stand_in / "model.mlirbc", tmp_path, f"--target={target}")
+    allocated_bytes = count_allocated_bytes(program, stand_in, discrete=discrete)
+    assert report["constant_bytes"] < allocated_bytes <= report["device_bytes"]
+
+
+@pytest.mark.parametrize("discrete", [False, True], ids=["own_memory", "discrete_memory"])
+def test_device_bytes_is_exact_for_native(stand_in, tmp_path, discrete):
+    # The compiler must see the same device as the launcher, so it runs under the layer too.
+    compile_env = layer_environment(tmp_path / "compiler_bytes", discrete=discrete)
+    model = stand_in / "model.mlirbc"
+    program, report = compile_model(model, tmp_path, "--target=native", env=compile_env)
+    assert count_allocated_bytes(program, stand_in, discrete=discrete) == report["device_bytes"]
+
+
+class NormWithTable(torch.nn.Module):
+    """Has both kinds of buffer: batch norm's persistent ones, and a table that is not."""
+
+    def __init__(self):
+        super().__init__()
+        self.norm = torch.nn.BatchNorm2d(3)
+        self.register_buffer("table", torch.randn(5, 7), persistent=False)
+
+    def forward(self, image):
+        return self.norm(image) * self.table
+
+
+def test_buffers_do_not_become_arguments(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    from torch_export import export, randomize_vectors
+
+    torch.manual_seed(0)
+    model = NormWithTable()
+    randomize_vectors(model)
+    export(model, [torch.randn(2, 3, 5, 7)], tmp_path)
+
+    signatures = re.findall(r"func\.func @main\((.*?)\)", (tmp_path / "model.mlir").read_text())
+    assert signatures == ["%arg0: tensor<2x3x5x7xf32>"]
+    program, _ = compile_model(tmp_path / "model.mlir", tmp_path)
+    assert_matches_pytorch(program, tmp_path, "--validate")
+
+
+def test_quickstart_example_finds_the_rising_stroke(tmp_path):
+    program, _ = compile_model(EXAMPLES / "strokes.mlir", tmp_path)
+    command = [sys.executable, EXAMPLES / "classify_stroke.py", program, EXAMPLES / "stroke.txt"]
+    env = os.environ | {"PATH": f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"}
+    lines = subprocess.check_output(command, env=env, text=True).splitlines()
+
+    # Of the 36 windows, the 6 centred on the stroke give the rising detector 12. The 10 beside
+    # them give the horizontal and vertical ones 2. The 8 that meet it in a corner give the falling
+    # one 4.
+    sums = {"horizontal": 10 * 2, "vertical": 10 * 2, "falling": 8 * 4, "rising": 6 * 12}
+    scores = {direction: np.exp(total / 36) for direction, total in sums.items()}
+    expected = {direction: score / sum(scores.values()) for direction, score in scores.items()}
+    printed = {direction: float(value) for direction, value in map(str.split, lines)}
+    assert printed == pytest.approx(expected, abs=1e-4)
