@@ -3,3 +3,8 @@ find_package(GTest REQUIRED)
 add_subdirectory(unit/Format)
 add_subdirectory(unit/Planner)
 add_subdirectory(unit/Runtime)
+
+if(NOT SNUG_RUNTIME_ONLY)
+  configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+  add_test(NAME lit COMMAND ${LLVM_TOOLS_BINARY_DIR}/lit -v ${CMAKE_CURRENT_BINARY_DIR})
+endif()

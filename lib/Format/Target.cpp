@@ -130,6 +130,8 @@ Result<Json> parseJson(std::span<const std::byte> bytes) {
   }
 }
 
+} // namespace
+
 Result<Target> parseTarget(std::span<const std::byte> bytes) {
   SNUG_TRY_LET(json, parseJson(bytes));
   if (!json.is_object())
@@ -144,8 +146,6 @@ Result<Target> parseTarget(std::span<const std::byte> bytes) {
                  std::to_string(target.alignmentBytes)};
   return target;
 }
-
-} // namespace
 
 std::optional<Target> getPresetTarget(std::string_view name) {
   if (name == "gpu")

@@ -1,5 +1,10 @@
 target_sources(SnugCompiler PRIVATE
+  Arena.cpp
   Bufferize.cpp
   InsertBarriers.cpp
   LowerCopies.cpp
+  MovableBuffers.cpp
+  MoveIntoArena.cpp
+  PlanEntryPoint.cpp
+  PlanFunction.cpp
   PlanMemory.cpp)

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -47,6 +48,9 @@ std::optional<Target> getPresetTarget(std::string_view name);
 
 /// The JSON that `snug-run --describe` prints.
 std::string describeTarget(const Target &target);
+
+/// Reads such JSON.
+Result<Target> parseTarget(std::span<const std::byte> bytes);
 
 /// A preset's name, or the path of a file that holds such a description.
 /// Fields that the file leaves out keep the values of `gpu`.

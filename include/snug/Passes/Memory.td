@@ -41,11 +41,16 @@ def PlanMemoryPass : Pass<"snug-plan-memory", "::mlir::ModuleOp"> {
     and the results leave at step N + 1; a buffer is live from the first step
     that uses it, or a view of it, to the last.
 
+    Any other function gets an arena for each memory space, of upstream ops
+    only, and frees it on every exit if it freed its buffers. A buffer that
+    escapes, has a dynamic size or is allocated in a parallel loop stays as it
+    is, with a remark that says why.
+
     Fails if a buffer or an arena has 2^63 bytes or more.
   }];
   let dependentDialects = [
-    "::snug::SnugDialect", "::mlir::arith::ArithDialect",
-    "::mlir::memref::MemRefDialect"];
+    "::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect"];
   let options = [
     Option<"planner", "planner", "std::string", "\"best\"",
            "best, none, greedy, nnvm, executorch or nntrainer">,

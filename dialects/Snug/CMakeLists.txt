@@ -1,0 +1,12 @@
+snug_tablegen(Dialect/Snug.td SnugDialect.h.inc -gen-dialect-decls)
+snug_tablegen(Dialect/Snug.td SnugDialect.cpp.inc -gen-dialect-defs)
+snug_tablegen(Dialect/Snug.td SnugEnums.h.inc -gen-enum-decls)
+snug_tablegen(Dialect/Snug.td SnugEnums.cpp.inc -gen-enum-defs)
+snug_tablegen(Dialect/Snug.td SnugOps.h.inc -gen-op-decls)
+snug_tablegen(Dialect/Snug.td SnugOps.cpp.inc -gen-op-defs)
+
+target_sources(SnugCompiler PRIVATE
+  Bufferization.cpp
+  Dialect.cpp
+  Ops.cpp
+  TargetAttribute.cpp)

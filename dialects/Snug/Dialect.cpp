@@ -1,0 +1,56 @@
+//===- Dialect.cpp - The snug dialect and its notion of size --------------===//
+
+#include "snug/Dialect/Snug.h"
+#include "snug/Dialect/TargetAttribute.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Interfaces/ViewLikeInterface.h"
+
+using namespace mlir;
+using namespace snug;
+
+#include "snug/Dialect/SnugDialect.cpp.inc"
+#include "snug/Dialect/SnugEnums.cpp.inc"
+
+void SnugDialect::initialize() {
+  addOperations<
+#define GET_OP_LIST
+#include "snug/Dialect/SnugOps.cpp.inc"
+      >();
+}
+
+LogicalResult SnugDialect::verifyOperationAttribute(Operation *op,
+                                                    NamedAttribute attribute) {
+  if (attribute.getName() != targetAttrName)
+    return success();
+  Result<Target> target = convertToTarget(attribute.getValue());
+  if (!target.ok())
+    return op->emitError(targetAttrName + ": " + target.error().message);
+  return success();
+}
+
+uint64_t snug::getElementBytes(Type type) {
+  // Kernels index with 32 bits, but the host's index is what is stored.
+  if (type.isIndex())
+    return sizeof(int64_t);
+  return llvm::divideCeil(type.getIntOrFloatBitWidth(), 8);
+}
+
+std::optional<uint64_t> snug::getSizeBytes(ShapedType type) {
+  if (llvm::is_contained(type.getShape(), 0))
+    return 0;
+  int64_t sizeBytes = getElementBytes(type.getElementType());
+  for (int64_t extent : type.getShape())
+    if (llvm::MulOverflow(sizeBytes, extent, sizeBytes))
+      return std::nullopt;
+  return sizeBytes;
+}
+
+Value snug::getRootBuffer(Value memref) {
+  while (auto view = memref.getDefiningOp<ViewLikeOpInterface>()) {
+    if (isa<memref::ViewOp>(view))
+      break;
+    memref = view.getViewSource();
+  }
+  return memref;
+}

@@ -1,0 +1,34 @@
+//===- Snug.h - The snug dialect --------------------------------*- C++ -*-===//
+
+#ifndef SNUG_DIALECT_SNUG_H
+#define SNUG_DIALECT_SNUG_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "snug/Dialect/SnugDialect.h.inc"
+#include "snug/Dialect/SnugEnums.h.inc"
+
+#define GET_OP_CLASSES
+#include "snug/Dialect/SnugOps.h.inc"
+
+namespace snug {
+
+/// The bytes that one element takes in memory; an i1 takes one.
+uint64_t getElementBytes(mlir::Type type);
+
+/// The bytes of a dense value of this static shape; none if they pass 2^63.
+std::optional<uint64_t> getSizeBytes(mlir::ShapedType type);
+
+/// The buffer that `memref` is a view of: an allocation, a constant, or its
+/// own range of the arena (a `memref.view`).
+mlir::Value getRootBuffer(mlir::Value memref);
+
+} // namespace snug
+
+#endif // SNUG_DIALECT_SNUG_H

@@ -1,0 +1,23 @@
+//===- TargetAttribute.h - The target, kept on the module -------*- C++ -*-===//
+
+#ifndef SNUG_DIALECT_TARGETATTRIBUTE_H
+#define SNUG_DIALECT_TARGETATTRIBUTE_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "snug/Format/Target.h"
+
+namespace snug {
+
+/// A dictionary with the fields of a target file.
+constexpr llvm::StringLiteral targetAttrName = "snug.target";
+
+void setTarget(mlir::ModuleOp module, const Target &target);
+
+/// The target of the module around `op`; `gpu` if it names none.
+Target getTarget(mlir::Operation *op);
+
+Result<Target> convertToTarget(mlir::Attribute attribute);
+
+} // namespace snug
+
+#endif // SNUG_DIALECT_TARGETATTRIBUTE_H

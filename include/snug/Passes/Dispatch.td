@@ -1,0 +1,41 @@
+//===- Dispatch.td - Passes of the Dispatch stage ----------*- tablegen -*-===//
+
+include "mlir/Pass/PassBase.td"
+
+def FormDispatchesPass : Pass<"snug-form-dispatches", "::mlir::ModuleOp"> {
+  let summary = "Fuse tensor ops into dispatches";
+  let description = [{
+    Needs imported IR. Leaves functions of `snug.load` and `snug.dispatch`, each
+    with a destination of its own and within the target's bindings. Consumers
+    are fused into the stores of contractions and reductions; reshapes, slices,
+    pads, transposes and cheap producers are fused into loads.
+
+    Fails on one op that needs more bindings than the target has.
+  }];
+  let dependentDialects = ["::snug::SnugDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def ChooseLayoutsPass : Pass<"snug-choose-layouts", "::mlir::ModuleOp"> {
+  let summary = "Store each weight as its contractions read it";
+  let description = [{
+    Needs dispatches. A constant that only contractions read, all in the same
+    role, is replaced by a recipe that puts the elements which a tile loads
+    together side by side. The choice depends on the weight and the target, not
+    on the other operand's size.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::linalg::LinalgDialect",
+    "::mlir::tensor::TensorDialect"];
+}
+
+def SplitDispatchesPass : Pass<"snug-split-dispatches", "::mlir::ModuleOp"> {
+  let summary = "Keep each dispatch within the target's limits";
+  let description = [{
+    Needs dispatches. Cuts a reduction whose invocations would loop for too long
+    into a chain of dispatches, each of which continues from the last one's
+    result. Fails on a tensor that is larger than one binding.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::affine::AffineDialect",
+    "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"];
+}

@@ -1,0 +1,27 @@
+//===- SPIRV.td - Passes of the SPIRV stage ----------------*- tablegen -*-===//
+
+include "mlir/Pass/PassBase.td"
+
+def OutlineKernelsPass : Pass<"snug-outline-kernels", "::mlir::ModuleOp"> {
+  let summary = "Outline the bodies of dispatches, each distinct one once";
+  let description = [{
+    Needs bufferized dispatches. Leaves a `snug.kernel` for each distinct body,
+    schedule and operand layout, named by its dispatches.
+  }];
+  let dependentDialects = ["::snug::SnugDialect"];
+}
+
+def LowerToSPIRVPass : Pass<"snug-lower-to-spirv", "::mlir::ModuleOp"> {
+  let summary = "Generate each kernel by its schedule, as SPIR-V";
+  let description = [{
+    Replaces each `snug.kernel` by a `spirv.module` of the same name, whose
+    attributes `snug.workgroups`, `snug.invocations` and `snug.shared_bytes` say
+    how to launch it. i64 is emulated where the target lacks it.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::func::FuncDialect", "::mlir::gpu::GPUDialect",
+    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::spirv::SPIRVDialect",
+    "::mlir::vector::VectorDialect"];
+}

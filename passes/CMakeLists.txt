@@ -1,0 +1,5 @@
+foreach(stage Input Constants Dispatch Memory SPIRV)
+  snug_tablegen(Passes/${stage}.td ${stage}.h.inc -gen-pass-decls -name ${stage})
+  add_subdirectory(${stage})
+endforeach()
+add_subdirectory(Pipelines)

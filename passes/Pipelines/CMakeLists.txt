@@ -1,0 +1,1 @@
+target_sources(SnugCompiler PRIVATE Registration.cpp)

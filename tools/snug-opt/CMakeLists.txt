@@ -1,0 +1,2 @@
+add_executable(snug-opt Main.cpp)
+snug_use_compiler(snug-opt)
