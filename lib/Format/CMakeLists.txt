@@ -10,11 +10,14 @@ add_custom_command(
   VERBATIM)
 
 add_library(SnugFormat STATIC
+  Array.cpp
   AtomicFile.cpp
+  Compare.cpp
   DecodeTable.cpp
   DeviceBytes.cpp
   EncodeTable.cpp
   MappedFile.cpp
+  Npy.cpp
   Reader.cpp
   Target.cpp
   Tensors.cpp

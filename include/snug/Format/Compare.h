@@ -1,0 +1,20 @@
+//===- Compare.h - Compare a result with a reference ------------*- C++ -*-===//
+
+#ifndef SNUG_FORMAT_COMPARE_H
+#define SNUG_FORMAT_COMPARE_H
+
+#include "snug/Format/Array.h"
+
+namespace snug::format {
+
+/// Fails with the number of elements that differ, and the first of them.
+/// Integers and bools must have the same bits. A float may be off by
+/// `tolerance` times the largest finite magnitude in `expected`; a NaN matches
+/// only a NaN, and an infinity only itself. The arrays have the same shape, and
+/// are both floats or else of the same width.
+Status compareArrays(const Array &actual, const Array &expected,
+                     double tolerance);
+
+} // namespace snug::format
+
+#endif // SNUG_FORMAT_COMPARE_H

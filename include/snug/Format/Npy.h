@@ -1,0 +1,21 @@
+//===- Npy.h - NumPy's .npy files -------------------------------*- C++ -*-===//
+
+#ifndef SNUG_FORMAT_NPY_H
+#define SNUG_FORMAT_NPY_H
+
+#include "snug/Format/Array.h"
+
+#include <span>
+
+namespace snug::format {
+
+/// Versions 1 to 3, with little-endian bools, integers or floats in C order.
+Result<Array> parseNpy(std::span<const std::byte> bytes);
+Result<Array> readNpy(const std::string &path);
+
+/// The file appears whole or not at all.
+Status writeNpy(const std::string &path, const Array &array);
+
+} // namespace snug::format
+
+#endif // SNUG_FORMAT_NPY_H

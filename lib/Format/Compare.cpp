@@ -1,0 +1,68 @@
+//===- Compare.cpp - Compare a result with a reference --------------------===//
+
+#include "snug/Format/Compare.h"
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+namespace snug::format {
+namespace {
+
+double getLargestFiniteMagnitude(const Array &array) {
+  double largest = 0;
+  for (uint64_t index = 0; index < array.size(); ++index)
+    if (double value = array.getFloat(index); std::isfinite(value))
+      largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+bool areClose(double actual, double expected, double bound) {
+  if (std::isfinite(actual) && std::isfinite(expected))
+    return std::abs(actual - expected) <= bound;
+  return actual == expected || (std::isnan(actual) && std::isnan(expected));
+}
+
+/// `[1, 0, 7]`.
+std::string describeIndex(uint64_t flatIndex,
+                          const std::vector<uint64_t> &shape) {
+  std::string text;
+  for (size_t axis = shape.size(); axis-- > 0; flatIndex /= shape[axis])
+    text.insert(0,
+                (axis ? ", " : "") + std::to_string(flatIndex % shape[axis]));
+  return "[" + text + "]";
+}
+
+} // namespace
+
+Status compareArrays(const Array &actual, const Array &expected,
+                     double tolerance) {
+  bool isFloat = actual.type.kind == NumberKind::Float;
+  double bound = isFloat ? tolerance * getLargestFiniteMagnitude(expected) : 0;
+  // Leaves out the bits in which signed and unsigned widening differ.
+  uint64_t mask = ~uint64_t{0} >> (64 - 8 * actual.type.elementBytes);
+  uint64_t mismatchCount = 0;
+  uint64_t first = 0;
+  for (uint64_t index = 0; index < actual.size(); ++index) {
+    bool matches =
+        isFloat
+            ? areClose(actual.getFloat(index), expected.getFloat(index), bound)
+            : ((actual.getInteger(index) ^ expected.getInteger(index)) &
+               mask) == 0;
+    if (!matches && mismatchCount++ == 0)
+      first = index;
+  }
+  if (mismatchCount == 0)
+    return {};
+
+  std::ostringstream message;
+  message << mismatchCount << " of " << actual.size() << " elements differ";
+  if (isFloat)
+    message << " by more than " << bound;
+  message << "; the first, at " << describeIndex(first, actual.shape) << ", is "
+          << actual.describeElement(first) << " instead of "
+          << expected.describeElement(first);
+  return Error{message.str()};
+}
+
+} // namespace snug::format

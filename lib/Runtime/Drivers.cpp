@@ -1,0 +1,81 @@
+//===- Drivers.cpp - The Vulkan instance and its devices ------------------===//
+
+#include "Drivers.h"
+
+#include "snug/Format/Try.h"
+
+namespace snug::runtime {
+namespace {
+
+Error makeNoDriverError() {
+  return {"no Vulkan driver with a device was found; on Debian, install "
+          "mesa-vulkan-drivers, which can also run on the CPU"};
+}
+
+std::optional<uint32_t> findComputeQueueFamily(const InstanceFunctions &vk,
+                                               VkPhysicalDevice device) {
+  uint32_t count = 0;
+  vk.vkGetPhysicalDeviceQueueFamilyProperties(device, &count, nullptr);
+  std::vector<VkQueueFamilyProperties> families(count);
+  vk.vkGetPhysicalDeviceQueueFamilyProperties(device, &count, families.data());
+  for (uint32_t index = 0; index < count; ++index)
+    if (families[index].queueFlags & VK_QUEUE_COMPUTE_BIT)
+      return index;
+  return std::nullopt;
+}
+
+} // namespace
+
+Drivers::~Drivers() {
+  if (!instance || !vk.vkDestroyInstance)
+    return;
+  if (validation)
+    validation->detach(instance);
+  vk.vkDestroyInstance(instance, nullptr);
+}
+
+Status Drivers::open(const MessageHandler &onValidationMessage) {
+  GlobalFunctions global;
+  SNUG_TRY(global.load());
+  VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+                                .pEngineName = "snug",
+                                .apiVersion = VK_API_VERSION_1_1};
+  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                            .pApplicationInfo = &application};
+  if (onValidationMessage)
+    SNUG_TRY(validation.emplace(onValidationMessage).enable(global, info));
+
+  VkInstance created = VK_NULL_HANDLE;
+  VkResult result = global.vkCreateInstance(&info, nullptr, &created);
+  if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
+    return makeNoDriverError();
+  SNUG_TRY(check(result, "vkCreateInstance"));
+  instance = created;
+  SNUG_TRY(vk.load(global, instance));
+  return validation ? validation->attach(global, instance) : Status();
+}
+
+Result<std::vector<PhysicalDevice>> Drivers::listDevices() const {
+  auto query = [&](uint32_t *count, VkPhysicalDevice *items) {
+    VkResult result = vk.vkEnumeratePhysicalDevices(instance, count, items);
+    // So the loader says that none of the installed drivers found a device.
+    if (result != VK_ERROR_INITIALIZATION_FAILED)
+      return result;
+    *count = 0;
+    return VK_SUCCESS;
+  };
+  SNUG_TRY_LET(handles, enumerate<VkPhysicalDevice>(
+                            "vkEnumeratePhysicalDevices", query));
+  if (handles.empty())
+    return makeNoDriverError();
+  std::vector<PhysicalDevice> devices;
+  for (VkPhysicalDevice handle : handles) {
+    PhysicalDevice &device = devices.emplace_back();
+    device.handle = handle;
+    vk.vkGetPhysicalDeviceProperties(handle, &device.properties);
+    device.queueFamily = findComputeQueueFamily(vk, handle);
+  }
+  return devices;
+}
+
+} // namespace snug::runtime

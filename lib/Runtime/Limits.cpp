@@ -1,0 +1,134 @@
+//===- Limits.cpp - A device's features and limits ------------------------===//
+
+#include "Limits.h"
+
+#include "snug/Format/Try.h"
+
+#include <algorithm>
+
+namespace snug::runtime {
+namespace {
+
+/// Some drivers offer a million; no kernel gains from more than this.
+constexpr uint32_t usefulBindings = 32;
+/// A binding may be read as four-word vectors.
+constexpr uint64_t vectorBytes = 16;
+
+/// Zero unless compute shaders have subgroup arithmetic at one fixed size.
+Result<uint32_t> querySubgroupSize(const InstanceFunctions &vk,
+                                   VkPhysicalDevice device) {
+  auto query = [&](uint32_t *count, VkExtensionProperties *items) {
+    return vk.vkEnumerateDeviceExtensionProperties(device, nullptr, count,
+                                                   items);
+  };
+  SNUG_TRY_LET(extensions, enumerate<VkExtensionProperties>(
+                               "vkEnumerateDeviceExtensionProperties", query));
+  VkPhysicalDeviceSubgroupSizeControlPropertiesEXT sizes{
+      .sType =
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
+  VkPhysicalDeviceSubgroupProperties subgroup{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
+  if (hasExtension(extensions, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
+    subgroup.pNext = &sizes;
+  VkPhysicalDeviceProperties2 properties{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+      .pNext = &subgroup};
+  vk.vkGetPhysicalDeviceProperties2(device, &properties);
+
+  constexpr VkSubgroupFeatureFlags operations =
+      VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT;
+  bool isUsable = (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+                  (subgroup.supportedOperations & operations) == operations;
+  return isUsable && sizes.minSubgroupSize == sizes.maxSubgroupSize
+             ? subgroup.subgroupSize
+             : 0;
+}
+
+uint64_t queryMaxAllocationBytes(const InstanceFunctions &vk,
+                                 VkPhysicalDevice device) {
+  VkPhysicalDeviceMaintenance3Properties maintenance{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
+  VkPhysicalDeviceProperties2 properties{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+      .pNext = &maintenance};
+  vk.vkGetPhysicalDeviceProperties2(device, &properties);
+  return maintenance.maxMemoryAllocationSize;
+}
+
+} // namespace
+
+Result<Target> queryLimits(const InstanceFunctions &vk,
+                           const PhysicalDevice &device) {
+  const VkPhysicalDeviceLimits &limits = device.properties.limits;
+  VkPhysicalDeviceFeatures features{};
+  vk.vkGetPhysicalDeviceFeatures(device.handle, &features);
+  SNUG_TRY_LET(subgroupSize, querySubgroupSize(vk, device.handle));
+  return Target{
+      .name = device.properties.deviceName,
+      .tiling = device.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU
+                    ? Tiling::Cpu
+                    : Tiling::Gpu,
+      .hasInt64 = features.shaderInt64 == VK_TRUE,
+      .hasFloat64 = features.shaderFloat64 == VK_TRUE,
+      .maxBindings = std::min(
+          {usefulBindings, limits.maxPerStageDescriptorStorageBuffers,
+           limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources}),
+      .maxInvocations = std::min({limits.maxComputeWorkGroupInvocations,
+                                  limits.maxComputeWorkGroupSize[0],
+                                  limits.maxComputeWorkGroupSize[1]}),
+      .maxSharedBytes = limits.maxComputeSharedMemorySize,
+      .maxWorkgroupCount = std::ranges::min(limits.maxComputeWorkGroupCount),
+      .subgroupSize = subgroupSize,
+      .maxBindingBytes = limits.maxStorageBufferRange,
+      .maxAllocationBytes = queryMaxAllocationBytes(vk, device.handle),
+      .alignmentBytes = static_cast<uint32_t>(std::max<uint64_t>(
+          vectorBytes, limits.minStorageBufferOffsetAlignment))};
+}
+
+Status checkRequirements(const format::Program &program, const Target &device) {
+  const format::Requirements &needs = program.requirements;
+  std::string unmet;
+  auto report = [&](const std::string &need) {
+    unmet += (unmet.empty() ? "" : ", ") + need;
+  };
+  auto checkLimit = [&](const std::string &what, uint64_t needed,
+                        uint64_t offered) {
+    if (needed > offered)
+      report(std::to_string(needed) + " " + what + " (the limit is " +
+             std::to_string(offered) + ")");
+  };
+
+  if (needs.int64 && !device.hasInt64)
+    report("shaderInt64");
+  if (needs.float64 && !device.hasFloat64)
+    report("shaderFloat64");
+  checkLimit("bindings", needs.bindings, device.maxBindings);
+  checkLimit("invocations per workgroup", needs.invocations,
+             device.maxInvocations);
+  checkLimit("bytes of shared memory", needs.sharedBytes,
+             device.maxSharedBytes);
+  checkLimit("workgroups along one axis",
+             std::ranges::max(needs.workgroupCount), device.maxWorkgroupCount);
+  checkLimit("bytes in one binding", needs.bindingBytes,
+             device.maxBindingBytes);
+  uint64_t largestBlockBytes = 0;
+  for (const format::Block &block : program.blocks)
+    largestBlockBytes = std::max(largestBlockBytes, block.sizeBytes);
+  checkLimit("bytes in one allocation", largestBlockBytes,
+             device.maxAllocationBytes);
+  if (needs.alignmentBytes < device.alignmentBytes)
+    report("an alignment of " + std::to_string(needs.alignmentBytes) +
+           " bytes (the least is " + std::to_string(device.alignmentBytes) +
+           ")");
+  if (needs.subgroupSize != 0 && needs.subgroupSize != device.subgroupSize)
+    report("subgroups of " + std::to_string(needs.subgroupSize));
+
+  if (unmet.empty())
+    return {};
+  return Error{"the program needs what " + device.name +
+               " does not offer: " + unmet +
+               "; compile it with --target=native, or with --target=minimal "
+               "for any device"};
+}
+
+} // namespace snug::runtime

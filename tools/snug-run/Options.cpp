@@ -1,0 +1,130 @@
+//===- Options.cpp - The command line of snug-run -------------------------===//
+// CLI11 collects values by flag. The order in which it met the flags then tells
+// which call each value belongs to.
+//===----------------------------------------------------------------------===//
+
+#include "Options.h"
+
+#include "snug/Format/Try.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <cmath>
+#include <map>
+
+namespace snug::run {
+namespace {
+
+constexpr const char *callGroup = "Per call, after its --entry";
+
+void declareCallFlags(CLI::App &app) {
+  auto declare = [&](const char *flag, const char *value, const char *help) {
+    app.add_option(flag)
+        ->description(help)
+        ->type_name(value)
+        ->take_all()
+        ->group(callGroup);
+  };
+  declare("--entry", "NAME",
+          "Start another call [the only entry point, or main]");
+  declare("--input", "F.npy", "The next input");
+  declare("--output", "F.npy", "Write the next result");
+  declare("--expect", "F.npy", "Fail unless the next result matches");
+  declare("--tolerance", "X",
+          "Allowed error, relative to the largest expected magnitude [2e-4]");
+  declare("--repeat", "N", "Run N times and print the median time");
+}
+
+template <typename Number>
+std::optional<Number> parseNumber(const std::string &text) {
+  Number number{};
+  const char *end = text.data() + text.size();
+  auto parsed = std::from_chars(text.data(), end, number);
+  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number)
+                                                       : std::nullopt;
+}
+
+Status applyCallFlag(const std::string &flag, const std::string &value,
+                     CallOptions &call) {
+  if (flag == "--input") {
+    call.inputs.push_back(value);
+  } else if (flag == "--output") {
+    call.outputs.push_back(value);
+  } else if (flag == "--expect") {
+    call.expects.push_back(value);
+  } else if (flag == "--repeat") {
+    call.repeat = parseNumber<uint32_t>(value);
+    if (call.repeat.value_or(0) == 0)
+      return Error{"--repeat takes a positive count, not '" + value + "'"};
+  } else {
+    call.tolerance = parseNumber<double>(value).value_or(-1);
+    if (!std::isfinite(call.tolerance) || call.tolerance < 0)
+      return Error{"--tolerance takes a number that is not negative, not '" +
+                   value + "'"};
+  }
+  return {};
+}
+
+Result<std::vector<CallOptions>> groupCalls(const CLI::App &app) {
+  bool namesEntries = app.count("--entry") != 0;
+  CallOptions defaults;
+  std::vector<CallOptions> calls;
+  std::map<const CLI::Option *, size_t> usedValues;
+  for (const CLI::Option *option : app.parse_order()) {
+    if (option->get_group() != callGroup)
+      continue;
+    std::string flag = option->get_name();
+    const std::string &value = option->results()[usedValues[option]++];
+    if (flag == "--entry")
+      calls.emplace_back(defaults).entry = value;
+    else if (calls.empty() && namesEntries && flag != "--tolerance")
+      return Error{flag + " must come after the --entry that it belongs to"};
+    else
+      SNUG_TRY(
+          applyCallFlag(flag, value, calls.empty() ? defaults : calls.back()));
+  }
+  if (calls.empty())
+    calls.push_back(defaults);
+  return calls;
+}
+
+} // namespace
+
+Result<Options> parseOptions(int argc, char **argv) {
+  Options options;
+  std::string program;
+  CLI::App app("Runs a program made by snug-compile on a Vulkan device.",
+               "snug-run");
+  app.add_option("program", program, "The program")->type_name("M.snug");
+  app.add_option("--device", options.device,
+                 "An index, or part of a name [a GPU if there is one]")
+      ->type_name("DEVICE");
+  app.add_flag("--describe", options.describe,
+               "Print the device as a file for snug-compile --target");
+  app.add_flag("--validate", options.validate,
+               "Fail on any warning of the Khronos validation layer");
+  app.add_flag("--poison", options.poison,
+               "Overwrite dead arena bytes after each dispatch");
+  app.add_flag("--stats", options.stats,
+               "Print the most bytes allocated through Vulkan");
+  declareCallFlags(app);
+  app.footer("With neither --output nor --expect, a call prints the start of "
+             "each result.");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::CallForHelp &) {
+    return Options{.help = app.help()};
+  } catch (const CLI::ParseError &error) {
+    return Error{std::string(error.what()) + "; see --help"};
+  }
+
+  if (app.count("program") != 0)
+    options.program = program;
+  else if (!options.describe)
+    return Error{"no .snug file was given; see --help"};
+  SNUG_TRY_LET(calls, groupCalls(app));
+  options.calls = std::move(calls);
+  return options;
+}
+
+} // namespace snug::run

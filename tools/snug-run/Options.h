@@ -1,0 +1,42 @@
+//===- Options.h - The command line of snug-run -----------------*- C++ -*-===//
+
+#ifndef SNUG_TOOLS_RUN_OPTIONS_H
+#define SNUG_TOOLS_RUN_OPTIONS_H
+
+#include "snug/Format/Result.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace snug::run {
+
+struct CallOptions {
+  /// Unset for the only entry point, or `main`.
+  std::optional<std::string> entry;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<std::string> expects;
+  double tolerance = 2e-4;
+  std::optional<uint32_t> repeat;
+};
+
+struct Options {
+  /// If set, it is all that was asked for.
+  std::optional<std::string> help;
+  /// Unset only with `describe`.
+  std::optional<std::string> program;
+  std::vector<CallOptions> calls;
+  std::string device;
+  bool describe = false;
+  bool poison = false;
+  bool stats = false;
+  bool validate = false;
+};
+
+Result<Options> parseOptions(int argc, char **argv);
+
+} // namespace snug::run
+
+#endif // SNUG_TOOLS_RUN_OPTIONS_H
