@@ -29,6 +29,8 @@ struct Requirements {
   uint32_t alignmentBytes = 256;
   /// Zero when the kernels work with any subgroup size.
   uint32_t subgroupSize = 0;
+
+  bool operator==(const Requirements &) const = default;
 };
 
 enum class BlockKind : uint8_t { Constants, State, Arena };
@@ -37,12 +39,16 @@ enum class BlockKind : uint8_t { Constants, State, Arena };
 struct Block {
   BlockKind kind = BlockKind::Arena;
   uint64_t sizeBytes = 0;
+
+  bool operator==(const Block &) const = default;
 };
 
 struct Range {
   uint32_t block = 0;
   uint64_t offsetBytes = 0;
   uint64_t sizeBytes = 0;
+
+  bool operator==(const Range &) const = default;
 };
 
 /// XXH3-128 of a constant's bytes.
@@ -67,6 +73,8 @@ struct Constant {
   StoredBytes stored;
   uint32_t block = 0;
   uint64_t offsetBytes = 0;
+
+  bool operator==(const Constant &) const = default;
 };
 
 /// A compute shader whose storage buffers are bindings 0 to `bindingCount` - 1
@@ -76,6 +84,8 @@ struct Kernel {
   std::string name;
   std::vector<uint32_t> spirv;
   uint32_t bindingCount = 0;
+
+  bool operator==(const Kernel &) const = default;
 };
 
 struct Dispatch {
@@ -86,10 +96,14 @@ struct Dispatch {
   uint32_t step = 0;
   /// The source location, for messages.
   std::string location;
+
+  bool operator==(const Dispatch &) const = default;
 };
 
 /// Orders all earlier reads and writes before all later ones.
-struct Barrier {};
+struct Barrier {
+  bool operator==(const Barrier &) const = default;
+};
 
 using Command = std::variant<Dispatch, Barrier>;
 
@@ -100,6 +114,8 @@ struct Tensor {
   uint64_t offsetBytes = 0;
   /// A call may overwrite this input, which must then be set again.
   bool donated = false;
+
+  bool operator==(const Tensor &) const = default;
 };
 
 /// Arena bytes that hold a value during steps [lower, upper). Inputs arrive at
@@ -109,6 +125,8 @@ struct LiveRange {
   uint64_t sizeBytes = 0;
   uint32_t lower = 0;
   uint32_t upper = 0;
+
+  bool operator==(const LiveRange &) const = default;
 };
 
 struct Entry {
@@ -117,6 +135,8 @@ struct Entry {
   std::vector<Tensor> results;
   std::vector<Command> commands;
   std::vector<LiveRange> liveRanges;
+
+  bool operator==(const Entry &) const = default;
 };
 
 struct Program {
@@ -125,6 +145,8 @@ struct Program {
   std::vector<Constant> constants;
   std::vector<Kernel> kernels;
   std::vector<Entry> entries;
+
+  bool operator==(const Program &) const = default;
 };
 
 } // namespace snug::format

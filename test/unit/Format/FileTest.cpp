@@ -1,0 +1,251 @@
+//===- FileTest.cpp - Writing and reading .snug files ---------------------===//
+
+#include "Header.h"
+#include "Table.h"
+#include "Testing.h"
+#include "snug/Format/Reader.h"
+#include "snug/Format/Table_generated.h"
+#include "snug/Format/Try.h"
+#include "snug/Format/Writer.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace snug::format {
+namespace {
+
+using namespace test;
+
+constexpr std::string_view weights = "some weights";
+
+/// Every field has a value that is not its default.
+Program makeProgram() {
+  StoredBytes stored{constantsOffsetBytes, weights.size(),
+                     hashBytes(asBytes(weights))};
+  Entry entry{
+      .name = "main",
+      .inputs = {{ElementType::I16, {2, 3}, 32, true},
+                 {ElementType::F32, {0, 5}, 1024}},
+      .results = {{ElementType::F64, {}, 1016}},
+      .commands =
+          {Dispatch{0, {2, 3, 4}, {{0, 32, 12}, {1, 960, 64}}, 1, "a.mlir:3:5"},
+           Barrier{}},
+      .liveRanges = {{32, 12, 1, 3}}};
+  return {.requirements = {true, true, 2, 64, 128, {2, 3, 4}, 64, 32, 8},
+          .blocks = {{BlockKind::Constants, 44},
+                     {BlockKind::Arena, 1024},
+                     {BlockKind::State, 0}},
+          .constants = {{"w", stored, 0, 32}, {"tied", stored, 0, 32}},
+          .kernels = {{"kernel", {0x07230203, 1, 2, 3, 4}, 2}},
+          .entries = {entry}};
+}
+
+Dispatch &getDispatch(Program &program) {
+  return std::get<Dispatch>(program.entries[0].commands[0]);
+}
+
+Result<std::string> readConstant(const Reader &reader,
+                                 const Constant &constant) {
+  std::string text;
+  SNUG_TRY(reader.readConstant(
+      constant, [&](uint64_t offsetBytes, std::span<const std::byte> piece) {
+        EXPECT_EQ(offsetBytes, text.size());
+        text.append(reinterpret_cast<const char *>(piece.data()), piece.size());
+        return Status();
+      }));
+  return text;
+}
+
+class File : public testing::Test {
+protected:
+  Status write(const Program &program) {
+    SNUG_TRY_LET(writer, Writer::create(path));
+    SNUG_TRY(writer.addConstant(asBytes(weights)));
+    return writer.finish(program);
+  }
+
+  /// Reads all that a launcher would.
+  Status load(std::string_view contents) {
+    SNUG_TRY_LET(reader, Reader::open(scratch.write("a.snug", contents)));
+    for (const Constant &constant : reader.getProgram().constants)
+      SNUG_TRY(readConstant(reader, constant));
+    return {};
+  }
+
+  /// Loads a file with valid checksums around a table that no writer checked.
+  Status loadWithTable(const std::vector<std::byte> &table) {
+    Header header{.tableOffsetBytes =
+                      constantsOffsetBytes + storedAlignmentBytes,
+                  .tableSizeBytes = table.size(),
+                  .tableHash = hashBytes(table)};
+    header.headerHash = hashHeader(header);
+    std::string contents(header.tableOffsetBytes, '\0');
+    std::memcpy(contents.data(), &header, sizeof(header));
+    contents.replace(constantsOffsetBytes, weights.size(), weights);
+    return load(contents.append(reinterpret_cast<const char *>(table.data()),
+                                table.size()));
+  }
+
+  Scratch scratch;
+  std::string path = scratch.path("a.snug");
+};
+
+TEST_F(File, KeepsEveryField) {
+  ASSERT_TRUE(succeeds(write(makeProgram())));
+  Reader reader = require(Reader::open(path));
+  EXPECT_TRUE(reader.getProgram() == makeProgram());
+  EXPECT_EQ(require(readConstant(reader, reader.getProgram().constants[1])),
+            weights);
+}
+
+TEST_F(File, StoresEqualConstantsOnce) {
+  std::string first(600001, 'a');
+  std::string second = first;
+  second.back() = 'b';
+  Writer writer = require(Writer::create(path));
+  StoredBytes storedFirst = require(writer.addConstant(asBytes(first)));
+  StoredBytes storedEmpty = require(writer.addConstant({}));
+  StoredBytes storedSecond = require(writer.addConstant(asBytes(second)));
+  EXPECT_EQ(require(writer.addConstant(asBytes(first))), storedFirst);
+  EXPECT_EQ(storedFirst.fileOffsetBytes, 4096U);
+  EXPECT_EQ(storedSecond.fileOffsetBytes, 4096U + 600064);
+
+  Program program{
+      .blocks = {{BlockKind::Arena, 0}, {BlockKind::Constants, 2 << 20}},
+      .constants = {{"first", storedFirst, 1, 0},
+                    {"empty", storedEmpty, 1, 0},
+                    {"second", storedSecond, 1, 1 << 20}}};
+  ASSERT_TRUE(succeeds(writer.finish(program)));
+  Reader reader = require(Reader::open(path));
+  EXPECT_TRUE(require(readConstant(reader, program.constants[0])) == first);
+  EXPECT_EQ(require(readConstant(reader, program.constants[1])), "");
+  EXPECT_TRUE(require(readConstant(reader, program.constants[2])) == second);
+}
+
+TEST_F(File, NoticesAChangeToAnyByteButPadding) {
+  ASSERT_TRUE(succeeds(write(makeProgram())));
+  std::string contents = readFile(path);
+  for (auto [begin, end] : std::initializer_list<std::pair<size_t, size_t>>{
+           {0, sizeof(Header)},
+           {constantsOffsetBytes, constantsOffsetBytes + weights.size()},
+           {constantsOffsetBytes + storedAlignmentBytes, contents.size()}}) {
+    for (size_t index = begin; index < end; ++index) {
+      contents[index] ^= 1;
+      EXPECT_TRUE(failsWith(load(contents), "cannot load " + path)) << index;
+      contents[index] ^= 1;
+    }
+  }
+  EXPECT_TRUE(succeeds(load(contents)));
+}
+
+TEST_F(File, NamesTheDamage) {
+  ASSERT_TRUE(succeeds(write(makeProgram())));
+  std::string contents = readFile(path);
+  auto withByte = [&](size_t index, char byte) {
+    return std::string(contents).replace(index, 1, 1, byte);
+  };
+  EXPECT_TRUE(failsWith(load(""), "not a .snug file"));
+  EXPECT_TRUE(failsWith(load(contents.substr(0, 20)), "truncated"));
+  EXPECT_TRUE(
+      failsWith(load(contents.substr(0, contents.size() - 1)), "truncated"));
+  EXPECT_TRUE(failsWith(load(contents + "x"), "damaged"));
+  EXPECT_TRUE(failsWith(load(withByte(offsetof(Header, version), 2)),
+                        "format version 2"));
+  EXPECT_TRUE(failsWith(load(withByte(constantsOffsetBytes, '!')),
+                        "constant 'w' does not match"));
+  EXPECT_TRUE(failsWith(loadWithTable(copyBytes(std::vector<int>(8, 99))),
+                        "table is malformed"));
+  EXPECT_TRUE(failsWith(Reader::open(scratch.path("absent")), "No such file"));
+  EXPECT_TRUE(failsWith(Reader::open(scratch.path(".")), "not a regular file"));
+}
+
+TEST_F(File, WriterAndReaderRefuseBadIndicesAndRanges) {
+  auto expectRefused = [&](const char *cause, void (*spoil)(Program &)) {
+    Program program = makeProgram();
+    spoil(program);
+    std::filesystem::remove(path);
+    EXPECT_TRUE(failsWith(write(program), cause));
+    EXPECT_EQ(scratch.countFiles(), 0);
+    EXPECT_TRUE(failsWith(loadWithTable(encodeTable(program)), cause));
+  };
+  expectRefused("2 arenas",
+                [](Program &p) { p.blocks[2].kind = BlockKind::Arena; });
+  expectRefused("power of two",
+                [](Program &p) { p.requirements.alignmentBytes = 0; });
+  expectRefused("no block 3", [](Program &p) { p.constants[0].block = 3; });
+  expectRefused("in the arena", [](Program &p) { p.constants[0].block = 1; });
+  expectRefused("outside block 0",
+                [](Program &p) { ++p.constants[0].offsetBytes; });
+  expectRefused("overlap", [](Program &p) { --p.constants[0].offsetBytes; });
+  expectRefused("file's constants", [](Program &p) {
+    p.constants[0].stored.fileOffsetBytes += 256;
+  });
+  expectRefused("not SPIR-V", [](Program &p) { p.kernels[0].spirv.clear(); });
+  expectRefused("2 bindings", [](Program &p) { --p.requirements.bindings; });
+  expectRefused("4 workgroups",
+                [](Program &p) { --p.requirements.workgroupCount[2]; });
+  expectRefused("64 bytes in one binding",
+                [](Program &p) { --p.requirements.bindingBytes; });
+  expectRefused("no kernel 1", [](Program &p) { getDispatch(p).kernel = 1; });
+  expectRefused("takes 2",
+                [](Program &p) { getDispatch(p).bindings.pop_back(); });
+  expectRefused("multiple of 32", [](Program &p) {
+    getDispatch(p).bindings[1].offsetBytes = 16;
+  });
+  expectRefused("outside block 1", [](Program &p) {
+    getDispatch(p).bindings[1].offsetBytes = -32;
+  });
+  expectRefused("result 0",
+                [](Program &p) { ++p.entries[0].results[0].offsetBytes; });
+  expectRefused("input 0", [](Program &p) {
+    p.entries[0].inputs[0].shape = {1ULL << 32, 1ULL << 32};
+  });
+  expectRefused("a live range",
+                [](Program &p) { p.entries[0].liveRanges[0].sizeBytes = 993; });
+  expectRefused("named 'main'",
+                [](Program &p) { p.entries.push_back({.name = "main"}); });
+}
+
+TEST_F(File, RefusesUnknownTypesAndFeatures) {
+  Program program = makeProgram();
+  std::vector<std::byte> table = encodeTable(program);
+  std::ranges::search(table, asBytes("float64")).front() = std::byte{'g'};
+  EXPECT_TRUE(failsWith(loadWithTable(table), "the feature 'gloat64'"));
+  program.entries[0].inputs[0].type = std::bit_cast<ElementType>(uint8_t{40});
+  EXPECT_TRUE(
+      failsWith(loadWithTable(encodeTable(program)), "element type 40"));
+}
+
+std::vector<std::byte> makeTableWithCommand(const char *name, fb::Action tag) {
+  flatbuffers::FlatBufferBuilder builder;
+  using flatbuffers::Offset;
+  std::vector commands = {fb::CreateCommandDirect(
+      builder, name, tag, fb::CreateSubmit(builder).Union())};
+  std::vector<Offset<fb::Tensor>> tensors;
+  std::vector<fb::LiveRange> liveRanges;
+  std::vector entries = {fb::CreateEntryDirect(
+      builder, "main", &tensors, &tensors, &commands, &liveRanges)};
+  fb::Extent extent;
+  std::vector<Offset<flatbuffers::String>> features;
+  auto requirements =
+      fb::CreateRequirementsDirect(builder, &features, 0, 0, 0, &extent);
+  std::vector<Offset<fb::Block>> blocks;
+  std::vector<Offset<fb::Constant>> constants;
+  std::vector<Offset<fb::Kernel>> kernels;
+  builder.Finish(fb::CreateProgramDirect(builder, requirements, &blocks,
+                                         &constants, &kernels, &entries));
+  return copyBytes(std::vector(builder.GetBufferPointer(),
+                               builder.GetBufferPointer() + builder.GetSize()));
+}
+
+TEST_F(File, RefusesCommandsByName) {
+  EXPECT_TRUE(failsWith(
+      loadWithTable(makeTableWithCommand("Submit", fb::Action::Submit)),
+      "the command 'Submit'"));
+  EXPECT_TRUE(failsWith(loadWithTable(makeTableWithCommand(
+                            "Newer", std::bit_cast<fb::Action>(uint8_t{200}))),
+                        "the command 'Newer'"));
+}
+
+} // namespace
+} // namespace snug::format

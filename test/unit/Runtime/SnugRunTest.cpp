@@ -1,0 +1,188 @@
+//===- SnugRunTest.cpp - snug-run, as a user runs it ----------------------===//
+
+#include "Programs.h"
+#include "Testing.h"
+#include "snug/Format/DeviceBytes.h"
+#include "snug/Format/Npy.h"
+
+#include <algorithm>
+#include <sys/wait.h>
+
+namespace snug::test {
+namespace {
+
+struct Outcome {
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+
+testing::AssertionResult passesSilently(const Outcome &outcome) {
+  if (outcome.status == 0 && outcome.out.empty() && outcome.err.empty())
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure()
+         << outcome.status << ": " << outcome.out << outcome.err;
+}
+
+testing::AssertionResult failsInOneLine(const Outcome &outcome,
+                                        std::string_view cause) {
+  if (outcome.status != 1 || std::ranges::count(outcome.err, '\n') != 1)
+    return testing::AssertionFailure() << outcome.status << ": " << outcome.err;
+  return contains(outcome.err, cause);
+}
+
+class SnugRun : public testing::Test {
+protected:
+  void SetUp() override {
+    makeChain(3).write(scratch.path("m.snug"));
+    save("x.npy", {1, 2, 3});
+    save("main.npy", {2, 6, 10});
+    save("twice.npy", {2, 4, 6});
+  }
+
+  void save(const std::string &name, const std::vector<float> &values) {
+    ASSERT_TRUE(succeeds(
+        format::writeNpy(scratch.path(name), {.shape = {values.size()},
+                                              .bytes = copyBytes(values)})));
+  }
+
+  Outcome run(const std::string &arguments,
+              const std::string &environment = "") {
+    std::string command = "cd '" + scratch.path("") + "' && " + environment +
+                          " '" SNUG_RUN_PATH "' " + arguments +
+                          " >stdout 2>stderr";
+    // NOLINTNEXTLINE(bugprone-command-processor): the shell is the user's way
+    // in.
+    int status = std::system(command.c_str());
+    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1,
+            readFile(scratch.path("stdout")), readFile(scratch.path("stderr"))};
+  }
+
+  Scratch scratch;
+};
+
+TEST_F(SnugRun, WritesResultsAndValidatesSilently) {
+  EXPECT_TRUE(passesSilently(
+      run("m.snug --input=x.npy --output r.npy --validate --poison")));
+  EXPECT_EQ(readFile(scratch.path("r.npy")),
+            readFile(scratch.path("main.npy")));
+}
+
+TEST_F(SnugRun, PreviewsResults) {
+  EXPECT_EQ(run("--input x.npy m.snug --device=0").out,
+            "result 0 of 'main': 3 f32 [2, 6, 10]\n");
+}
+
+TEST_F(SnugRun, GivesEachFlagToTheEntryBeforeIt) {
+  EXPECT_TRUE(passesSilently(
+      run("m.snug --entry=twice --input=x.npy --expect=twice.npy --validate "
+          "--entry main --expect=main.npy --input=x.npy "
+          "--entry=main --expect=main.npy")));
+  EXPECT_TRUE(failsInOneLine(run("m.snug --input=x.npy --entry=main"),
+                             "--input must come after the --entry"));
+}
+
+TEST_F(SnugRun, ComparesWithinTheTolerance) {
+  std::string call = "m.snug --input=x.npy --expect=twice.npy";
+  EXPECT_TRUE(passesSilently(run(call + " --tolerance=0.7")));
+  EXPECT_TRUE(failsInOneLine(run(call + " --tolerance=0.6 --output=r.npy"),
+                             "at [2], is 10 instead of 6"));
+  EXPECT_EQ(readFile(scratch.path("r.npy")),
+            readFile(scratch.path("main.npy")));
+}
+
+TEST_F(SnugRun, RepeatsACallWithADonatedInput) {
+  Draft draft = makeChain(3);
+  draft.program.entries[0].inputs[0].donated = true;
+  draft.write(scratch.path("m.snug"));
+  Outcome outcome = run("m.snug --input=x.npy --expect=main.npy --repeat=3");
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_TRUE(contains(outcome.out, "ms over 3 calls"));
+}
+
+TEST_F(SnugRun, ExplainsBadInputInOneLine) {
+  save("four.npy", {1, 2, 3, 4});
+  scratch.write("cut.snug", readFile(scratch.path("m.snug")).substr(0, 5000));
+  for (auto [arguments, cause] :
+       std::initializer_list<std::pair<const char *, const char *>>{
+           {"", "no .snug file"},
+           {"absent.snug", "cannot open absent.snug"},
+           {"x.npy", "not a .snug file"},
+           {"cut.snug", "truncated"},
+           {"m.snug --frobnicate", "--frobnicate"},
+           {"m.snug --input", "--input"},
+           {"m.snug", "'main' takes 1 input (3 f32), but got 0"},
+           {"m.snug --entry=third", "among: main, twice"},
+           {"m.snug --input=absent.npy", "cannot open absent.npy"},
+           {"m.snug --input=four.npy", "four.npy: input 0 of 'main' is 3 f32 "
+                                       "(NumPy's float32), not 4 float32"},
+           {"m.snug --input=x.npy --expect=four.npy",
+            "four.npy: result 0 of 'main' is 3 f32"},
+           {"m.snug --input=x.npy --output=a --output=b", "has 1 result"},
+           {"m.snug --input=x.npy --output=absent/r.npy",
+            "cannot write absent/r.npy"},
+           {"m.snug --input=x.npy --repeat=0", "positive count"},
+           {"m.snug --input=x.npy --tolerance=nan", "--tolerance"},
+           {"m.snug --input=x.npy --device=abacus",
+            "no device matches 'abacus'"}})
+    EXPECT_TRUE(failsInOneLine(run(arguments), cause)) << arguments;
+}
+
+TEST_F(SnugRun, ExplainsAMissingDriverOrLayerInOneLine) {
+  EXPECT_TRUE(failsInOneLine(
+      run("--describe",
+          "VK_DRIVER_FILES=absent.json VK_ICD_FILENAMES=absent.json"),
+      "no Vulkan driver"));
+  EXPECT_TRUE(
+      failsInOneLine(run("--describe --validate", "VK_LAYER_PATH=absent"),
+                     "VK_LAYER_KHRONOS_validation is not installed"));
+  scratch.write("libvulkan.so.1", "");
+  EXPECT_TRUE(failsInOneLine(run("--describe", "LD_LIBRARY_PATH=."),
+                             "no Vulkan loader"));
+}
+
+TEST_F(SnugRun, FailsOnAValidationMessage) {
+  Draft draft = makeChain(3);
+  std::erase(draft.program.entries[0].commands,
+             format::Command(format::Barrier{}));
+  draft.write(scratch.path("m.snug"));
+  Outcome outcome = run("m.snug --input=x.npy --validate");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_TRUE(contains(outcome.err, "READ_AFTER_WRITE"));
+}
+
+TEST_F(SnugRun, AllocatesExactlyWhatItsDescriptionPredicts) {
+  constexpr size_t count = 100001;
+  Draft draft = makeChain(count);
+  draft.write(scratch.path("m.snug"));
+  save("x.npy", countUp(count));
+  save("main.npy", countUp(count, 4));
+  for (bool discrete : {false, true}) {
+    std::string layer =
+        "VK_ADD_LAYER_PATH='" SNUG_LAYERS_DIR
+        "':$VK_ADD_LAYER_PATH VK_INSTANCE_LAYERS=VK_LAYER_SNUG_count_memory "
+        "SNUG_COUNT_MEMORY_FILE=count SNUG_FAKE_DISCRETE=" +
+        std::to_string(discrete);
+    Target target = require(
+        loadTarget(scratch.write("target.json", run("--describe", layer).out)));
+    EXPECT_FALSE(discrete && target.unifiedMemory);
+    std::string planned =
+        std::to_string(format::getDeviceBytes(draft.program, target)) + "\n";
+    Outcome outcome = run("m.snug --input=x.npy --expect=main.npy "
+                          "--tolerance=0 --stats --validate",
+                          layer);
+    EXPECT_EQ(outcome.err, "");
+    EXPECT_EQ(outcome.out, "allocated_bytes: " + planned);
+    EXPECT_EQ(readFile(scratch.path("count")), planned);
+  }
+}
+
+TEST_F(SnugRun, HasHelp) {
+  Outcome outcome = run("--help");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_TRUE(contains(outcome.out, "--expect F.npy"));
+}
+
+} // namespace
+} // namespace snug::test
