@@ -51,3 +51,13 @@ func.func @arena_overflows() {
   snug.deliver
   return
 }
+
+// -----
+
+func.func @buffer_overflows_outside_an_entry_point() {
+  // expected-error @below {{takes 2^63 bytes or more}}
+  %a = memref.alloc() : memref<4294967296x4294967296xf32>
+  // A later buffer does not hide the error.
+  %b = memref.alloc() : memref<4xf32>
+  return
+}

@@ -4,6 +4,7 @@
 #define SNUG_ANALYSIS_ENTRYPOINT_H
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "snug/Analysis/StepRange.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace snug {
@@ -13,12 +14,6 @@ constexpr llvm::StringLiteral optimalAttrName = "snug.optimal";
 
 /// Whether `function` is a bufferized entry point: it has a `snug.receive`.
 bool isEntryPoint(mlir::func::FuncOp function);
-
-/// Steps [lower, upper).
-struct StepRange {
-  uint32_t lower = 0;
-  uint32_t upper = 0;
-};
 
 struct EntryLiveness {
   /// The receive, the dispatches and the deliver, in order.
