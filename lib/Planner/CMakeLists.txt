@@ -1,4 +1,9 @@
 add_library(SnugPlanner STATIC
+  Baselines/ExecuTorch.cpp
+  Baselines/Nntrainer.cpp
+  Baselines/Nnvm.cpp
+  Baselines/Simple.cpp
+  Best.cpp
   GapFit.cpp
   LowestFirst.cpp
   Occupancy.cpp
@@ -8,4 +13,13 @@ add_library(SnugPlanner STATIC
   Ordering/Window.cpp
   Planner.cpp
   Problem.cpp
+  Search/Agenda.cpp
+  Search/Backtracking.cpp
+  Search/Bundling.cpp
+  Search/PartialPlan.cpp
+  Search/Parts.cpp
+  Search/Portfolio.cpp
+  Search/Search.cpp
 )
+# Fused multiply-adds would make the search's choices depend on the machine.
+target_compile_options(SnugPlanner PRIVATE -ffp-contract=off)

@@ -8,45 +8,83 @@
 
 namespace snug::planner {
 
+/// The lowest offset, from `least` up, at which `item` fits.
+static uint64_t findFirstFit(Occupancy::Gaps &gaps, const Item &item,
+                             uint64_t least = 0) {
+  for (;;) {
+    Occupancy::Range gap = gaps.takeNext();
+    uint64_t offset = alignUp(std::max(gap.begin, least), item.alignment);
+    if (addSaturating(offset, item.size) <= gap.end)
+      return offset;
+  }
+}
+
+static uint64_t findBestFit(Occupancy::Gaps &gaps, const Item &item) {
+  std::optional<uint64_t> best;
+  for (uint64_t bestWidth = overflowed; bestWidth != item.size;) {
+    Occupancy::Range gap = gaps.takeNext();
+    uint64_t offset = alignUp(gap.begin, item.alignment);
+    if (gap.end == overflowed)
+      return best.value_or(offset);
+    uint64_t width = gap.end - gap.begin;
+    if (addSaturating(offset, item.size) <= gap.end && width < bestWidth) {
+      best = offset;
+      bestWidth = width;
+    }
+  }
+  return *best;
+}
+
+template <typename Choose>
 static Placement placeInGaps(const Problem &problem,
-                             const std::vector<uint32_t> &order,
-                             bool takesFirstGap) {
+                             const std::vector<uint32_t> &order, Cutoff cutoff,
+                             Choose choose) {
   Occupancy occupancy(problem.sectionCount);
   std::vector<uint64_t> offsets(order.size());
   for (uint32_t index : order) {
     const Item &item = problem.items[index];
-    Occupancy::Gaps &gaps = occupancy.findGaps(item);
-    std::optional<uint64_t> chosen;
-    uint64_t chosenWidth = overflowed;
-    for (;;) {
-      Occupancy::Range gap = gaps.takeNext();
-      uint64_t offset = alignUp(gap.begin, item.alignment);
-      if (gap.end == overflowed) {
-        chosen = chosen.value_or(offset);
-        break;
-      }
-      uint64_t width = gap.end - gap.begin;
-      if (addSaturating(offset, item.size) > gap.end || width >= chosenWidth)
-        continue;
-      chosen = offset;
-      chosenWidth = width;
-      if (takesFirstGap || width == item.size)
-        break;
-    }
-    offsets[index] = *chosen;
-    occupancy.take(item, {*chosen, addSaturating(*chosen, item.size)});
+    uint64_t offset = choose(occupancy.findGaps(item), index);
+    uint64_t top = addSaturating(offset, item.size);
+    if (top >= cutoff.height || occupancy.getSteps() >= cutoff.steps)
+      return {};
+    offsets[index] = offset;
+    occupancy.take(item, {offset, top});
   }
   return makePlacement(problem, std::move(offsets));
 }
 
 Placement placeFirstFit(const Problem &problem,
-                        const std::vector<uint32_t> &order) {
-  return placeInGaps(problem, order, /*takesFirstGap=*/true);
+                        const std::vector<uint32_t> &order, Cutoff cutoff) {
+  return placeInGaps(problem, order, cutoff,
+                     [&](Occupancy::Gaps &gaps, uint32_t index) {
+                       return findFirstFit(gaps, problem.items[index]);
+                     });
 }
 
 Placement placeBestFit(const Problem &problem,
-                       const std::vector<uint32_t> &order) {
-  return placeInGaps(problem, order, /*takesFirstGap=*/false);
+                       const std::vector<uint32_t> &order, Cutoff cutoff) {
+  return placeInGaps(problem, order, cutoff,
+                     [&](Occupancy::Gaps &gaps, uint32_t index) {
+                       return findBestFit(gaps, problem.items[index]);
+                     });
+}
+
+Placement liftToAlignment(const Problem &problem, Placement placement) {
+  const std::vector<uint64_t> &offsets = placement.offsets;
+  bool aligned = true;
+  for (size_t index = 0; index < offsets.size(); ++index)
+    aligned &= offsets[index] % problem.items[index].alignment == 0;
+  if (aligned || placement.height == overflowed)
+    return placement;
+  Placement lifted = placeInGaps(
+      problem,
+      sortPositions(offsets.size(),
+                    [&](uint32_t index) { return offsets[index]; }),
+      Cutoff(), [&](Occupancy::Gaps &gaps, uint32_t index) {
+        return findFirstFit(gaps, problem.items[index], offsets[index]);
+      });
+  lifted.height = std::max(lifted.height, placement.height);
+  return lifted;
 }
 
 } // namespace snug::planner

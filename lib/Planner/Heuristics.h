@@ -7,17 +7,28 @@
 
 namespace snug::planner {
 
+/// A planner that reaches either limit gives up, and returns a placement whose
+/// height is `overflowed`.
+struct Cutoff {
+  uint64_t height = overflowed;
+  /// Looks at the lists of an `Occupancy`.
+  uint64_t steps = overflowed;
+};
+
 /// Takes items in `order` and puts each in the lowest gap that holds it.
 Placement placeFirstFit(const Problem &problem,
-                        const std::vector<uint32_t> &order);
+                        const std::vector<uint32_t> &order, Cutoff cutoff);
 
 /// Takes items in `order` and puts each in the smallest gap that holds it.
 Placement placeBestFit(const Problem &problem,
-                       const std::vector<uint32_t> &order);
+                       const std::vector<uint32_t> &order, Cutoff cutoff);
+
+/// Moves up the items of a valid placement as far as their alignments require.
+Placement liftToAlignment(const Problem &problem, Placement placement);
 
 /// Always places an item that can lie lowest; `order` breaks the ties.
 Placement placeLowestFirst(const Problem &problem,
-                           const std::vector<uint32_t> &order);
+                           const std::vector<uint32_t> &order, Cutoff cutoff);
 
 } // namespace snug::planner
 

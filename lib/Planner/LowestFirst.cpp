@@ -175,7 +175,7 @@ private:
 } // namespace
 
 Placement placeLowestFirst(const Problem &problem,
-                           const std::vector<uint32_t> &order) {
+                           const std::vector<uint32_t> &order, Cutoff cutoff) {
   WaitingItems waiting(problem, order);
   Skyline skyline(problem.sectionCount);
   std::vector<uint64_t> offsets(order.size());
@@ -190,7 +190,7 @@ Placement placeLowestFirst(const Problem &problem,
     const Item &item = problem.items[order[*rank]];
     uint64_t offset = alignUp(lowest.height, item.alignment);
     uint64_t top = addSaturating(offset, item.size);
-    if (top == overflowed)
+    if (top >= cutoff.height)
       return {};
     offsets[order[*rank]] = offset;
     skyline.raise(lowest, {item.first, item.end, top});

@@ -26,6 +26,7 @@ Range Occupancy::Gaps::takeNext() {
   for (;;) {
     uint64_t begin = position;
     uint64_t end = overflowed;
+    steps += lists.size();
     for (std::span<const Range> &list : lists) {
       for (; !list.empty() && list.front().begin <= position;
            list = list.subspan(1))

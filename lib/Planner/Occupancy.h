@@ -34,6 +34,7 @@ public:
     friend class Occupancy;
     std::vector<std::span<const Range>> lists;
     uint64_t position = 0;
+    uint64_t steps = 0;
   };
 
   explicit Occupancy(uint32_t sectionCount);
@@ -42,6 +43,9 @@ public:
   void take(const Item &item, Range range);
 
   Gaps &findGaps(const Item &item);
+
+  /// How often all walks together have looked at a list.
+  uint64_t getSteps() const { return gaps.steps; }
 
 private:
   struct Node {

@@ -38,7 +38,8 @@ Problem makeProblem(const std::vector<Buffer> &buffers) {
               findSection(buffer.upper),
               buffer.sizeBytes,
               buffer.alignmentBytes,
-              uint64_t(buffer.upper) - uint64_t(buffer.lower),
+              buffer.lower,
+              buffer.upper,
               index};
     // A buffer that is never live meets no other, but must lie in the arena.
     if (buffer.lower == buffer.upper) {
@@ -48,12 +49,20 @@ Problem makeProblem(const std::vector<Buffer> &buffers) {
     problem.items.push_back(item);
   }
   auto key = [](const Item &item) {
-    return std::tie(item.first, item.end, item.size, item.alignment,
-                    item.duration, item.buffer);
+    return std::tie(item.first, item.end, item.size, item.alignment, item.lower,
+                    item.upper, item.buffer);
   };
   std::sort(problem.items.begin(), problem.items.end(),
             [&](const Item &a, const Item &b) { return key(a) < key(b); });
   return problem;
+}
+
+Problem makeProblem(std::span<const Item> items) {
+  std::vector<Buffer> buffers;
+  buffers.reserve(items.size());
+  for (const Item &item : items)
+    buffers.push_back({item.lower, item.upper, item.size, item.alignment});
+  return makeProblem(buffers);
 }
 
 std::vector<uint64_t> computeLoads(const Problem &problem) {

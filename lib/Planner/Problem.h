@@ -3,30 +3,24 @@
 #ifndef SNUG_LIB_PLANNER_PROBLEM_H
 #define SNUG_LIB_PLANNER_PROBLEM_H
 
+#include "snug/Format/Sizes.h"
 #include "snug/Planner/Planner.h"
 
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <span>
 
 namespace snug::planner {
 
+using format::addSaturating;
+using format::multiplySaturating;
+
 /// Sums stop here instead of wrapping, so a plan that overflows merely loses.
-inline constexpr uint64_t overflowed = std::numeric_limits<uint64_t>::max();
-
-inline uint64_t addSaturating(uint64_t a, uint64_t b) {
-  return a > overflowed - b ? overflowed : a + b;
-}
-
-inline uint64_t multiplySaturating(uint64_t a, uint64_t b) {
-  return b != 0 && a > overflowed / b ? overflowed : a * b;
-}
+inline constexpr uint64_t overflowed = format::overflowedBytes;
 
 inline uint64_t alignUp(uint64_t value, uint64_t alignment) {
-  if (alignment == 1)
-    return value;
-  uint64_t excess = value % alignment;
-  return excess == 0 ? value : addSaturating(value, alignment - excess);
+  return alignment == 1 ? value : format::roundUp(value, alignment);
 }
 
 /// A buffer that is live in sections [first, end).
@@ -35,13 +29,16 @@ struct Item {
   uint32_t end = 0;
   uint64_t size = 0;
   uint64_t alignment = 1;
-  /// The length of its life in the caller's steps.
-  uint64_t duration = 0;
+  /// Its life in the caller's steps.
+  int64_t lower = 0;
+  int64_t upper = 0;
   /// Its position among the caller's buffers.
   uint32_t buffer = 0;
 
-  bool meets(const Item &other) const {
-    return first < other.end && other.first < end;
+  uint32_t getSpan() const { return end - first; }
+  uint64_t getDuration() const { return uint64_t(upper) - uint64_t(lower); }
+  bool hasLifeOf(const Item &other) const {
+    return first == other.first && end == other.end;
   }
 };
 
@@ -51,6 +48,11 @@ struct Item {
 struct Problem {
   std::vector<Item> items;
   uint32_t sectionCount = 0;
+
+  bool needsAlignment() const {
+    return std::ranges::any_of(
+        items, [](const Item &item) { return item.alignment != 1; });
+  }
 };
 
 /// Offsets in the order of a problem's items.
@@ -60,6 +62,9 @@ struct Placement {
 };
 
 Problem makeProblem(const std::vector<Buffer> &buffers);
+
+/// The `buffer` of each new item is its position in `items`.
+Problem makeProblem(std::span<const Item> items);
 
 /// The total size of the items live in each section.
 std::vector<uint64_t> computeLoads(const Problem &problem);

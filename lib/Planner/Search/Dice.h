@@ -1,0 +1,27 @@
+//===- Dice.h - Random choices that are the same everywhere -----*- C++ -*-===//
+
+#ifndef SNUG_LIB_PLANNER_SEARCH_DICE_H
+#define SNUG_LIB_PLANNER_SEARCH_DICE_H
+
+#include <cstdint>
+#include <random>
+
+namespace snug::planner {
+
+/// The standard fixes the output of its engines, but not of its distributions.
+class Dice {
+public:
+  /// In [0, count).
+  uint64_t roll(uint64_t count) { return engine() % count; }
+
+  /// In [0, 1).
+  double rollFraction() { return double(engine() >> 11) * 0x1p-53; }
+
+private:
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): plans must be reproducible.
+  std::mt19937_64 engine;
+};
+
+} // namespace snug::planner
+
+#endif // SNUG_LIB_PLANNER_SEARCH_DICE_H
