@@ -47,8 +47,14 @@ Status Drivers::open(const MessageHandler &onValidationMessage) {
 
   VkInstance created = VK_NULL_HANDLE;
   VkResult result = global.vkCreateInstance(&info, nullptr, &created);
+  if (result == VK_ERROR_EXTENSION_NOT_PRESENT && validation &&
+      validation->withdrawSettingsExtension(info))
+    result = global.vkCreateInstance(&info, nullptr, &created);
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
     return makeNoDriverError();
+  if (result == VK_ERROR_LAYER_NOT_PRESENT)
+    return Error{"a Vulkan layer cannot be loaded; VK_LOADER_DEBUG=error shows "
+                 "which, and why"};
   SNUG_TRY(check(result, "vkCreateInstance"));
   instance = created;
   SNUG_TRY(vk.load(global, instance));

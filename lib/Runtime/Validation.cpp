@@ -108,6 +108,12 @@ Status Validation::enable(const GlobalFunctions &global,
   return {};
 }
 
+bool Validation::withdrawSettingsExtension(VkInstanceCreateInfo &info) {
+  bool wasNamed = std::erase(extensions, layerSettingsExtension) != 0;
+  info.enabledExtensionCount = extensions.size();
+  return wasNamed;
+}
+
 Status Validation::attach(const GlobalFunctions &global, VkInstance instance) {
   auto createMessenger = reinterpret_cast<PFN_vkCreateDebugUtilsMessengerEXT>(
       global.vkGetInstanceProcAddr(instance, "vkCreateDebugUtilsMessengerEXT"));

@@ -19,6 +19,10 @@ public:
   /// of creating and destroying the instance.
   Status enable(const GlobalFunctions &global, VkInstanceCreateInfo &info);
 
+  /// A loader refuses instance extensions newer than itself, though the layer
+  /// reads its settings without one. False if that cannot be the cause.
+  bool withdrawSettingsExtension(VkInstanceCreateInfo &info);
+
   /// These two bracket the rest of the instance's life.
   Status attach(const GlobalFunctions &global, VkInstance instance);
   void detach(VkInstance instance);
