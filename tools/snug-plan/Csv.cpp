@@ -1,0 +1,121 @@
+//===- Csv.cpp - Delimited text, as spreadsheets save it ------------------===//
+
+#include "Csv.h"
+
+#include "snug/Format/Try.h"
+
+#include <algorithm>
+#include <cstdint>
+
+namespace snug::csv {
+
+static void appendUtf8(std::string &text, uint32_t code) {
+  int tailCount = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
+  uint32_t lead = tailCount == 0 ? 0 : 0xFF80 >> tailCount;
+  text += char(lead | code >> (6 * tailCount));
+  while (tailCount-- > 0)
+    text += char(0x80 | (code >> (6 * tailCount) & 0x3F));
+}
+
+static std::string decodeUtf16(std::string_view bytes, bool isBigEndian) {
+  auto getUnit = [&](size_t at) -> uint32_t {
+    return uint8_t(bytes[at + !isBigEndian]) << 8 |
+           uint8_t(bytes[at + isBigEndian]);
+  };
+  std::string text;
+  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    uint32_t code = getUnit(at);
+    if ((code & 0xFC00) == 0xD800 && at + 3 < bytes.size() &&
+        (getUnit(at + 2) & 0xFC00) == 0xDC00) {
+      at += 2;
+      code = 0x10000 + ((code & 0x3FF) << 10 | (getUnit(at) & 0x3FF));
+    }
+    appendUtf8(text, code);
+  }
+  return text;
+}
+
+std::string decode(std::string_view bytes) {
+  std::string converted;
+  if (bytes.starts_with("\xEF\xBB\xBF")) {
+    bytes.remove_prefix(3);
+  } else if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    converted = decodeUtf16(bytes.substr(2), bytes.front() == '\xFE');
+    bytes = converted;
+  }
+  std::string text;
+  text.reserve(bytes.size());
+  for (size_t at = 0; at < bytes.size(); ++at)
+    if (!bytes.substr(at).starts_with("\r\n"))
+      text += bytes[at] == '\r' ? '\n' : bytes[at];
+  return text;
+}
+
+static bool isSpace(char c) { return c == ' ' || c == '\t'; }
+
+bool Reader::consume(char expected) {
+  if (!rest.starts_with(expected))
+    return false;
+  rest.remove_prefix(1);
+  return true;
+}
+
+void Reader::skipSpaces() {
+  while (!rest.empty() && rest.front() != delimiter && isSpace(rest.front()))
+    rest.remove_prefix(1);
+}
+
+Result<std::string> Reader::readQuotedCell() {
+  std::string cell;
+  for (;;) {
+    size_t quote = rest.find('"');
+    if (quote == std::string_view::npos)
+      return Error{"a quote is never closed"};
+    cell += rest.substr(0, quote);
+    rest.remove_prefix(quote + 1);
+    if (!consume('"'))
+      break;
+    cell += '"';
+  }
+  line += std::ranges::count(cell, '\n');
+  skipSpaces();
+  if (!rest.empty() && rest.front() != delimiter && rest.front() != '\n')
+    return Error{"text follows a closing quote"};
+  return cell;
+}
+
+Result<std::string> Reader::readCell() {
+  skipSpaces();
+  if (consume('"'))
+    return readQuotedCell();
+  std::string_view cell(rest.begin(), std::ranges::find_if(rest, [&](char c) {
+                          return c == delimiter || c == '\n';
+                        }));
+  rest.remove_prefix(cell.size());
+  while (!cell.empty() && isSpace(cell.back()))
+    cell.remove_suffix(1);
+  return std::string(cell);
+}
+
+Result<std::vector<std::string>> Reader::readRow() {
+  std::vector<std::string> cells;
+  do {
+    SNUG_TRY_LET(cell, readCell());
+    cells.push_back(std::move(cell));
+  } while (consume(delimiter));
+  line += consume('\n');
+  return cells;
+}
+
+void appendCell(std::string &row, std::string_view cell) {
+  bool needsQuotes =
+      cell.find_first_of(",\"\n") != std::string_view::npos ||
+      (!cell.empty() && (isSpace(cell.front()) || isSpace(cell.back())));
+  if (needsQuotes)
+    row += '"';
+  for (char c : cell)
+    row.append(c == '"' ? 2 : 1, c);
+  row += needsQuotes ? "\"," : ",";
+}
+
+} // namespace snug::csv
