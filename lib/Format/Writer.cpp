@@ -13,12 +13,9 @@
 
 namespace snug::format {
 
-Writer::Writer(AtomicFile file)
-    : file(std::move(file)), endBytes(constantsOffsetBytes) {}
-
 Result<Writer> Writer::create(const std::string &path) {
   SNUG_TRY_LET(file, AtomicFile::create(path));
-  return Writer(std::move(file));
+  return Writer(std::move(file), constantsOffsetBytes);
 }
 
 Result<bool> Writer::holds(const StoredBytes &stored,

@@ -37,10 +37,11 @@ bool isSelected(std::span<const PhysicalDevice> devices, size_t index,
                 std::string_view selector) {
   // Longer numbers are model names, such as 4090.
   constexpr size_t maxIndexDigits = 2;
-  const char *end = selector.data() + selector.size();
+  const char *begin = selector.data();
+  const char *end = begin + selector.size();
   size_t number = 0;
   if (!selector.empty() && selector.size() <= maxIndexDigits &&
-      std::from_chars(selector.data(), end, number).ptr == end)
+      std::from_chars(begin, end, number).ptr == end)
     return number == index;
   return toLower(devices[index].properties.deviceName)
              .find(toLower(selector)) != std::string::npos;

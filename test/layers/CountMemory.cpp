@@ -103,9 +103,10 @@ void writePeak(const Layer &layer) {
 /// Takes this layer's link off the chain that the loader put in a create info.
 template <typename ChainInfo>
 auto takeLink(const void *chain, VkStructureType type) {
-  auto *info = static_cast<ChainInfo *>(const_cast<void *>(chain));
-  while (info->sType != type || info->function != VK_LAYER_LINK_INFO)
-    info = static_cast<ChainInfo *>(const_cast<void *>(info->pNext));
+  const auto *found = static_cast<const ChainInfo *>(chain);
+  while (found->sType != type || found->function != VK_LAYER_LINK_INFO)
+    found = static_cast<const ChainInfo *>(found->pNext);
+  auto *info = const_cast<ChainInfo *>(found);
   auto link = *info->u.pLayerInfo;
   info->u.pLayerInfo = link.pNext;
   return link;

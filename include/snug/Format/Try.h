@@ -8,7 +8,7 @@
 /// Returns the error if `expression`, a `Status` or a `Result`, has failed.
 #define SNUG_TRY(expression)                                                   \
   do {                                                                         \
-    if (auto snugTried = (expression); !snugTried.ok())                        \
+    if (const auto &snugTried = (expression); !snugTried.ok())                 \
       return snugTried.error();                                                \
   } while (false)
 

@@ -27,7 +27,8 @@ public:
   Status finish(const Program &program);
 
 private:
-  explicit Writer(AtomicFile file);
+  Writer(AtomicFile file, uint64_t endBytes)
+      : file(std::move(file)), endBytes(endBytes) {}
   Result<bool> holds(const StoredBytes &stored,
                      std::span<const std::byte> bytes) const;
 

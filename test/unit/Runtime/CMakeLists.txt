@@ -5,7 +5,8 @@ add_executable(SnugRuntimeTests
   DecisionsTest.cpp
   InstanceTest.cpp
   Programs.cpp
-  SnugRunTest.cpp)
+  SnugRunTest.cpp
+  ValidationTest.cpp)
 target_include_directories(SnugRuntimeTests PRIVATE
   ../Format ${PROJECT_SOURCE_DIR}/lib/Runtime)
 target_compile_definitions(SnugRuntimeTests PRIVATE

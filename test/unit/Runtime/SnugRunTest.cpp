@@ -51,8 +51,7 @@ protected:
     std::string command = "cd '" + scratch.path("") + "' && " + environment +
                           " '" SNUG_RUN_PATH "' " + arguments +
                           " >stdout 2>stderr";
-    // NOLINTNEXTLINE(bugprone-command-processor): the shell is the user's way
-    // in.
+    // NOLINTNEXTLINE(bugprone-command-processor)
     int status = std::system(command.c_str());
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1,
             readFile(scratch.path("stdout")), readFile(scratch.path("stderr"))};

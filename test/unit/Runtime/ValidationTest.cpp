@@ -1,0 +1,28 @@
+//===- ValidationTest.cpp - The layer's messages reach us -----------------===//
+
+#include "Context.h"
+#include "Testing.h"
+
+namespace snug::runtime {
+namespace {
+
+using namespace test;
+
+TEST(Validation, ReportsALeakAtTeardown) {
+  std::string messages;
+  std::shared_ptr<Context> context = require(
+      Context::open({.onValidationMessage = [&](std::string_view message) {
+        messages += message;
+      }}));
+  VkFenceCreateInfo info{.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+  VkFence leaked = VK_NULL_HANDLE;
+  ASSERT_EQ(
+      context->vk.vkCreateFence(context->getDevice(), &info, nullptr, &leaked),
+      VK_SUCCESS);
+  EXPECT_EQ(messages, "");
+  context.reset();
+  EXPECT_TRUE(contains(messages, "VkFence"));
+}
+
+} // namespace
+} // namespace snug::runtime
