@@ -8,6 +8,7 @@
 #include "snug/Dialect/Bufferization.h"
 
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
@@ -27,14 +28,45 @@ static Value skipReshapes(Value value) {
   return value;
 }
 
+static Value skipViews(Value value) {
+  while (isReshape(value.getDefiningOp()) ||
+         value.getDefiningOp<tensor::ExtractSliceOp>())
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
 /// The tensor in whose buffer `value` lives if it bufferizes in place.
-static Value getHost(Value value) {
+static OpOperand *getHostOperand(Value value) {
   Operation *op = value.getDefiningOp();
   if (isReshape(op) || isa_and_present<tensor::ExtractSliceOp>(op))
-    return op->getOperand(0);
+    return &op->getOpOperand(0);
   if (auto writer = dyn_cast_if_present<DestinationStyleOpInterface>(op))
-    return writer.getTiedOpOperand(cast<OpResult>(value))->get();
+    return writer.getTiedOpOperand(cast<OpResult>(value));
   return nullptr;
+}
+
+static bool onlyReads(OpOperand &use) {
+  Operation *op = use.getOwner();
+  if (isReshape(op) || isa<tensor::ExtractSliceOp>(op))
+    return llvm::all_of(op->getUses(), onlyReads);
+  auto dispatch = dyn_cast<DispatchOp>(op);
+  return dispatch ? !dispatch.isDpsInit(&use) : isa<DeliverOp>(op);
+}
+
+/// Whether `destination` is all of a buffer that its own block has made, and no
+/// earlier tensor in that buffer is the destination of anything else.
+static bool takesOverBuffer(OpOperand &destination) {
+  for (OpOperand *use = &destination; use; use = getHostOperand(use->get())) {
+    Value value = use->get();
+    if (value.getDefiningOp<tensor::ExtractSliceOp>() ||
+        !llvm::all_of(value.getUses(), [&](OpOperand &other) {
+          return &other == use || onlyReads(other);
+        }))
+      return false;
+    if (value.getDefiningOp<AllocTensorOp>())
+      return value.getParentBlock() == destination.getOwner()->getBlock();
+  }
+  return false;
 }
 
 namespace {
@@ -44,7 +76,7 @@ class Footprint {
 public:
   explicit Footprint(OpOperand &operand) : root(operand.get()) {
     SmallVector<Value> path;
-    for (; Value host = getHost(root); root = host)
+    for (; OpOperand *host = getHostOperand(root); root = host->get())
       path.push_back(root);
     coverAllOf(root);
     for (Value value : llvm::reverse(path)) {
@@ -108,7 +140,8 @@ private:
 static bool touchDifferentParts(OpOperand &read, OpOperand &write) {
   // One-Shot Bufferize asks about every pair in a chain of overwrites. It sees
   // by itself that a later tensor is safe, so spare those the walk to the root.
-  auto producer = read.get().getDefiningOp<DispatchOp>();
+  auto producer =
+      skipViews(read.get()).getDefiningOp<DestinationStyleOpInterface>();
   if (producer && producer->getBlock() == write.getOwner()->getBlock() &&
       !producer->isBeforeInBlock(write.getOwner()))
     return false;
@@ -144,6 +177,17 @@ struct DispatchModel
   bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
                               const AnalysisState &) const {
     return !cast<DispatchOp>(op).isDpsInit(&operand);
+  }
+
+  /// Once a whole buffer is overwritten nothing old is left in it, so the
+  /// result passes for a new one. That keeps alias sets small along a chain of
+  /// overwrites, and the analysis takes time cubic in their size.
+  AliasingValueList getAliasingValues(Operation *op, OpOperand &operand,
+                                      const AnalysisState &) const {
+    auto dispatch = cast<DispatchOp>(op);
+    if (!dispatch.isDpsInit(&operand) || takesOverBuffer(operand))
+      return {};
+    return {{dispatch.getTiedOpResult(&operand), BufferRelation::Equivalent}};
   }
 
   /// The body does not count: it stays on tensors.

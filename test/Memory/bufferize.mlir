@@ -114,6 +114,41 @@ func.func @tensor_with_a_later_reader_is_not_overwritten() -> (tensor<4xf32>, te
   return %a, %b : tensor<4xf32>, tensor<4xf32>
 }
 
+// CHECK-LABEL: @chain_of_overwrites_spares_an_earlier_view
+// CHECK: %[[A:.+]] = memref.alloc
+// CHECK: outs(%[[A]] : memref<4xf32>) overwrites 0
+// CHECK: %[[HALF:.+]] = memref.subview %[[A]]
+// CHECK: %[[C:.+]] = memref.alloc
+// CHECK: ins(%[[A]] : memref<4xf32>) outs(%[[C]] : memref<4xf32>) loc
+// CHECK: outs(%[[C]] : memref<4xf32>) overwrites 0
+// CHECK: results(%[[HALF]], %[[C]] :
+func.func @chain_of_overwrites_spares_an_earlier_view() -> (tensor<2xf32>, tensor<4xf32>) {
+  %empty = tensor.empty() : tensor<4xf32>
+  %a = snug.dispatch elementwise @k outs(%empty : tensor<4xf32>) -> tensor<4xf32>
+  %b = snug.dispatch elementwise @k ins(%a : tensor<4xf32>)
+      outs(%a : tensor<4xf32>) overwrites 0 -> tensor<4xf32>
+  %half = tensor.extract_slice %b[2] [2] [1] : tensor<4xf32> to tensor<2xf32>
+  %c = snug.dispatch elementwise @k ins(%b : tensor<4xf32>)
+      outs(%b : tensor<4xf32>) overwrites 0 -> tensor<4xf32>
+  %d = snug.dispatch elementwise @k ins(%c : tensor<4xf32>)
+      outs(%c : tensor<4xf32>) overwrites 0 -> tensor<4xf32>
+  return %half, %d : tensor<2xf32>, tensor<4xf32>
+}
+
+// CHECK-LABEL: @stale_view_does_not_clobber_a_newer_tensor
+// CHECK: %[[A:.+]] = memref.alloc
+// CHECK: %[[OWN:.+]] = memref.alloc() : memref<2xf32>
+// CHECK: results(%[[A]], %[[OWN]] :
+func.func @stale_view_does_not_clobber_a_newer_tensor() -> (tensor<4xf32>, tensor<2xf32>) {
+  %empty = tensor.empty() : tensor<4xf32>
+  %a = snug.dispatch elementwise @k outs(%empty : tensor<4xf32>) -> tensor<4xf32>
+  %half = tensor.extract_slice %a[2] [2] [1] : tensor<4xf32> to tensor<2xf32>
+  %b = snug.dispatch elementwise @k ins(%a : tensor<4xf32>)
+      outs(%a : tensor<4xf32>) overwrites 0 -> tensor<4xf32>
+  %c = snug.dispatch elementwise @k outs(%half : tensor<2xf32>) -> tensor<2xf32>
+  return %b, %c : tensor<4xf32>, tensor<2xf32>
+}
+
 // Only the input that `overwrites` names is read element for element.
 // CHECK-LABEL: @second_input_is_not_overwritten
 // CHECK-COUNT-2: memref.alloc
