@@ -40,7 +40,14 @@ if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
   target_compile_options(SnugCompiler PUBLIC "SHELL:-Xclang -fno-pch-timestamp")
 endif()
 
-# For other targets that include MLIR's headers.
+# For a static library on top of those objects, which its program links once.
+function(snug_use_compiler_headers target)
+  add_dependencies(${target} SnugGenerated)
+  target_link_libraries(${target} PRIVATE MLIR LLVM SnugFormat)
+  target_precompile_headers(${target} REUSE_FROM SnugCompiler)
+endfunction()
+
+# For a program or a module that holds the objects.
 function(snug_use_compiler target)
   add_dependencies(${target} SnugGenerated)
   target_link_libraries(${target} PRIVATE SnugCompiler)

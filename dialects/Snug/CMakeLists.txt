@@ -7,6 +7,7 @@ snug_tablegen(Dialect/Snug.td SnugOps.cpp.inc -gen-op-defs)
 
 target_sources(SnugCompiler PRIVATE
   Bufferization.cpp
+  ConstantBytes.cpp
   Dialect.cpp
   Ops.cpp
   TargetAttribute.cpp)

@@ -4,6 +4,7 @@
 
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
+#include "snug/Analysis/StaticLayout.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -162,19 +163,22 @@ LogicalResult KernelOp::verifyRegions() {
   for (auto [layout, type] :
        llvm::zip(getLayouts().getAsValueRange<TypeAttr>(), data)) { // R2
     auto memref = dyn_cast<MemRefType>(layout);
-    SmallVector<int64_t> strides;
-    int64_t offset = 0;
-    if (!memref || asTensorType(memref) != type ||
-        failed(memref.getStridesAndOffset(strides, offset)) ||
-        ShapedType::isDynamic(offset) || ShapedType::isDynamicShape(strides))
+    if (!memref || asTensorType(memref) != type || !getStaticLayout(memref))
       return emitOpError() << layout << " is not a static layout of " << type;
   }
   return success();
 }
 
 //===----------------------------------------------------------------------===//
-// DeliverOp
+// ReceiveOp and DeliverOp
 //===----------------------------------------------------------------------===//
+
+void ReceiveOp::getEffects(EffectList &effects) {
+  for (OpOperand &input : getInputsMutable())
+    effects.emplace_back(MemoryEffects::Write::get(), &input);
+  // Stands for the caller; without inputs the op would be erased as dead.
+  effects.emplace_back(MemoryEffects::Write::get());
+}
 
 void DeliverOp::getEffects(EffectList &effects) {
   for (OpOperand &operand : getOperation()->getOpOperands())

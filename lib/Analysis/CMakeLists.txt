@@ -1,6 +1,20 @@
 # What the Memory stage knows about buffers.
 target_sources(SnugCompiler PRIVATE
+  BufferFlow.cpp
+  BufferLiveness.cpp
   EntryPlan.cpp
   EntryPoint.cpp
+  Forwarding.cpp
   Hazards.cpp
+  Ownership.cpp
   StaticLayout.cpp)
+
+# What the Dispatch and SPIRV stages know about tensor ops.
+target_sources(SnugCompiler PRIVATE
+  ElementIndex.cpp
+  InPlace.cpp
+  IndexExpr.cpp
+  MinCut.cpp
+  Reductions.cpp
+  RowMap.cpp
+  Slices.cpp)

@@ -1,0 +1,3 @@
+target_sources(SnugCompiler PRIVATE
+  HoistConstants.cpp
+  PostponeConstants.cpp)

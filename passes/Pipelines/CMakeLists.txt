@@ -1,1 +1,1 @@
-target_sources(SnugCompiler PRIVATE Registration.cpp)
+target_sources(SnugCompiler PRIVATE Pipeline.cpp Registration.cpp)

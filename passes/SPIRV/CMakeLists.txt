@@ -1,0 +1,14 @@
+target_sources(SnugCompiler PRIVATE
+  ContractionTerms.cpp
+  ConvertToSPIRV.cpp
+  ElementReader.cpp
+  ElementwiseSchedule.cpp
+  KernelBuffers.cpp
+  KernelBuilder.cpp
+  LegalizeArithmetic.cpp
+  LowerToSPIRV.cpp
+  OutlineKernels.cpp
+  RegisterTileSchedule.cpp
+  RowSchedule.cpp
+  SharedTileSchedule.cpp
+  WidenNarrowTypes.cpp)

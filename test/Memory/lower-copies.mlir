@@ -37,7 +37,7 @@ func.func @copy_within_a_buffer_goes_through_another() {
 // CHECK: snug.dispatch {{.*}} outs(%[[R]] :
 // CHECK: snug.deliver results(%[[R]], %[[R]] :
 func.func @constant_result_is_copied_once() {
-  snug.receive {}
+  snug.receive nothing
   %w = snug.load @w : memref<2xf32>
   snug.deliver results(%w, %w : memref<2xf32>, memref<2xf32>)
   return

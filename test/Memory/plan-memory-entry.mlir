@@ -35,7 +35,7 @@ func.func @chain_reuses_bytes() {
 // PLAN: note: elementwise_1 from {{.*}}, steps 1 to 3, also holds result_0{{$}}
 // PLAN: note: row_2 from {{.*}}, steps 2 to 2{{$}}
 func.func @view_keeps_its_root_alive() {
-  snug.receive {}
+  snug.receive nothing
   %a = memref.alloc() : memref<16x16xf32>
   %b = memref.alloc() : memref<f32>
   %row = memref.subview %a[1, 0] [1, 16] [1, 1] : memref<16x16xf32> to memref<1x16xf32, strided<[16, 1], offset: 16>>
@@ -51,7 +51,7 @@ func.func @view_keeps_its_root_alive() {
 // PLAN: note: concat_1 from {{.*}}, steps 1 to 3, also holds conv, conv_1{{$}}
 // PLAN: note: result_0 from {{.*}}, steps 3 to 5, also holds result_0_1{{$}}
 func.func @aliases_have_unique_names() {
-  snug.receive {}
+  snug.receive nothing
   %big = memref.alloc() : memref<8xf32>
   %r = memref.alloc() : memref<8xf32>
   %head = memref.subview %big[0] [4] [1] : memref<8xf32> to memref<4xf32, strided<[1]>>

@@ -180,7 +180,8 @@ def Snug_YieldOp : Snug_Op<"yield",
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
-def Snug_ReceiveOp : Snug_Op<"receive"> {
+def Snug_ReceiveOp : Snug_Op<"receive",
+    [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "The caller writes an entry point's inputs";
   let description = [{
     A bufferized entry point has no arguments or results, since those lie in
@@ -190,8 +191,8 @@ def Snug_ReceiveOp : Snug_Op<"receive"> {
     snug.receive %x, %y : memref<4xf32>, memref<4xi32>
     ```
   }];
-  let arguments = (ins Arg<Variadic<AnyStaticShapeMemRef>, "", [MemWrite]>:$inputs);
-  let assemblyFormat = "($inputs^ `:` type($inputs))? attr-dict";
+  let arguments = (ins Variadic<AnyStaticShapeMemRef>:$inputs);
+  let assemblyFormat = "($inputs^ `:` type($inputs)) : (`nothing`)? attr-dict";
 }
 
 def Snug_DeliverOp : Snug_Op<"deliver",

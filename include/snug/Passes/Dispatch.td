@@ -39,3 +39,23 @@ def SplitDispatchesPass : Pass<"snug-split-dispatches", "::mlir::ModuleOp"> {
     "::snug::SnugDialect", "::mlir::affine::AffineDialect",
     "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"];
 }
+
+def SchedulePass : Pass<"snug-schedule", "::mlir::ModuleOp"> {
+  let summary = "Order independent ops for the least peak of live bytes";
+  let description = [{
+    Works on the tensor ops of single-block functions, dispatches or not. The
+    order is exact on small regions, and never worse than the one given. Ops
+    with side effects keep their order.
+  }];
+}
+
+def ReuseInPlacePass : Pass<"snug-reuse-in-place", "::mlir::ModuleOp"> {
+  let summary = "Let results share the bytes of other tensors";
+  let description = [{
+    Needs dispatches in their final order. A result that only reshapes or slices
+    a tensor contiguously becomes a view of it. The producers of a concatenation
+    write straight into it. A dispatch overwrites an input that dies there, if
+    no invocation can read an element that another has overwritten.
+  }];
+  let dependentDialects = ["::mlir::tensor::TensorDialect"];
+}

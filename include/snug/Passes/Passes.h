@@ -3,22 +3,14 @@
 #ifndef SNUG_PASSES_PASSES_H
 #define SNUG_PASSES_PASSES_H
 
-#include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassManager.h"
-#include "snug/Dialect/Snug.h"
+#include "snug/Passes/Constants.h"
+#include "snug/Passes/Dispatch.h"
+#include "snug/Passes/Input.h"
+#include "snug/Passes/Memory.h"
+#include "snug/Passes/SPIRV.h"
 
 namespace snug {
-
-#define GEN_PASS_DECL
-#include "snug/Passes/Input.h.inc"
-#define GEN_PASS_DECL
-#include "snug/Passes/Constants.h.inc"
-#define GEN_PASS_DECL
-#include "snug/Passes/Dispatch.h.inc"
-#define GEN_PASS_DECL
-#include "snug/Passes/Memory.h.inc"
-#define GEN_PASS_DECL
-#include "snug/Passes/SPIRV.h.inc"
 
 struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<std::string> target{
@@ -37,10 +29,6 @@ void registerPasses();
 
 /// Adds the snug dialect and its interface models.
 void registerDialect(mlir::DialectRegistry &registry);
-
-/// What to do about an op of torch-mlir's `tm_tensor` dialect. The parser meets
-/// these before `snug-import` does, unless they are in the generic form.
-std::string getTmTensorAdvice(llvm::StringRef opName);
 
 } // namespace snug
 

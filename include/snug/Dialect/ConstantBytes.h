@@ -1,0 +1,18 @@
+//===- ConstantBytes.h - The bytes of a constant attribute ------*- C++ -*-===//
+
+#ifndef SNUG_DIALECT_CONSTANTBYTES_H
+#define SNUG_DIALECT_CONSTANTBYTES_H
+
+#include "mlir/IR/BuiltinAttributes.h"
+
+namespace snug {
+
+/// The elements as the device stores them. They are not copied, unless MLIR
+/// keeps them in another form, in which case they are put in `storage`. None
+/// for a resource without data, or an attribute that is not dense.
+std::optional<llvm::ArrayRef<char>>
+getConstantBytes(mlir::ElementsAttr value, std::vector<char> &storage);
+
+} // namespace snug
+
+#endif // SNUG_DIALECT_CONSTANTBYTES_H

@@ -1,0 +1,40 @@
+//===- Report.h - A program's memory, for people and scripts ----*- C++ -*-===//
+
+#ifndef SNUG_EMIT_REPORT_H
+#define SNUG_EMIT_REPORT_H
+
+#include "snug/Analysis/EntryPlan.h"
+
+namespace snug {
+
+struct StoredConstant {
+  std::string name;
+  std::string location;
+  uint64_t sizeBytes = 0;
+};
+
+struct Report {
+  std::string target;
+  /// On the device, with the padding between constants.
+  uint64_t constantBytes = 0;
+  uint64_t stateBytes = 0;
+  /// That of the entry point which needs most.
+  uint64_t arenaBytes = 0;
+  /// The most that the launcher ever holds, staging included.
+  uint64_t deviceBytes = 0;
+  /// Each distinct range once.
+  std::vector<StoredConstant> constants;
+  std::vector<EntryPlan> entries;
+};
+
+std::string formatJson(const Report &report);
+
+/// The few lines that `snug-compile` prints.
+std::string formatSummary(const Report &report);
+
+/// `44.6 MiB`, or `512 B`.
+std::string formatSize(uint64_t sizeBytes);
+
+} // namespace snug
+
+#endif // SNUG_EMIT_REPORT_H

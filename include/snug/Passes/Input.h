@@ -1,0 +1,20 @@
+//===- Input.h - The passes of the Input stage ------------------*- C++ -*-===//
+
+#ifndef SNUG_PASSES_INPUT_H
+#define SNUG_PASSES_INPUT_H
+
+#include "mlir/Pass/Pass.h"
+#include "snug/Dialect/Snug.h"
+
+namespace snug {
+
+#define GEN_PASS_DECL
+#include "snug/Passes/Input.h.inc"
+
+/// What to do about an op of torch-mlir's `tm_tensor` dialect. The parser meets
+/// these before `snug-import` does, unless they are in the generic form.
+std::string getTmTensorAdvice(llvm::StringRef opName);
+
+} // namespace snug
+
+#endif // SNUG_PASSES_INPUT_H

@@ -1,0 +1,18 @@
+//===- ReadModel.h - Parse a model, and explain failures --------*- C++ -*-===//
+
+#ifndef SNUG_LIB_DRIVER_READMODEL_H
+#define SNUG_LIB_DRIVER_READMODEL_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+namespace snug {
+
+/// Reads MLIR text or bytecode. Reports errors to the context, and returns null
+/// after any.
+mlir::OwningOpRef<mlir::ModuleOp> readModel(const std::string &path,
+                                            mlir::MLIRContext &context);
+
+} // namespace snug
+
+#endif // SNUG_LIB_DRIVER_READMODEL_H

@@ -1,0 +1,137 @@
+//===- CompileForHost.cpp - Run tensor code on the CPU --------------------===//
+
+#include "CompileForHost.h"
+
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/ExecutionEngine/OptUtils.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+#include "snug/Analysis/ElementIndex.h"
+#include "llvm/Support/TargetSelect.h"
+
+using namespace mlir;
+using namespace snug;
+
+static void clampOperand(OpOperand &index, int64_t extent) {
+  ImplicitLocOpBuilder builder(index.getOwner()->getLoc(), index.getOwner());
+  Value low = arith::MaxSIOp::create(
+      builder, index.get(), arith::ConstantIndexOp::create(builder, 0));
+  index.set(
+      arith::MinSIOp::create(builder, low,
+                             arith::ConstantIndexOp::create(
+                                 builder, std::max<int64_t>(extent - 1, 0))));
+}
+
+static void clampOffsets(OffsetSizeAndStrideOpInterface op, Value whole) {
+  for (auto [dim, size, stride, extent] : llvm::enumerate(
+           op.getStaticSizes(), op.getStaticStrides(), getShape(whole)))
+    if (op.isDynamicOffset(dim))
+      clampOperand(op->getOpOperand(op.getIndexOfDynamicOffset(dim)),
+                   extent - (size - 1) * stride);
+}
+
+/// Replaces a divisor that would trap by 1. The least integer over -1 traps
+/// too, and over 1 it gives the same wrapped quotient and remainder.
+static void guardDivisor(Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Value divisor = op->getOperand(1);
+  Type type = divisor.getType();
+  unsigned bits = type.isIndex() ? 64 : type.getIntOrFloatBitWidth();
+  auto constant = [&](const APInt &value) {
+    return arith::ConstantOp::create(builder,
+                                     builder.getIntegerAttr(type, value));
+  };
+  auto equals = [&](Value value, const APInt &other) -> Value {
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, value,
+                                 constant(other));
+  };
+  Value traps = equals(divisor, APInt::getZero(bits));
+  if (!isa<arith::DivUIOp, arith::RemUIOp, arith::CeilDivUIOp>(op))
+    traps = arith::OrIOp::create(
+        builder, traps,
+        arith::AndIOp::create(
+            builder, equals(divisor, APInt::getAllOnes(bits)),
+            equals(op->getOperand(0), APInt::getSignedMinValue(bits))));
+  op->setOperand(1, arith::SelectOp::create(builder, traps,
+                                            constant(APInt(bits, 1)), divisor));
+}
+
+static void guardAgainstFaults(ModuleOp module) {
+  module.walk([](Operation *op) {
+    if (auto extract = dyn_cast<tensor::ExtractOp>(op))
+      for (auto [index, extent] : llvm::zip_equal(
+               extract.getIndicesMutable(), getShape(extract.getTensor())))
+        clampOperand(index, extent);
+    else if (auto slice = dyn_cast<tensor::ExtractSliceOp>(op))
+      clampOffsets(slice, slice.getSource());
+    else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op))
+      clampOffsets(insert, insert.getDest());
+    else if (isa<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
+                 arith::CeilDivSIOp, arith::CeilDivUIOp, arith::FloorDivSIOp>(
+                 op))
+      guardDivisor(op);
+  });
+}
+
+static LogicalResult bufferize(ModuleOp module) {
+  PassManager manager(module.getContext());
+  // Fused chains need no buffers between their ops.
+  manager.addPass(createLinalgElementwiseOpFusionPass());
+  manager.addPass(bufferization::createEmptyTensorEliminationPass());
+  if (failed(manager.run(module)))
+    return failure();
+
+  bufferization::OneShotBufferizationOptions options;
+  // A strided memref.copy would call a runtime library.
+  options.memCpyFn = [](OpBuilder &builder, Location location, Value from,
+                        Value to) {
+    linalg::CopyOp::create(builder, location, from, to);
+    return success();
+  };
+  bufferization::BufferizationState state;
+  return bufferization::runOneShotBufferize(module, options, state);
+}
+
+static LogicalResult lowerToLLVM(ModuleOp module) {
+  PassManager manager(module.getContext());
+  bufferization::buildBufferDeallocationPipeline(manager, {});
+  manager.addPass(createConvertLinalgToLoopsPass());
+  manager.addPass(memref::createExpandStridedMetadataPass());
+  manager.addPass(createLowerAffinePass());
+  manager.addPass(createSCFToControlFlowPass());
+  manager.addPass(arith::createArithExpandOpsPass({/*includeBf16=*/true}));
+  manager.addPass(createConvertMathToLLVMPass());
+  manager.addPass(createConvertMathToLibmPass());
+  manager.addPass(createConvertFuncToLLVMPass({/*useBarePtrCallConv=*/true}));
+  manager.addPass(createConvertToLLVMPass());
+  manager.addPass(createReconcileUnrealizedCastsPass());
+  return manager.run(module);
+}
+
+std::unique_ptr<ExecutionEngine> snug::compileForHost(ModuleOp module) {
+  guardAgainstFaults(module);
+  if (failed(bufferize(module)) || failed(lowerToLLVM(module)))
+    return nullptr;
+
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  auto optimize =
+      makeOptimizingTransformer(/*optLevel=*/1, /*sizeLevel=*/0, nullptr);
+  ExecutionEngineOptions options;
+  options.transformer = optimize;
+  options.enableGDBNotificationListener = false;
+  options.enablePerfNotificationListener = false;
+  auto engine = ExecutionEngine::create(module, options);
+  if (!engine) {
+    emitError(module.getLoc(), "cannot compile for the host: ")
+        << toString(engine.takeError());
+    return nullptr;
+  }
+  return std::move(*engine);
+}

@@ -1,0 +1,83 @@
+//===- Report.cpp - The report as JSON and as a summary -------------------===//
+
+#include "snug/Emit/Report.h"
+
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
+
+using namespace snug;
+using llvm::formatv;
+using llvm::json::OStream;
+
+/// Names come from the model, and may hold any bytes.
+static std::string toText(const std::string &name) {
+  return llvm::json::isUTF8(name) ? name : llvm::json::fixUTF8(name);
+}
+
+static void writeBuffer(OStream &json, const PlannedBuffer &buffer) {
+  json.attribute("name", toText(buffer.name));
+  json.attribute("location", toText(buffer.location));
+  json.attribute("lower", buffer.lower);
+  json.attribute("upper", buffer.upper);
+  json.attribute("size", buffer.sizeBytes);
+  json.attribute("offset", buffer.offsetBytes);
+  json.attribute("aliases",
+                 llvm::json::Array(llvm::map_range(buffer.aliases, toText)));
+}
+
+static void writeEntry(OStream &json, const EntryPlan &entry) {
+  json.attribute("name", toText(entry.name));
+  json.attribute("arena_bytes", entry.arenaBytes);
+  json.attribute("lower_bound_bytes", entry.lowerBoundBytes);
+  json.attribute("optimal", entry.optimal);
+  json.attribute("no_reuse_bytes", entry.noReuseBytes);
+  json.attribute("dispatches", entry.dispatchCount);
+  json.attributeArray("buffers", [&] {
+    for (const PlannedBuffer &buffer : entry.buffers)
+      json.object([&] { writeBuffer(json, buffer); });
+  });
+}
+
+std::string snug::formatJson(const Report &report) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  OStream json(stream, /*IndentSize=*/2);
+  json.object([&] {
+    json.attribute("constant_bytes", report.constantBytes);
+    json.attribute("state_bytes", report.stateBytes);
+    json.attribute("arena_bytes", report.arenaBytes);
+    json.attribute("device_bytes", report.deviceBytes);
+    json.attributeArray("entries", [&] {
+      for (const EntryPlan &entry : report.entries)
+        json.object([&] { writeEntry(json, entry); });
+    });
+  });
+  return text + "\n";
+}
+
+std::string snug::formatSize(uint64_t sizeBytes) {
+  if (sizeBytes < 1024)
+    return formatv("{0} B", sizeBytes);
+  unsigned power = std::min(llvm::Log2_64(sizeBytes) / 10, 4U);
+  return formatv("{0:f2} {1}iB",
+                 double(sizeBytes) / double(uint64_t(1) << 10 * power),
+                 "KMGT"[power - 1]);
+}
+
+std::string snug::formatSummary(const Report &report) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  stream << formatv("constants {0,11}\n", formatSize(report.constantBytes))
+         << formatv("arena     {0,11}\n", formatSize(report.arenaBytes))
+         << formatv("device    {0,11}  ({1} bytes on target '{2}')\n",
+                    formatSize(report.deviceBytes), report.deviceBytes,
+                    report.target);
+  for (const EntryPlan &entry : report.entries)
+    stream << formatv("@{0}: arena {1} (lower bound {2}, {3} without reuse), "
+                      "{4} dispatch{5}\n",
+                      entry.name, formatSize(entry.arenaBytes),
+                      formatSize(entry.lowerBoundBytes),
+                      formatSize(entry.noReuseBytes), entry.dispatchCount,
+                      entry.dispatchCount == 1 ? "" : "es");
+  return text;
+}

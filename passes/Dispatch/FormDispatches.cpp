@@ -1,0 +1,336 @@
+//===- FormDispatches.cpp - Fuse tensor ops into dispatches ---------------===//
+// Reductions take their consumers first (GroupReductions.cpp). Then one walk
+// from the last op to the first decides, for each op that is left, whether its
+// readers compute it in their loads or it is stored by a dispatch of its own.
+// Invariant: each dispatch has one result, and stands where that was defined,
+// so no order of ops can become impossible.
+//===----------------------------------------------------------------------===//
+
+#include "Fusion.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Transforms/RegionUtils.h"
+#include "snug/Analysis/Reductions.h"
+#include "snug/Analysis/Slices.h"
+#include "snug/Dialect/TargetAttribute.h"
+#include "snug/Passes/Dispatch.h"
+#include "snug/Passes/Rewrites.h"
+
+namespace snug {
+#define GEN_PASS_DEF_FORMDISPATCHESPASS
+#include "snug/Passes/Dispatch.h.inc"
+} // namespace snug
+
+using namespace mlir;
+using namespace snug;
+
+/// A fused concatenation loads from every piece and selects one.
+constexpr unsigned maxFusedPieces = 4;
+
+namespace {
+/// One way in which a group reads a value. A fused op is emitted once for each.
+struct Read {
+  unsigned group;
+  /// Equal for reads at equal indices.
+  unsigned path;
+  /// How many elements are read, repeats included.
+  double count;
+  /// A tile reads its operands again for each tile of the other side.
+  bool feedsTile = false;
+};
+
+class DispatchFormer {
+public:
+  DispatchFormer(Block &block, const Target &target)
+      : block(block), target(target) {}
+
+  LogicalResult run() {
+    groups = groupReductions(block, freeOps, target);
+    for (auto [position, group] : llvm::enumerate(groups)) {
+      stored.insert(group.result);
+      group.sources.clear();
+      for (Operation *op : group.ops)
+        reductionGroupOf[op] = position;
+      for (Operation *op : group.ops)
+        group.sources = getSourcesWith(group, op);
+    }
+    for (Operation &op : block)
+      if (isa<LoadOp>(op) || (!isa<DispatchOp>(op) &&
+                              llvm::all_of(getUsedValues(&op), [&](Value used) {
+                                return fromConstants.contains(used);
+                              })))
+        fromConstants.insert_range(op.getResults());
+
+    for (Operation *op :
+         llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block))))
+      place(op);
+    return createDispatches();
+  }
+
+private:
+  void place(Operation *op) {
+    if (isa<DispatchOp, LoadOp>(op) || op->getNumResults() == 0) {
+      demanded.insert_range(op->getOperands());
+      return;
+    }
+    if (auto known = reductionGroupOf.find(op); known != reductionGroupOf.end())
+      return readOperands(op, startRead(known->second, op));
+
+    SmallVector<Read> opReads;
+    for (Value result : op->getResults())
+      llvm::append_range(opReads, reads.lookup(result));
+    Value result = getUsedResult(op);
+    if (freeOps.contains(op)) {
+      if (demanded.contains(result) && !isa<tensor::EmptyOp>(op))
+        opReads.push_back(startGroup(op));
+    } else if (!demanded.contains(result) && canFuse(op, opReads)) {
+      for (const Read &read : opReads)
+        fuse(groups[read.group], op);
+    } else {
+      stored.insert(result);
+      if (isAssembly(op)) {
+        demanded.insert_range(op->getOperands());
+        return;
+      }
+      opReads = {startGroup(op)};
+    }
+    for (const Read &read : opReads)
+      readOperands(op, read);
+  }
+
+  /// Whether `op` only puts whole tensors at fixed places of its result, which
+  /// needs no kernel if their producers write there.
+  static bool isAssembly(Operation *op) {
+    return isa<tensor::ConcatOp>(op) ||
+           (isa<tensor::InsertSliceOp>(op) && op->getNumOperands() == 2);
+  }
+
+  Read startRead(unsigned group, Operation *op) {
+    return {group, ++pathCount, double(countElements(getUsedResult(op)))};
+  }
+
+  Read startGroup(Operation *op) {
+    groups.push_back({getUsedResult(op)});
+    fuse(groups.back(), op);
+    return startRead(groups.size() - 1, op);
+  }
+
+  SetVector<Value> getSourcesWith(const FusionGroup &group, Operation *op) {
+    SetVector<Value> sources = group.sources;
+    sources.remove(getUsedResult(op));
+    for (Value used : getUsedValues(op))
+      if (!isInReductionGroup(used, group))
+        sources.insert_range(freeOps.getSources(used));
+    return sources;
+  }
+
+  bool isInReductionGroup(Value value, const FusionGroup &group) const {
+    Operation *op = value.getDefiningOp();
+    return reductionGroupOf.contains(op) && group.ops.contains(op);
+  }
+
+  void fuse(FusionGroup &group, Operation *op) {
+    group.sources = getSourcesWith(group, op);
+    group.ops.insert(op);
+  }
+
+  bool canFuse(Operation *op, ArrayRef<Read> opReads) {
+    Value result = getUsedResult(op);
+    DenseSet<unsigned> readers;
+    for (const Read &read : opReads) {
+      const FusionGroup &group = groups[read.group];
+      if (!readers.insert(read.group).second ||
+          group.ops.size() >= maxFusedOps ||
+          getSourcesWith(group, op).size() >= target.maxBindings)
+        return false;
+    }
+    if (isa<tensor::ConcatOp>(op) && op->getNumOperands() > maxFusedPieces)
+      return false;
+    // It was not postponed because it is larger than what it is made from.
+    if (fromConstants.contains(result))
+      return true;
+    return opReads.size() == 1 && !opReads.front().feedsTile &&
+           opReads.front().count <= countElements(result);
+  }
+
+  /// Records what `op` reads when its result is read by `read`.
+  void readOperands(Operation *op, Read read) {
+    auto generic = dyn_cast<linalg::GenericOp>(op);
+    if (isReduction(op)) {
+      LoopNest nest(getUsedResult(op));
+      read.count *= nest.countIterations(nest.serial);
+    }
+    for (OpOperand &operand : op->getOpOperands()) {
+      bool keepsIndex = generic && generic.getMatchingIndexingMap(&operand) ==
+                                       generic.getIndexingMapMatchingResult(
+                                           getUsedResult(op));
+      Read operandRead = read;
+      if (!keepsIndex)
+        operandRead.path = ++pathCount;
+      if (isReduction(op) && generic.isDpsInit(&operand))
+        operandRead.count = countElements(operand.get());
+      else if (isReduction(op))
+        operandRead.feedsTile =
+            groups[read.group].schedule == Schedule::Contraction;
+      addRead(operand.get(), operandRead);
+    }
+    SetVector<Value> captures;
+    getUsedValuesDefinedAbove(op->getRegions(), captures);
+    for (Value capture : captures)
+      addRead(capture, {read.group, ++pathCount, read.count, read.feedsTile});
+  }
+
+  void addRead(Value value, const Read &read) {
+    if (freeOps.getSources(value).empty())
+      return;
+    // Two distinct reads by a group already rule out fusing; more add nothing.
+    unsigned distinct = 0;
+    for (const Read &known : reads[value])
+      if (known.group == read.group &&
+          (known.path == read.path || ++distinct == 2))
+        return;
+    reads[value].push_back(read);
+  }
+
+  LogicalResult createDispatches() {
+    // All bodies are cloned before any use is replaced, which changes slices.
+    SmallVector<std::pair<Value, Value>> replacements;
+    bool fits = true;
+    for (const FusionGroup &group : groups) {
+      DispatchOp dispatch = createDispatch(group);
+      replacements.emplace_back(group.result, dispatch.getResult(0));
+      if (dispatch.getNumOperands() > target.maxBindings) {
+        fits = false;
+        emitError(dispatch.getLoc())
+            << "this op needs " << dispatch.getNumOperands()
+            << " buffers, but target '" << target.name << "' binds at most "
+            << target.maxBindings;
+      }
+    }
+    for (auto [result, replacement] : replacements)
+      result.replaceAllUsesWith(replacement);
+    return success(fits);
+  }
+
+  DispatchOp createDispatch(const FusionGroup &group) {
+    Slice slice(group.result, [&](Value value) {
+      return value != group.result &&
+             (stored.contains(value) ||
+              isa<DispatchOp, LoadOp>(value.getDefiningOp()));
+    });
+    OpBuilder builder(block.getParentOp()->getContext());
+    builder.setInsertionPointAfterValue(group.result);
+    auto dispatch = DispatchOp::create(builder, group.ops.front()->getLoc(),
+                                       group.schedule, slice.inputs,
+                                       createEmptyLike(builder, group.result));
+    Block &body = dispatch.getBody().front();
+    IRMapping mapping;
+    mapping.map(slice.inputs, body.getArguments());
+    builder.setInsertionPointToEnd(&body);
+    YieldOp::create(builder, group.result.getLoc(),
+                    slice.clone(builder, mapping));
+    return dispatch;
+  }
+
+  Block &block;
+  const Target &target;
+  FreeOps freeOps;
+  std::vector<FusionGroup> groups;
+  DenseMap<Operation *, unsigned> reductionGroupOf;
+  DenseMap<Value, SmallVector<Read>> reads;
+  /// Values that something outside any group needs in memory.
+  DenseSet<Value> demanded;
+  /// Values that groups read from memory.
+  DenseSet<Value> stored;
+  DenseSet<Value> fromConstants;
+  unsigned pathCount = 0;
+};
+} // namespace
+
+/// A tensor without elements has nothing to compute, and cannot be bound.
+static void replaceEmptyTensors(Block &block) {
+  SmallVector<Value> values(block.getArguments());
+  for (Operation &op : block)
+    llvm::append_range(values, op.getResults());
+  OpBuilder builder(block.getParentOp()->getContext());
+  for (Value value : values) {
+    if (!isa<TensorType>(value.getType()) || countElements(value) != 0)
+      continue;
+    builder.setInsertionPointAfterValue(value);
+    value.replaceAllUsesWith(createEmptyLike(builder, value));
+  }
+}
+
+/// Leaves concatenations as insertions, and no `tensor.empty` with two uses,
+/// which would join their lifetimes.
+static void finishAssemblies(Block &block) {
+  IRRewriter rewriter(block.getParentOp()->getContext());
+  for (auto concat : llvm::to_vector(block.getOps<tensor::ConcatOp>())) {
+    rewriter.setInsertionPoint(concat);
+    rewriter.replaceOp(concat, *concat.decomposeOperation(rewriter));
+  }
+  for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (auto insert = dyn_cast<tensor::InsertSliceOp>(op);
+        insert && insert.getSource().getDefiningOp<tensor::EmptyOp>()) {
+      rewriter.replaceOp(insert, insert.getDest());
+      continue;
+    }
+    rewriter.setInsertionPoint(&op);
+    for (OpOperand &operand : op.getOpOperands())
+      if (operand.get().getDefiningOp<tensor::EmptyOp>())
+        operand.set(createEmptyLike(rewriter, operand.get()));
+  }
+}
+
+LogicalResult snug::formDispatches(Block &block, const Target &target) {
+  replaceEmptyTensors(block);
+  separateResults(block);
+  eraseDeadOps(block);
+  LogicalResult formed = DispatchFormer(block, target).run();
+  eraseDeadOps(block);
+  finishAssemblies(block);
+  eraseDeadOps(block);
+  return formed;
+}
+
+/// The pass may be run alone, on IR that `snug-import` has not seen.
+static LogicalResult checkImported(func::FuncOp function) {
+  auto isStatic = [](Type type) {
+    auto tensor = dyn_cast<RankedTensorType>(type);
+    return tensor ? tensor.hasStaticShape() : type.isIntOrIndexOrFloat();
+  };
+  auto isBuffer = [&](Type type) {
+    return isa<TensorType>(type) && isStatic(type);
+  };
+  if (!function.getBody().hasOneBlock() ||
+      !llvm::all_of(function.getArgumentTypes(), isBuffer) ||
+      !llvm::all_of(function.getResultTypes(), isBuffer))
+    return emitError(function.getLoc(),
+                     "this function needs snug-import first");
+  for (Operation &op : function.front().without_terminator()) {
+    bool isKnown =
+        llvm::none_of(op.getResultTypes(), llvm::IsaPred<TensorType>) ||
+        isa<tensor::TensorDialect, SnugDialect>(op.getDialect()) ||
+        isa<linalg::GenericOp, arith::ConstantOp>(op);
+    if (!isKnown || !isMemoryEffectFree(&op) ||
+        !llvm::all_of(op.getResultTypes(), isStatic))
+      return emitError(op.getLoc())
+             << "'" << op.getName() << "' needs snug-import first";
+  }
+  return success();
+}
+
+namespace {
+struct FormDispatchesPass
+    : snug::impl::FormDispatchesPassBase<FormDispatchesPass> {
+  void runOnOperation() override {
+    Target target = getTarget(getOperation());
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (!function.isExternal() &&
+          (failed(checkImported(function)) ||
+           failed(formDispatches(function.front(), target))))
+        signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,53 @@
+//===- Fusion.h - Decide which ops share a dispatch -------------*- C++ -*-===//
+
+#ifndef SNUG_PASSES_DISPATCH_FUSION_H
+#define SNUG_PASSES_DISPATCH_FUSION_H
+
+#include "snug/Dialect/Snug.h"
+#include "snug/Format/Target.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace snug {
+
+/// Tells the ops that cost nothing to repeat: they move, pad or convert the
+/// elements of one tensor, make elements from indices, or work on scalars.
+/// Every dispatch that needs one gets a copy.
+class FreeOps {
+public:
+  bool contains(mlir::Operation *op);
+
+  /// The values that `value` is made from by free ops alone.
+  llvm::SmallVector<mlir::Value, 1> getSources(mlir::Value value);
+
+  /// Makes `value` a source, even if its op is free.
+  void markStored(mlir::Value value);
+
+private:
+  llvm::DenseSet<mlir::Value> stored;
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 1>> sources;
+};
+
+/// A dispatch in the making.
+struct FusionGroup {
+  mlir::Value result;
+  Schedule schedule = Schedule::Elementwise;
+  /// The ops that are not free, and the free ones between them.
+  llvm::SetVector<mlir::Operation *> ops;
+  /// What it reads from memory; each takes a binding.
+  llvm::SetVector<mlir::Value> sources;
+};
+
+/// Deeper groups would make large kernels, and deep recursion in making them.
+constexpr size_t maxFusedOps = 96;
+
+/// A group for each reduction in `block`, with the consumers that can follow it
+/// in its stores.
+std::vector<FusionGroup> groupReductions(mlir::Block &block, FreeOps &freeOps,
+                                         const Target &target);
+
+/// Moves all work in `block` that is not yet in a dispatch into one.
+mlir::LogicalResult formDispatches(mlir::Block &block, const Target &target);
+
+} // namespace snug
+
+#endif // SNUG_PASSES_DISPATCH_FUSION_H

@@ -1,0 +1,136 @@
+//===- ReuseInPlace.cpp - Let results share the bytes of others -----------===//
+
+#include "Concatenations.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "snug/Analysis/ElementIndex.h"
+#include "snug/Analysis/InPlace.h"
+#include "snug/Analysis/Slices.h"
+#include "snug/Passes/Dispatch.h"
+#include "snug/Passes/Rewrites.h"
+
+namespace snug {
+#define GEN_PASS_DEF_REUSEINPLACEPASS
+#include "snug/Passes/Dispatch.h.inc"
+} // namespace snug
+
+using namespace mlir;
+using namespace snug;
+
+/// The last op that needs the bytes of `value`, through any views of it.
+static Operation *findLastReader(Value value) {
+  Operation *last = nullptr;
+  for (Operation *user : value.getUsers()) {
+    Operation *reader = value.getParentBlock()->findAncestorOpInBlock(*user);
+    if (reader == user &&
+        (isReshape(user) || isa<tensor::ExtractSliceOp>(user)))
+      reader = findLastReader(user->getResult(0));
+    if (reader && (!last || last->isBeforeInBlock(reader)))
+      last = reader;
+  }
+  return last;
+}
+
+/// Where the result starts in the only input, if it is a run of its elements.
+static std::optional<int64_t> matchContiguousCopy(DispatchOp dispatch) {
+  if (dispatch.getInputs().size() != 1)
+    return std::nullopt;
+  Value result = dispatch.getYieldedValues().front();
+  IndexPool pool;
+  Index index = addVariables(pool, getShape(result));
+  std::optional<IndexExpr> position = tracePosition(result, index);
+  if (!position)
+    return std::nullopt;
+  IndexExpr start = *position - linearize(index, getShape(result));
+  return start.isConstant() ? std::optional(start.getConstant()) : std::nullopt;
+}
+
+/// A returned view keeps its whole root until the end, which a small slice of a
+/// tensor that dies early is not worth.
+static bool isWorthViewing(Value root, Value view) {
+  if (isa<BlockArgument>(root) ||
+      2 * countElements(view) >= countElements(root))
+    return true;
+  for (Operation *op = findLastReader(root)->getNextNode(); op;
+       op = op->getNextNode())
+    if (auto later = dyn_cast<DispatchOp>(op);
+        later && !later.getBody().empty() && !matchContiguousCopy(later))
+      return false;
+  return true;
+}
+
+static void replaceByView(DispatchOp dispatch) {
+  Value result = dispatch.getResult(0);
+  std::optional<int64_t> start = matchContiguousCopy(dispatch);
+  if (!start || !llvm::all_of(result.getUsers(), llvm::IsaPred<func::ReturnOp>))
+    return;
+  Value root = dispatch.getInputs().front();
+  if (root.getDefiningOp<LoadOp>() || !isWorthViewing(root, result))
+    return;
+
+  OpBuilder builder(dispatch);
+  Location location = dispatch.getLoc();
+  Value view = root;
+  if (countElements(result) != countElements(root))
+    view = tensor::ExtractSliceOp::create(
+        builder, location,
+        createReshape(builder, location, root, countElements(root)),
+        OpFoldResult(builder.getIndexAttr(*start)),
+        OpFoldResult(builder.getIndexAttr(countElements(result))),
+        OpFoldResult(builder.getIndexAttr(1)));
+  result.replaceAllUsesWith(
+      createReshape(builder, location, view, getShape(result)));
+  dispatch.erase();
+}
+
+/// Whether `value` has a dense buffer to itself, which the function may write.
+static bool ownsBuffer(Value value) {
+  if (auto dispatch = value.getDefiningOp<DispatchOp>())
+    return !dispatch.getTiedOpOperand(cast<OpResult>(value))
+                ->get()
+                .getDefiningOp<tensor::ExtractSliceOp>();
+  return value.getDefiningOp<tensor::InsertSliceOp>() != nullptr;
+}
+
+static void overwriteDyingInput(DispatchOp dispatch) {
+  if (!dispatch.getOutputs().front().getDefiningOp<tensor::EmptyOp>())
+    return;
+  for (unsigned position : findOverwritableInputs(dispatch)) {
+    Value input = dispatch.getInputs()[position];
+    bool isAlsoViewed = llvm::any_of(dispatch.getInputs(), [&](Value other) {
+      auto slice = other.getDefiningOp<tensor::ExtractSliceOp>();
+      return slice && slice.getSource() == input;
+    });
+    if (!ownsBuffer(input) || isAlsoViewed || findLastReader(input) != dispatch)
+      continue;
+    OpBuilder builder(dispatch);
+    dispatch.getOutputsMutable().assign(createReshape(
+        builder, dispatch.getLoc(), input, getShape(dispatch.getResult(0))));
+    dispatch.setOverwrites(position);
+    return;
+  }
+}
+
+static SmallVector<DispatchOp> getCandidates(Block &block) {
+  return llvm::filter_to_vector(block.getOps<DispatchOp>(), [](DispatchOp op) {
+    return !op.getBody().empty() && op.getNumResults() == 1 &&
+           countElements(op.getResult(0)) > 0;
+  });
+}
+
+namespace {
+struct ReuseInPlacePass : snug::impl::ReuseInPlacePassBase<ReuseInPlacePass> {
+  void runOnOperation() override {
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      if (!function.getBody().hasOneBlock())
+        continue;
+      Block &block = function.front();
+      writeIntoConcatenations(block);
+      llvm::for_each(getCandidates(block), replaceByView);
+      llvm::for_each(getCandidates(block), overwriteDyingInput);
+      eraseDeadOps(block);
+    }
+  }
+};
+} // namespace

@@ -1,0 +1,231 @@
+//===- CheckSupport.cpp - List what the compiler cannot handle ------------===//
+
+#include "ImportSteps.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "snug/Passes/Input.h"
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+using namespace snug;
+
+/// Kernels index with 32 bits.
+constexpr int64_t maxElements = std::numeric_limits<int32_t>::max();
+
+template <typename... Parts>
+static std::string describe(Parts &&...parts) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  (stream << ... << parts);
+  return text;
+}
+
+static bool isSupportedScalar(Type type) {
+  return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
+             type) ||
+         (type.isSignlessInteger() &&
+          llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+                             type.getIntOrFloatBitWidth()));
+}
+
+/// Vulkan defines the transcendental functions for 32 bits at most.
+static bool runsInF64(Operation *op) {
+  return !isa<math::MathDialect>(op->getDialect()) ||
+         isa<math::AbsFOp, math::CeilOp, math::FloorOp, math::FmaOp,
+             math::RoundEvenOp, math::RsqrtOp, math::SqrtOp>(op);
+}
+
+static bool isSupportedOp(Operation *op) {
+  if (isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()))
+    return !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp, math::IPowIOp,
+                math::SincosOp, math::CountTrailingZerosOp, math::CtPopOp,
+                math::IsNormalOp>(op);
+  return isa<linalg::LinalgOp, linalg::IndexOp, linalg::YieldOp,
+             linalg::SoftmaxOp, tensor::EmptyOp, tensor::CollapseShapeOp,
+             tensor::ExpandShapeOp, tensor::ReshapeOp, tensor::CastOp,
+             tensor::DimOp, tensor::ExtractOp, tensor::InsertOp,
+             tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::ConcatOp,
+             tensor::PadOp, tensor::GenerateOp, tensor::SplatOp,
+             tensor::FromElementsOp, tensor::YieldOp, affine::AffineApplyOp,
+             scf::IfOp, scf::ForOp, scf::WhileOp, scf::ConditionOp,
+             scf::YieldOp, func::ReturnOp, LoadOp>(op);
+}
+
+static bool hasTensorResult(Operation *op) {
+  return llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
+}
+
+static bool isTensorControlFlow(Operation *op) {
+  return isa<scf::SCFDialect>(op->getDialect()) && hasTensorResult(op);
+}
+
+static bool hasPositiveDivisors(AffineMap map) {
+  bool isValid = true;
+  map.walkExprs([&](AffineExpr expr) {
+    auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
+    if (!binary || expr.getKind() == AffineExprKind::Add)
+      return;
+    auto constant = dyn_cast<AffineConstantExpr>(binary.getRHS());
+    isValid &= constant && (expr.getKind() == AffineExprKind::Mul ||
+                            constant.getValue() > 0);
+  });
+  return isValid;
+}
+
+namespace {
+class Checker {
+public:
+  explicit Checker(const Target &target) : target(target) {}
+
+  void checkFunction(func::FuncOp function) {
+    keepsF64 = hasRealF64(function);
+    for (BlockArgument argument : function.getArguments()) {
+      unsigned position = argument.getArgNumber();
+      std::string subject =
+          describe("argument ", position, " of @", function.getName());
+      checkType(argument.getLoc(), subject, argument.getType());
+      checkAttributes(argument.getLoc(), function.getArgAttrDict(position));
+    }
+    function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
+      return checkOp(op) ? WalkResult::advance() : WalkResult::skip();
+    });
+  }
+
+  /// Inlining and lowering repeat a place; the user needs to see it once.
+  void report(Location location, const std::string &message) {
+    if (reported.insert(describe(location, message)).second)
+      emitError(location, message);
+  }
+
+  bool hasFailed() const { return hasFailedCall || !reported.empty(); }
+
+private:
+  void checkType(Location location, StringRef subject, Type type) {
+    auto refuse = [&](StringRef cause) {
+      report(location, describe(subject, " has type ", type, ": ", cause));
+    };
+    Type element = type;
+    if (auto tensor = dyn_cast<TensorType>(type)) {
+      if (!tensor.hasStaticShape())
+        return refuse("a dynamic shape is unsupported; export fixed sizes");
+      if (cast<RankedTensorType>(tensor).getEncoding())
+        return refuse("a tensor encoding is unsupported");
+      Type byte = IntegerType::get(type.getContext(), 8);
+      if (getSizeBytes(tensor.clone(byte)).value_or(maxElements + 1) >
+          maxElements)
+        return refuse(
+            describe("more than ", maxElements, " elements are unsupported"));
+      element = tensor.getElementType();
+    }
+    if (!isSupportedScalar(element))
+      return refuse("unsupported type; use tensors of f16, bf16, f32, f64, i1, "
+                    "i8, i16, i32, i64 or index");
+    if (element.isF64() && keepsF64 && !target.hasFloat64)
+      refuse(describe("f64 data is unsupported on target '", target.name,
+                      "'; use f32, or --target=native on a device with f64"));
+  }
+
+  /// Ignoring one of these would change what the program means.
+  void checkAttributes(Location location, DictionaryAttr attributes) {
+    for (StringRef name : {"snug.weight", "snug.state", "snug.expose"})
+      if (attributes && attributes.contains(name))
+        report(location, describe("unsupported attribute '", name, "'"));
+  }
+
+  /// Returns whether the op's regions are worth checking too.
+  bool checkOp(Operation *op) {
+    std::string subject = describe("'", op->getName(), "'");
+    if (isa<func::CallOp>(op)) { // The inliner has said why it is left.
+      hasFailedCall = true;
+      return false;
+    }
+    if (!isSupportedOp(op)) {
+      report(op->getLoc(), "unsupported op " + subject + getAdvice(op));
+      return false;
+    }
+    checkAttributes(op->getLoc(), op->getDiscardableAttrDictionary());
+    for (Type type : op->getResultTypes())
+      checkType(op->getLoc(), "the result of " + subject, type);
+    if (StringRef cause = findUnsupportedForm(op); !cause.empty())
+      report(op->getLoc(), describe("unsupported op ", subject, ": ", cause));
+    return true;
+  }
+
+  static std::string getAdvice(Operation *op) {
+    StringRef dialect = op->getName().getDialectNamespace();
+    if (dialect == "tm_tensor")
+      return ": " + getTmTensorAdvice(op->getName().getStringRef());
+    if (dialect == "ml_program")
+      return ": only immutable globals that have a value are supported";
+    return "";
+  }
+
+  StringRef findUnsupportedForm(Operation *op) const {
+    bool makesTensor = hasTensorResult(op);
+    if (isTensorControlFlow(op))
+      return "control flow works on scalars only";
+    Operation *parent = op->getParentOp();
+    if (makesTensor && !isa<func::FuncOp>(parent) &&
+        !isTensorControlFlow(parent))
+      return "a tensor cannot be made inside another op's body";
+    if (keepsF64 && !runsInF64(op) &&
+        getElementTypeOrSelf(op->getOperand(0)).isF64())
+      return "Vulkan lacks it for f64";
+    if (auto constant = dyn_cast<arith::ConstantOp>(op);
+        constant && makesTensor &&
+        !isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(
+            constant.getValue()))
+      return "its value must be dense or a dense resource";
+    if (auto linalgOp = dyn_cast<linalg::LinalgOp>(op)) {
+      if (!linalgOp.hasPureTensorSemantics())
+        return "it must work on tensors";
+      if (!llvm::all_of(linalgOp.getIndexingMapsArray(), hasPositiveDivisors))
+        return "its maps must be affine, with positive divisors";
+    }
+    return "";
+  }
+
+  const Target &target;
+  llvm::StringSet<> reported;
+  bool keepsF64 = false;
+  bool hasFailedCall = false;
+};
+} // namespace
+
+std::string snug::getTmTensorAdvice(StringRef opName) {
+  StringRef advice =
+      llvm::StringSwitch<StringRef>(opName)
+          .Case("tm_tensor.scan",
+                "write cumsum as a product with a triangular matrix, or pass "
+                "the model the mask or positions that it computes with cumsum")
+          .Case("tm_tensor.scatter",
+                "write index_put, index_copy or scatter with "
+                "torch.slice_scatter or torch.where")
+          .Cases({"tm_tensor.sort", "tm_tensor.topk"},
+                 "sort or take the top k outside the model, or use argmax")
+          .Case("tm_tensor.attention",
+                "export with attn_implementation=\"eager\", or decompose "
+                "scaled_dot_product_attention")
+          .Default("decompose the PyTorch op that it comes from");
+  return ("it is private to torch-mlir; " + advice + ", and export again")
+      .str();
+}
+
+LogicalResult snug::checkSupport(ModuleOp module, const Target &target) {
+  Checker checker(target);
+  for (Operation &op : *module.getBody()) {
+    if (auto function = dyn_cast<func::FuncOp>(op)) {
+      if (function.isPublic())
+        checker.checkFunction(function);
+    } else if (!isa<ConstantOp>(op) &&
+               op.getName().getStringRef() != "ml_program.global") {
+      // A global that is left is reported where it is used.
+      checker.report(op.getLoc(), describe("unsupported op '", op.getName(),
+                                           "' outside a function"));
+    }
+  }
+  return failure(checker.hasFailed());
+}

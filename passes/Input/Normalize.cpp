@@ -1,0 +1,148 @@
+//===- Normalize.cpp - Rewrite ops into the few that dispatches hold ------===//
+// Leaves `linalg.generic` as the only op that computes. Each operand that a
+// generic does not read is a `tensor.empty`, so that later passes can take
+// every other operand for a real dependence.
+//===----------------------------------------------------------------------===//
+
+#include "ImportSteps.h"
+
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "snug/Analysis/ElementIndex.h"
+#include "snug/Passes/Rewrites.h"
+
+using namespace mlir;
+using namespace snug;
+
+/// Only tensors have a place in the arena.
+static void wrapScalarSignature(func::FuncOp function) {
+  Block &body = function.front();
+  auto builder = OpBuilder::atBlockBegin(&body);
+  for (BlockArgument argument : body.getArguments()) {
+    if (isa<TensorType>(argument.getType()))
+      continue;
+    argument.setType(RankedTensorType::get({}, argument.getType()));
+    auto scalar = tensor::ExtractOp::create(builder, argument.getLoc(),
+                                            argument, ValueRange());
+    argument.replaceAllUsesExcept(scalar, scalar);
+  }
+  Operation *terminator = body.getTerminator();
+  builder.setInsertionPoint(terminator);
+  for (OpOperand &result : terminator->getOpOperands())
+    if (Value value = result.get(); !isa<TensorType>(value.getType()))
+      result.set(tensor::SplatOp::create(builder, value.getLoc(), value,
+                                         ArrayRef<int64_t>()));
+  function.setType(builder.getFunctionType(body.getArgumentTypes(),
+                                           terminator->getOperandTypes()));
+}
+
+/// A generic whose elements are `compute` of their indices.
+static Value
+createFromIndices(OpBuilder &builder, Value like,
+                  function_ref<Value(OpBuilder &, ValueRange)> compute) {
+  unsigned rank = getShape(like).size();
+  return linalg::GenericOp::create(
+             builder, like.getLoc(), like.getType(), ValueRange(),
+             createEmptyLike(builder, like),
+             builder.getMultiDimIdentityMap(rank),
+             SmallVector<utils::IteratorType>(rank,
+                                              utils::IteratorType::parallel),
+             [&](OpBuilder &inner, Location location, ValueRange) {
+               SmallVector<Value> index;
+               for (unsigned dim = 0; dim < rank; ++dim)
+                 index.push_back(linalg::IndexOp::create(inner, location, dim));
+               linalg::YieldOp::create(inner, location, compute(inner, index));
+             })
+      .getResult(0);
+}
+
+static Value rewriteGenerate(OpBuilder &builder, tensor::GenerateOp op) {
+  Block &body = op.getBody().front();
+  return createFromIndices(
+      builder, op, [&](OpBuilder &inner, ValueRange index) {
+        IRMapping mapping;
+        mapping.map(body.getArguments(), index);
+        for (Operation &scalarOp : body.without_terminator())
+          inner.clone(scalarOp, mapping);
+        return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+      });
+}
+
+static Value rewriteInsert(OpBuilder &builder, tensor::InsertOp op) {
+  Location location = op.getLoc();
+  SmallVector<int64_t> ones(op.getIndices().size(), 1);
+  SmallVector<OpFoldResult> unit =
+      getAsIndexOpFoldResult(op.getContext(), ones);
+  Value element =
+      tensor::SplatOp::create(builder, location, op.getScalar(), ones);
+  return tensor::InsertSliceOp::create(builder, location, element, op.getDest(),
+                                       getAsOpFoldResult(op.getIndices()), unit,
+                                       unit);
+}
+
+static Value rewriteReshape(OpBuilder &builder, tensor::ReshapeOp op) {
+  return createReshape(builder, op.getLoc(), op.getSource(), getShape(op));
+}
+
+/// What replaces the only result of `op`; null if it stays.
+static Value decompose(OpBuilder &builder, Operation *op) {
+  return TypeSwitch<Operation *, Value>(op)
+      .Case([&](tensor::GenerateOp op) { return rewriteGenerate(builder, op); })
+      .Case([&](tensor::InsertOp op) { return rewriteInsert(builder, op); })
+      .Case([&](tensor::ReshapeOp op) { return rewriteReshape(builder, op); })
+      .Case([&](linalg::SoftmaxOp op) {
+        auto parts = op.decomposeOperation(builder);
+        return succeeded(parts) ? parts->front() : Value();
+      })
+      .Default(Value());
+}
+
+static void dropUnreadOperands(linalg::GenericOp op) {
+  OpBuilder builder(op);
+  bool runs = !llvm::is_contained(op.getStaticLoopRanges(), 0);
+  for (OpOperand &operand : op->getOpOperands()) {
+    bool showsThrough =
+        op.isDpsInit(&operand) &&
+        !(runs && LoopNest(op.getTiedOpResult(&operand)).isDense);
+    if (!op.isScalar(&operand) && !showsThrough &&
+        !op.payloadUsesValueFromOperand(&operand))
+      operand.set(createEmptyLike(builder, operand.get()));
+  }
+}
+
+/// Outputs that feed each other must advance in step.
+static LogicalResult checkOutputMaps(linalg::GenericOp op) {
+  SmallVector<LoopNest> nests(op.getResults());
+  if (llvm::all_of(nests, [](auto &nest) { return nest.isElementwise(); }) ||
+      llvm::all_of(nests, [&](const LoopNest &nest) {
+        return nest.outputMap == nests.front().outputMap;
+      }))
+    return success();
+  return emitError(
+      op.getLoc(),
+      "unsupported op 'linalg.generic': its results depend on each "
+      "other, but are reduced along different loops");
+}
+
+LogicalResult snug::normalize(func::FuncOp function) {
+  wrapScalarSignature(function);
+  IRRewriter rewriter(function.getContext());
+  for (Operation &op : llvm::make_early_inc_range(function.front())) {
+    rewriter.setInsertionPoint(&op);
+    if (Value replacement = decompose(rewriter, &op))
+      rewriter.replaceOp(&op, replacement);
+  }
+
+  RewritePatternSet patterns(function.getContext());
+  linalg::populateElementwiseToLinalgConversionPatterns(patterns);
+  linalg::populateLinalgNamedOpsGeneralizationPatterns(patterns);
+  (void)applyPatternsGreedily(function, std::move(patterns));
+
+  separateResults(function.front());
+  bool isSupported = true;
+  for (auto op : function.getOps<linalg::GenericOp>()) {
+    isSupported &= succeeded(checkOutputMaps(op));
+    dropUnreadOperands(op);
+  }
+  simplify(function);
+  return success(isSupported);
+}

@@ -1,0 +1,28 @@
+//===- Pipeline.cpp - All stages, in order --------------------------------===//
+
+#include "snug/Passes/Passes.h"
+
+using namespace mlir;
+
+void snug::buildPipeline(OpPassManager &manager,
+                         const PipelineOptions &options) {
+  manager.addPass(createImportPass({options.target}));
+  manager.addPass(createLegalizeTypesPass());
+
+  manager.addPass(createHoistConstantsPass());
+  manager.addPass(createPostponeConstantsPass());
+
+  manager.addPass(createFormDispatchesPass());
+  manager.addPass(createChooseLayoutsPass());
+  manager.addPass(createSplitDispatchesPass());
+  manager.addPass(createSchedulePass());
+  manager.addPass(createReuseInPlacePass());
+
+  manager.addPass(createBufferizePass());
+  manager.addPass(createLowerCopiesPass());
+  manager.addPass(createPlanMemoryPass({options.planner}));
+  manager.addPass(createInsertBarriersPass());
+
+  manager.addPass(createOutlineKernelsPass());
+  manager.addPass(createLowerToSPIRVPass());
+}

@@ -1,0 +1,113 @@
+//===- ConvertToSPIRV.cpp - Run upstream's conversions on a kernel --------===//
+
+#include "ConvertKernel.h"
+
+#include "mlir/Conversion/ArithToSPIRV/ArithToSPIRV.h"
+#include "mlir/Conversion/GPUToSPIRV/GPUToSPIRV.h"
+#include "mlir/Conversion/MathToSPIRV/MathToSPIRV.h"
+#include "mlir/Conversion/MemRefToSPIRV/MemRefToSPIRV.h"
+#include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
+#include "mlir/Conversion/UBToSPIRV/UBToSPIRV.h"
+#include "mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h"
+#include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
+#include "mlir/Dialect/SPIRV/Transforms/Passes.h"
+#include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
+#include "mlir/Pass/PassManager.h"
+
+using namespace mlir;
+using namespace snug;
+
+/// SPIR-V 1.3 is what Vulkan 1.1 takes.
+static spirv::TargetEnvAttr getEnvironment(MLIRContext *context,
+                                           const Target &target) {
+  SmallVector<spirv::Capability> capabilities = {spirv::Capability::Shader};
+  if (target.hasInt64)
+    capabilities.push_back(spirv::Capability::Int64);
+  if (target.hasFloat64)
+    capabilities.push_back(spirv::Capability::Float64);
+  return spirv::TargetEnvAttr::get(
+      spirv::VerCapExtAttr::get(
+          spirv::Version::V_1_3, capabilities,
+          {spirv::Extension::SPV_KHR_storage_buffer_storage_class}, context),
+      spirv::getDefaultResourceLimits(context), spirv::ClientAPI::Vulkan);
+}
+
+static LogicalResult applyConversions(gpu::GPUModuleOp kernels,
+                                      spirv::TargetEnvAttr environment) {
+  SPIRVConversionOptions options;
+  // A narrow type that is left must fail, and not be read as a wide one.
+  options.emulateLT32BitScalarTypes = false;
+  SPIRVTypeConverter converter(environment, options);
+  ScfToSPIRVContext loops;
+  RewritePatternSet patterns(kernels.getContext());
+  arith::populateArithToSPIRVPatterns(converter, patterns);
+  populateGPUToSPIRVPatterns(converter, patterns);
+  populateMathToSPIRVPatterns(converter, patterns);
+  populateMemRefToSPIRVPatterns(converter, patterns);
+  populateSCFToSPIRVPatterns(converter, loops, patterns);
+  populateVectorToSPIRVPatterns(converter, patterns);
+  ub::populateUBToSPIRVConversionPatterns(converter, patterns);
+  return applyFullConversion(kernels, *SPIRVConversionTarget::get(environment),
+                             std::move(patterns));
+}
+
+/// The atomics only keep neighbours in a word apart, and order nothing.
+static void relaxAtomics(spirv::ModuleOp module) {
+  module.walk([](Operation *op) {
+    TypeSwitch<Operation *>(op).Case<spirv::AtomicAndOp, spirv::AtomicOrOp>(
+        [](auto atomic) { atomic.setSemantics(spirv::MemorySemantics::None); });
+  });
+}
+
+/// Tells the driver, and the validation layer, how each binding is used.
+static void decorateBindings(spirv::ModuleOp module) {
+  SymbolTable symbols(module);
+  DenseSet<uint32_t> written;
+  module.walk([&](Operation *op) {
+    if (!isa<spirv::StoreOp, spirv::AtomicAndOp, spirv::AtomicOrOp>(op))
+      return;
+    Operation *pointer = op->getOperand(0).getDefiningOp();
+    while (auto chain = dyn_cast<spirv::AccessChainOp>(pointer))
+      pointer = chain.getBasePtr().getDefiningOp();
+    if (auto address = dyn_cast<spirv::AddressOfOp>(pointer))
+      if (auto binding =
+              symbols.lookup<spirv::GlobalVariableOp>(address.getVariable())
+                  .getBinding())
+        written.insert(*binding);
+  });
+
+  auto variables = module.getOps<spirv::GlobalVariableOp>();
+  UnitAttr unit = UnitAttr::get(module.getContext());
+  for (spirv::GlobalVariableOp variable : variables) {
+    std::optional<uint32_t> binding = variable.getBinding();
+    if (!binding)
+      continue;
+    if (!written.contains(*binding))
+      variable->setAttr("non_writable", unit);
+    else if (llvm::count_if(variables, [&](auto other) {
+               return other.getBinding() == binding;
+             }) > 1)
+      variable->setAttr("aliased", unit);
+  }
+}
+
+FailureOr<spirv::ModuleOp> snug::convertToSPIRV(gpu::GPUModuleOp kernels,
+                                                const Target &target) {
+  MLIRContext *context = kernels.getContext();
+  Block *block = kernels->getBlock();
+  spirv::TargetEnvAttr environment = getEnvironment(context, target);
+  kernels->setAttr(spirv::getTargetEnvAttrName(), environment);
+  if (failed(applyConversions(kernels, environment)))
+    return failure();
+
+  spirv::ModuleOp module = *block->getOps<spirv::ModuleOp>().begin();
+  relaxAtomics(module);
+  auto manager = PassManager::on<spirv::ModuleOp>(context);
+  manager.addPass(spirv::createSPIRVLowerABIAttributesPass());
+  manager.addPass(spirv::createSPIRVUpdateVCEPass());
+  if (failed(manager.run(module)))
+    return failure();
+  module->removeAttr(spirv::getTargetEnvAttrName());
+  decorateBindings(module);
+  return module;
+}

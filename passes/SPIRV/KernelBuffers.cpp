@@ -1,0 +1,207 @@
+//===- KernelBuffers.cpp - Loads and stores of a kernel -------------------===//
+
+#include "KernelBuffers.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "snug/Analysis/StaticLayout.h"
+
+using namespace mlir;
+using namespace snug;
+
+static MemRefType getLayout(KernelOp kernel, unsigned operand) {
+  return cast<MemRefType>(
+      cast<TypeAttr>(kernel.getLayouts()[operand]).getValue());
+}
+
+KernelBuffers::KernelBuffers(KernelBuilder &builder, gpu::GPUFuncOp function,
+                             KernelOp kernel)
+    : builder(builder), function(function), kernel(kernel) {}
+
+IndexExpr KernelBuffers::getPosition(unsigned operand,
+                                     const Index &index) const {
+  StaticLayout layout = *getStaticLayout(getLayout(kernel, operand));
+  return dot(index, layout.strides) + layout.offset;
+}
+
+Value KernelBuffers::getView(unsigned binding, Type element) {
+  BlockArgument &view = views[{binding, element}];
+  if (!view)
+    view = function.getBody().addArgument(
+        MemRefType::get(
+            {ShapedType::kDynamic}, element, MemRefLayoutAttrInterface(),
+            spirv::StorageClassAttr::get(element.getContext(),
+                                         spirv::StorageClass::StorageBuffer)),
+        function.getLoc());
+  return view;
+}
+
+void KernelBuffers::record(Operation *access, unsigned binding, Value view,
+                           const IndexExpr &position) {
+  IndexExpr lane = position.mod(4);
+  if (!lane.isConstant() || getElementTypeOrSelf(view).isF64())
+    return;
+  Value start = builder.emit(position.floorDiv(4));
+  Quad &quad = quads[{access->getName(), view, access->getBlock(), start}];
+  quad.binding = binding;
+  quad.position = start;
+  quad.lanes.emplace_back(access, lane.getConstant());
+}
+
+Value KernelBuffers::loadWord(unsigned binding, Type type,
+                              const IndexExpr &position) {
+  // No kernel reads what it has stored, so a load never goes stale.
+  Value &word = loaded[{binding, type.isFloat(), position}];
+  if (word && word.getType() == type && builder.isVisible(word))
+    return word;
+  Value view = getView(binding, type);
+  // Ahead of the load, since a merged load takes the first one's place.
+  builder.emit(position.floorDiv(4));
+  word = memref::LoadOp::create(builder, view, builder.emit(position));
+  record(word.getDefiningOp(), binding, view, position);
+  return word;
+}
+
+void KernelBuffers::storeWord(unsigned binding, const IndexExpr &position,
+                              Value word) {
+  Value view = getView(binding, word.getType());
+  builder.emit(position.floorDiv(4));
+  record(memref::StoreOp::create(builder, word, view, builder.emit(position)),
+         binding, view, position);
+}
+
+/// Where an element of `bits` bits starts in its word.
+Value KernelBuffers::getShift(const IndexExpr &position, unsigned bits) {
+  return builder.createOrFold<arith::IndexCastOp>(
+      builder.getI32Type(), builder.emit(position.mod(32 / bits) * bits));
+}
+
+static bool isWordType(Type type) {
+  return type.isF32() || type.isF64() || type.isInteger(32);
+}
+
+Value KernelBuffers::load(unsigned operand, const Index &index) {
+  Type type = getLayout(kernel, operand).getElementType();
+  unsigned binding = kernel.getBindings()[operand];
+  IndexExpr position = getPosition(operand, index);
+  if (isWordType(type))
+    return loadWord(binding, type, position);
+
+  unsigned bits = getElementBytes(type) * 8;
+  Type i32 = builder.getI32Type(), integer = builder.getIntegerType(bits);
+  if (bits == 64) {
+    Value low = loadWord(binding, i32, position * 2);
+    if (type.isIndex())
+      return arith::IndexCastOp::create(builder, type, low);
+    Value high = arith::ShLIOp::create(
+        builder,
+        arith::ExtUIOp::create(builder, integer,
+                               loadWord(binding, i32, position * 2 + 1)),
+        builder.getInteger(integer, 32));
+    return arith::OrIOp::create(builder, high,
+                                arith::ExtUIOp::create(builder, integer, low));
+  }
+
+  Value word = loadWord(binding, i32, position.floorDiv(32 / bits));
+  Value value = arith::TruncIOp::create(
+      builder, integer,
+      arith::ShRUIOp::create(builder, word, getShift(position, bits)));
+  if (type.isInteger(1))
+    return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value,
+                                 builder.getZero(integer));
+  return builder.createOrFold<arith::BitcastOp>(type, value);
+}
+
+void KernelBuffers::store(unsigned operand, const Index &index, Value value) {
+  Type type = value.getType();
+  unsigned binding = kernel.getBindings()[operand];
+  IndexExpr position = getPosition(operand, index);
+  if (isWordType(type))
+    return storeWord(binding, position, value);
+
+  unsigned bits = getElementBytes(type) * 8;
+  Type i32 = builder.getI32Type(), integer = builder.getIntegerType(bits);
+  if (type.isIndex())
+    value = arith::IndexCastOp::create(builder, integer, value);
+  else if (type.isFloat())
+    value = arith::BitcastOp::create(builder, integer, value);
+  if (bits == 64) {
+    Value high =
+        arith::ShRUIOp::create(builder, value, builder.getInteger(integer, 32));
+    storeWord(binding, position * 2,
+              arith::TruncIOp::create(builder, i32, value));
+    storeWord(binding, position * 2 + 1,
+              arith::TruncIOp::create(builder, i32, high));
+    return;
+  }
+
+  // Other invocations may be storing the rest of the word.
+  Value shift = getShift(position, bits);
+  Value field = arith::ShLIOp::create(
+      builder, builder.getInteger(i32, (1 << bits) - 1), shift);
+  Value others =
+      arith::XOrIOp::create(builder, field, builder.getInteger(i32, -1));
+  Value placed = arith::ShLIOp::create(
+      builder, arith::ExtUIOp::create(builder, i32, value), shift);
+  Value view = getView(binding, i32);
+  Value word = builder.emit(position.floorDiv(32 / bits));
+  memref::AtomicRMWOp::create(builder, arith::AtomicRMWKind::andi, others, view,
+                              word);
+  memref::AtomicRMWOp::create(builder, arith::AtomicRMWKind::ori, placed, view,
+                              word);
+}
+
+void KernelBuffers::mergeLoads(const Quad &quad) {
+  Operation *first = quad.lanes.front().first;
+  builder.setInsertionPoint(first);
+  auto type = VectorType::get(4, first->getResult(0).getType());
+  Value vector = memref::LoadOp::create(builder, getView(quad.binding, type),
+                                        quad.position);
+  for (auto [load, lane] : quad.lanes) {
+    builder.setInsertionPoint(load);
+    load->replaceAllUsesWith(vector::ExtractOp::create(builder, vector, lane));
+    load->erase();
+  }
+}
+
+void KernelBuffers::mergeStores(const Quad &quad) {
+  builder.setInsertionPoint(quad.lanes.back().first);
+  Values words(4);
+  for (auto [store, lane] : quad.lanes)
+    words[lane] = cast<memref::StoreOp>(store).getValue();
+  auto type = VectorType::get(4, words.front().getType());
+  memref::StoreOp::create(builder,
+                          vector::FromElementsOp::create(builder, type, words),
+                          getView(quad.binding, type), quad.position);
+  for (auto [store, lane] : quad.lanes)
+    store->erase();
+}
+
+void KernelBuffers::finish() {
+  for (const Quad &quad : llvm::make_second_range(quads)) {
+    // Part of a quad would cost lavapipe the whole, as it loads lane by lane.
+    if (quad.lanes.size() != 4)
+      continue;
+    if (isa<memref::LoadOp>(quad.lanes.front().first))
+      mergeLoads(quad);
+    else
+      mergeStores(quad);
+  }
+
+  Block &body = function.getBody().front();
+  SmallVector<Attribute> attributes;
+  for (auto [key, view] : views) {
+    if (view.use_empty()) {
+      body.eraseArgument(view.getArgNumber());
+      continue;
+    }
+    attributes.push_back(builder.getDictionaryAttr(builder.getNamedAttr(
+        spirv::getInterfaceVarABIAttrName(),
+        spirv::getInterfaceVarABIAttr(/*descriptorSet=*/0, key.first,
+                                      std::nullopt, builder.getContext()))));
+  }
+  function.setFunctionType(
+      builder.getFunctionType(body.getArgumentTypes(), {}));
+  function.setArgAttrsAttr(builder.getArrayAttr(attributes));
+}

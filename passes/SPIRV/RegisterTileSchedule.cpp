@@ -1,0 +1,132 @@
+//===- RegisterTileSchedule.cpp - Contractions for a CPU device -----------===//
+// Lavapipe runs eight invocations as the lanes of a vector, and loads lane by
+// lane unless it sees that the address is the same for all. So a workgroup's
+// invocations share a tile of the `uniform` side, whose addresses depend on the
+// workgroup alone, and each takes a few elements of the `varying` side.
+//===----------------------------------------------------------------------===//
+
+#include "Schedules.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace snug;
+
+static int64_t knob(const char *name, int64_t fallback) {
+  const char *v = getenv(name);
+  return v ? atoi(v) : fallback;
+}
+
+namespace {
+/// One invocation's part of a side. The last tile is moved back to end with the
+/// side, so that no load needs a check; it does not store what it repeats.
+struct Tile {
+  Tile(const IndexExpr &number, int64_t size, int64_t sideSize)
+      : size(size), ownStart(number * size) {
+    bool isExact = ownStart.getHighest() + size <= sideSize;
+    run = isExact ? size : std::gcd(size, sideSize);
+    start = (number * (size / run))
+                .min(isExact ? sideSize : (sideSize - size) / run) *
+            run;
+  }
+
+  int64_t size;
+  /// The tile moves back by a multiple of this.
+  int64_t run;
+  IndexExpr start, ownStart;
+};
+
+struct TileShape {
+  bool rowsAreUniform;
+  int64_t uniformSize, varyingSize;
+};
+} // namespace
+
+/// The steps of one trip. A convolution's window is unrolled whole, so that
+/// neighbouring outputs share its loads.
+static int64_t chooseUnroll(const LoopNest &nest) {
+  int64_t window = 1;
+  for (unsigned loop : llvm::reverse(nest.serial)) {
+    int64_t extent = nest.extents[loop];
+    if (window * extent > knob("WIN", 9))
+      break;
+    window *= extent;
+  }
+  return window > 1 ? window : knob("KU", 4);
+}
+
+static TileShape chooseShape(const Contraction &contraction, int64_t lanes) {
+  TileShape shape{bool(knob("RU", 1))};
+  int64_t uniform =
+      (shape.rowsAreUniform ? contraction.rows : contraction.columns).size;
+  int64_t varying =
+      (shape.rowsAreUniform ? contraction.columns : contraction.rows).size;
+  shape.uniformSize = std::min(uniform, knob("TU", 16));
+  shape.varyingSize = std::min(varying, knob("TV", 4));
+  return shape;
+}
+
+void snug::buildRegisterTiles(ContractionTerms &terms) {
+  KernelBuilder &builder = terms.kernel.builder;
+  const Contraction &contraction = terms.contraction;
+  int64_t lanes =
+      builder.getTarget().subgroupSize ? builder.getTarget().subgroupSize : 8;
+  TileShape shape = chooseShape(contraction, lanes);
+  const auto &uniform =
+      shape.rowsAreUniform ? contraction.rows : contraction.columns;
+  const auto &varying =
+      shape.rowsAreUniform ? contraction.columns : contraction.rows;
+  int64_t varyingTiles = llvm::divideCeil(varying.size, shape.varyingSize);
+  lanes = std::min(lanes, varyingTiles);
+  // Neighbouring workgroups share the varying side, whose loads cost most.
+  SmallVector<int64_t> grid = {
+      terms.batchCount, llvm::divideCeilSigned(varyingTiles, lanes),
+      llvm::divideCeilSigned(uniform.size, shape.uniformSize)};
+
+  builder.launch(
+      llvm::product_of(grid), lanes,
+      [&](const IndexExpr &workgroup, const IndexExpr &lane) {
+        Index place = builder.bindEach(workgroup, grid);
+        IndexExpr batch = place[0];
+        Tile across(place[1] * lanes + lane, shape.varyingSize, varying.size);
+        Tile down(place[2], shape.uniformSize, uniform.size);
+
+        Values sums = builder.loop(
+            terms.stepCount, chooseUnroll(contraction.nest),
+            Values(down.size * across.size, builder.getZero(terms.type)),
+            [&](const IndexExpr &step, Values running) {
+              Values own;
+              for (int64_t j = 0; j < across.size; ++j)
+                own.push_back(
+                    terms.readFactor(varying, batch, across.start + j, step));
+              for (int64_t i = 0; i < down.size; ++i) {
+                Value common =
+                    terms.readFactor(uniform, batch, down.start + i, step);
+                for (int64_t j = 0; j < across.size; ++j) {
+                  Value &sum = running[i * across.size + j];
+                  sum = terms.multiplyAdd(common, own[j], sum);
+                }
+              }
+              return running;
+            });
+
+        auto forEachOwnRun = [&](const Tile &tile,
+                                 function_ref<void(int64_t)> visit) {
+          for (int64_t first = 0; first < tile.size; first += tile.run)
+            builder.when(builder.isLess(tile.ownStart, tile.start + first + 1),
+                         [&] { visit(first); });
+        };
+        forEachOwnRun(across, [&](int64_t firstJ) {
+          forEachOwnRun(down, [&](int64_t firstI) {
+            for (int64_t i = firstI; i < firstI + down.run; ++i) {
+              for (int64_t j = firstJ; j < firstJ + across.run; ++j) {
+                IndexExpr row = down.start + i, column = across.start + j;
+                if (!shape.rowsAreUniform)
+                  std::swap(row, column);
+                terms.store(batch, row, column, sums[i * across.size + j]);
+              }
+            }
+          });
+        });
+      });
+}

@@ -1,0 +1,105 @@
+"""Matmuls and convolutions in both tilings, at sizes that tiles do and do not divide."""
+
+import numpy as np
+import pytest
+from programs import (
+    TILINGS,
+    Compiled,
+    assert_close,
+    check_against_cpu,
+    dense,
+    function,
+    normal,
+    target_file,
+    tensor,
+    type_of,
+)
+
+
+def contraction(op, left, right, shape, *, constant=False, attributes="", element="f32"):
+    """`op` into zeros, with `right` as a constant or as a second input."""
+    inputs = [left] if constant else [left, right]
+    result = tensor(shape, element)
+    zero = "0.0" if element == "f32" else "0"
+    body = f"""
+      {"%x1 = " + dense(right) if constant else ""}
+      %zeros = arith.constant dense<{zero}> : {result}
+      %r = linalg.{op} {attributes} ins(%x0, %x1 : {type_of(left)}, {type_of(right)})
+          outs(%zeros : {result}) -> {result}"""
+    return function(inputs, body, ("%r", result)), inputs
+
+
+@pytest.mark.parametrize("target", [*TILINGS, "minimal"])
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(32, 64, 64), (17, 33, 5), (1, 70, 100), (45, 3, 36), (9, 1, 9), (50, 41, 1)]
+)
+def test_matmul(tmp_path, target, constant, m, k, n):
+    left, right = normal(m, k), normal(k, n, seed=1)
+    text, inputs = contraction("matmul", left, right, (m, n), constant=constant)
+    assert_close(Compiled(tmp_path, text, target).run(inputs)[0], left @ right)
+
+
+@pytest.mark.parametrize(("m", "n"), [(1030, 1028), (2052, 2049)])
+def test_outputs_that_take_the_larger_gpu_tiles(tmp_path, m, n):
+    left, right = normal(m, 20), normal(20, n)
+    text, inputs = contraction("matmul", left, right, (m, n))
+    assert_close(Compiled(tmp_path, text).run(inputs)[0], left @ right)
+
+
+@pytest.mark.parametrize("target", TILINGS)
+def test_batch_matmul(tmp_path, target):
+    left, right = normal(3, 19, 12), normal(3, 12, 37)
+    text, inputs = contraction("batch_matmul", left, right, (3, 19, 37))
+    assert_close(Compiled(tmp_path, text, target).run(inputs)[0], left @ right)
+
+
+@pytest.mark.parametrize("target", TILINGS)
+def test_i8_matmul_sums_in_i32(tmp_path, target):
+    random = np.random.default_rng(0)
+    left, right = (random.integers(-128, 128, s, dtype=np.int8) for s in [(9, 21), (21, 10)])
+    text, inputs = contraction("matmul", left, right, (9, 10), constant=True, element="i32")
+    expected = left.astype(np.int32) @ right.astype(np.int32)
+    assert_close(Compiled(tmp_path, text, target).run(inputs)[0], expected)
+
+
+@pytest.mark.parametrize("target", TILINGS)
+def test_infinities_do_not_leak_through_the_padding_of_a_tile(tmp_path, target):
+    left, right = np.abs(normal(9, 5)), np.abs(normal(5, 9))
+    left[2, 4] = right[4, 7] = np.inf
+    text, inputs = contraction("matmul", left, right, (9, 9))
+    assert_close(Compiled(tmp_path, text, target).run(inputs)[0], left @ right)
+
+
+def window(stride, dilation=1):
+    return (
+        f"{{strides = dense<{stride}> : vector<2xi64>, "
+        f"dilations = dense<{dilation}> : vector<2xi64>}}"
+    )
+
+
+@pytest.mark.parametrize("target", TILINGS)
+@pytest.mark.parametrize(
+    ("op", "image", "weights", "shape", "attributes"),
+    [
+        ("conv_2d_nchw_fchw", (2, 5, 11, 13), (7, 5, 3, 3), (2, 7, 9, 11), window(1)),
+        ("conv_2d_nchw_fchw", (1, 3, 21, 21), (32, 3, 7, 7), (1, 32, 8, 8), window(2)),
+        ("conv_2d_nchw_fchw", (1, 12, 9, 9), (40, 12, 1, 1), (1, 40, 5, 5), window(2)),
+        ("conv_2d_nhwc_hwcf", (1, 12, 10, 6), (2, 3, 6, 12), (1, 10, 6, 12), window(1, 2)),
+        ("conv_2d_nhwc_fhwc", (1, 7, 7, 8), (9, 3, 3, 8), (1, 5, 5, 9), window(1)),
+        ("depthwise_conv_2d_nchw_chw", (1, 6, 9, 9), (6, 3, 3), (1, 6, 7, 7), window(1)),
+    ],
+)
+def test_convolution(tmp_path, target, op, image, weights, shape, attributes):
+    text, inputs = contraction(
+        op, normal(*image), normal(*weights), shape, constant=True, attributes=attributes
+    )
+    check_against_cpu(tmp_path, text, inputs, target)
+
+
+@pytest.mark.parametrize("tiling", [*TILINGS, "none"])
+def test_more_workgroups_than_one_dimension_holds(tmp_path, tiling):
+    left, right = normal(23, 40, 6), normal(23, 6, 40)
+    text, inputs = contraction("batch_matmul", left, right, (23, 40, 40))
+    target = target_file(tmp_path, tiling=tiling, max_workgroup_count=16)
+    assert_close(Compiled(tmp_path, text, target).run(inputs)[0], left @ right)
