@@ -2,6 +2,7 @@
 
 #include "ReadModel.h"
 
+#include "ParseErrors.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "snug/Passes/Input.h"
@@ -51,27 +52,18 @@ readBytecode(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext &context) {
   return nullptr;
 }
 
-/// The parser stops at the first op of torch-mlir's own dialect, and can only
-/// say that it does not know it.
-static bool reportTmTensorOps(StringRef text, StringRef path,
-                              MLIRContext &context) {
-  bool found = false;
-  unsigned lineNumber = 0;
-  for (StringRef line : llvm::split(text, '\n')) {
-    ++lineNumber;
-    if (line.starts_with("{-#")) // Only resources follow.
-      break;
-    size_t column = line.split("//").first.find("= tm_tensor.");
-    if (column == StringRef::npos)
-      continue;
-    StringRef name = line.substr(column + 2).take_while([](char c) {
-      return llvm::isAlnum(c) || c == '_' || c == '.';
-    });
-    emitError(FileLineColLoc::get(&context, path, lineNumber, column + 3))
-        << "unsupported op '" << name << "': " << getTmTensorAdvice(name);
-    found = true;
+static OwningOpRef<ModuleOp> readText(StringRef text, StringRef path,
+                                      MLIRContext &context) {
+  {
+    ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
+    if (auto module =
+            parse(llvm::MemoryBuffer::getMemBuffer(text, path), context))
+      return module;
   }
-  return found;
+  OwningOpRef<ModuleOp> rest = reportParseErrors(text, path, context);
+  if (rest)
+    (*rest)->setAttr(unparsedAttrName, UnitAttr::get(&context));
+  return rest;
 }
 
 OwningOpRef<ModuleOp> snug::readModel(const std::string &path,
@@ -100,7 +92,5 @@ OwningOpRef<ModuleOp> snug::readModel(const std::string &path,
     return nullptr;
   }
   text.consume_front("\xEF\xBB\xBF");
-  if (reportTmTensorOps(text, path, context))
-    return nullptr;
-  return parse(llvm::MemoryBuffer::getMemBuffer(text, path), context);
+  return readText(text, path, context);
 }

@@ -8,8 +8,8 @@
 
 namespace snug {
 
-/// Reads MLIR text or bytecode. Reports errors to the context, and returns null
-/// after any.
+/// Reads MLIR text or bytecode. Reports errors to the context. After one, the
+/// result is null, or marked so that `snug-import` checks the rest and fails.
 mlir::OwningOpRef<mlir::ModuleOp> readModel(const std::string &path,
                                             mlir::MLIRContext &context);
 

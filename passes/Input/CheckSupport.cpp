@@ -100,7 +100,7 @@ public:
       emitError(location, message);
   }
 
-  bool hasFailed() const { return hasFailedCall || !reported.empty(); }
+  bool hasFailed() const { return hasEarlierError || !reported.empty(); }
 
 private:
   void checkType(Location location, StringRef subject, Type type) {
@@ -138,8 +138,9 @@ private:
   /// Returns whether the op's regions are worth checking too.
   bool checkOp(Operation *op) {
     std::string subject = describe("'", op->getName(), "'");
-    if (isa<func::CallOp>(op)) { // The inliner has said why it is left.
-      hasFailedCall = true;
+    // The inliner or the parser has said what is wrong with these.
+    if (isa<func::CallOp>(op) || op->hasAttr(unparsedAttrName)) {
+      hasEarlierError = true;
       return false;
     }
     if (!isSupportedOp(op)) {
@@ -191,7 +192,7 @@ private:
   const Target &target;
   llvm::StringSet<> reported;
   bool keepsF64 = false;
-  bool hasFailedCall = false;
+  bool hasEarlierError = false;
 };
 } // namespace
 

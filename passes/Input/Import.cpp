@@ -80,7 +80,8 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
   LogicalResult import() {
     ModuleOp module = getOperation();
     // A failed step does not stop the check, so that one run lists everything.
-    bool isSupported = succeeded(inlineSymbols(module));
+    bool isSupported =
+        succeeded(inlineSymbols(module)) && !module->hasAttr(unparsedAttrName);
     // A kernel cannot stop; it clamps the indices that exporters assert on.
     module.walk([](cf::AssertOp op) { op.erase(); });
     if (holdsTosa(module)) {

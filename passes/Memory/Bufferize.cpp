@@ -11,7 +11,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/EntryPoint.h"
 #include "snug/Analysis/StaticLayout.h"
-#include "snug/Passes/Passes.h"
+#include "snug/Passes/Memory.h"
 
 namespace snug {
 #define GEN_PASS_DEF_BUFFERIZEPASS

@@ -6,7 +6,7 @@
 #include "snug/Analysis/EntryPlan.h"
 #include "snug/Analysis/EntryPoint.h"
 #include "snug/Analysis/Hazards.h"
-#include "snug/Passes/Passes.h"
+#include "snug/Passes/Memory.h"
 
 namespace snug {
 #define GEN_PASS_DEF_INSERTBARRIERSPASS

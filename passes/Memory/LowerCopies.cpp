@@ -3,7 +3,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "snug/Analysis/EntryPoint.h"
 #include "snug/Analysis/StaticLayout.h"
-#include "snug/Passes/Passes.h"
+#include "snug/Passes/Memory.h"
 
 namespace snug {
 #define GEN_PASS_DEF_LOWERCOPIESPASS

@@ -6,7 +6,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "snug/Analysis/EntryPoint.h"
-#include "snug/Passes/Passes.h"
+#include "snug/Passes/Memory.h"
 
 namespace snug {
 #define GEN_PASS_DEF_PLANMEMORYPASS

@@ -2,8 +2,6 @@
 
 #include "Schedules.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
-
 using namespace mlir;
 using namespace snug;
 
@@ -35,13 +33,28 @@ Value ContractionTerms::readFactor(const Contraction::Side &side,
                                 getLoops(side, batch, position, step));
 }
 
+bool ContractionTerms::areAdjacent(const Contraction::Side &side,
+                                   bool inSteps) const {
+  if ((inSteps ? stepCount : side.size) < 4)
+    return false;
+  linalg::GenericOp op = contraction.nest.op;
+  auto trace = [&](int64_t number) {
+    Index loops =
+        inSteps ? getLoops(side, 0, 0, number) : getLoops(side, 0, number, 0);
+    return tracePosition(
+        side.operand->get(),
+        applyMap(op.getMatchingIndexingMap(side.operand), loops));
+  };
+  std::optional<IndexExpr> first = trace(0), last = trace(3);
+  return first && last && *last - *first == 3;
+}
+
 Value ContractionTerms::multiplyAdd(Value left, Value right, Value sum) {
   KernelBuilder &builder = kernel.builder;
-  if (type.isFloat() && getenv("NOFMA"))
+  // GPU drivers fuse these two. Asked for an fma, lavapipe is a third slower.
+  if (type.isFloat())
     return arith::AddFOp::create(builder, sum,
                                  arith::MulFOp::create(builder, left, right));
-  if (type.isFloat())
-    return math::FmaOp::create(builder, left, right, sum);
   return arith::AddIOp::create(builder, sum,
                                arith::MulIOp::create(builder, left, right));
 }

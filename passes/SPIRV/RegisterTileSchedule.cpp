@@ -12,10 +12,8 @@
 using namespace mlir;
 using namespace snug;
 
-static int64_t knob(const char *name, int64_t fallback) {
-  const char *v = getenv(name);
-  return v ? atoi(v) : fallback;
-}
+/// Larger tiles measured no faster, and take longer for the driver to compile.
+constexpr int64_t maxUniformSize = 16, maxVaryingSize = 4;
 
 namespace {
 /// One invocation's part of a side. The last tile is moved back to end with the
@@ -42,28 +40,53 @@ struct TileShape {
 };
 } // namespace
 
-/// The steps of one trip. A convolution's window is unrolled whole, so that
-/// neighbouring outputs share its loads.
+/// The steps of one trip: a row of a convolution's window, whose loads
+/// neighbouring outputs share, or else one vector's worth.
 static int64_t chooseUnroll(const LoopNest &nest) {
-  int64_t window = 1;
-  for (unsigned loop : llvm::reverse(nest.serial)) {
-    int64_t extent = nest.extents[loop];
-    if (window * extent > knob("WIN", 9))
-      break;
-    window *= extent;
-  }
-  return window > 1 ? window : knob("KU", 4);
+  int64_t innermost = nest.extents[nest.serial.back()];
+  return innermost < 8 ? innermost : 4;
 }
 
-static TileShape chooseShape(const Contraction &contraction, int64_t lanes) {
-  TileShape shape{bool(knob("RU", 1))};
-  int64_t uniform =
-      (shape.rowsAreUniform ? contraction.rows : contraction.columns).size;
-  int64_t varying =
-      (shape.rowsAreUniform ? contraction.columns : contraction.rows).size;
-  shape.uniformSize = std::min(uniform, knob("TU", 16));
-  shape.varyingSize = std::min(varying, knob("TV", 4));
-  return shape;
+/// The work of one step over all tiles, in multiply-adds. The weights of the
+/// loads are rough: a load of each lane's own costs several uniform ones.
+static int64_t estimateCost(const ContractionTerms &terms,
+                            const TileShape &shape, int64_t lanes) {
+  const Contraction &contraction = terms.contraction;
+  const auto &uniform =
+      shape.rowsAreUniform ? contraction.rows : contraction.columns;
+  const auto &varying =
+      shape.rowsAreUniform ? contraction.columns : contraction.rows;
+  // A tile that starts anywhere in a row of an image needs an address for each
+  // of its elements.
+  int64_t rowLength = uniform.loops.empty()
+                          ? 1
+                          : contraction.nest.extents[uniform.loops.back()];
+  bool followsRows = uniform.loops.size() < 2 ||
+                     rowLength % shape.uniformSize == 0 ||
+                     shape.uniformSize % rowLength == 0;
+  int64_t uniformLoad = followsRows ? 2 : 4;
+  int64_t varyingLoad = terms.areAdjacent(varying, /*inSteps=*/false) ? 12 : 20;
+  return llvm::divideCeil(uniform.size, shape.uniformSize) *
+         llvm::divideCeil(varying.size, shape.varyingSize * lanes) *
+         (shape.uniformSize * (shape.varyingSize + uniformLoad) +
+          shape.varyingSize * varyingLoad);
+}
+
+static TileShape chooseShape(const ContractionTerms &terms, int64_t lanes) {
+  int64_t rows = terms.contraction.rows.size,
+          columns = terms.contraction.columns.size;
+  SmallVector<TileShape> shapes;
+  for (bool rowsAreUniform : {true, false})
+    for (int64_t size =
+             std::min(rowsAreUniform ? rows : columns, maxUniformSize);
+         size > 0; --size)
+      shapes.push_back(
+          {rowsAreUniform, size,
+           std::min(rowsAreUniform ? columns : rows, maxVaryingSize)});
+  return *llvm::min_element(
+      shapes, [&](const TileShape &a, const TileShape &b) {
+        return estimateCost(terms, a, lanes) < estimateCost(terms, b, lanes);
+      });
 }
 
 void snug::buildRegisterTiles(ContractionTerms &terms) {
@@ -71,7 +94,7 @@ void snug::buildRegisterTiles(ContractionTerms &terms) {
   const Contraction &contraction = terms.contraction;
   int64_t lanes =
       builder.getTarget().subgroupSize ? builder.getTarget().subgroupSize : 8;
-  TileShape shape = chooseShape(contraction, lanes);
+  TileShape shape = chooseShape(terms, lanes);
   const auto &uniform =
       shape.rowsAreUniform ? contraction.rows : contraction.columns;
   const auto &varying =

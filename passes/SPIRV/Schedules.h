@@ -47,6 +47,9 @@ public:
                  const IndexExpr &position, const IndexExpr &step) const;
   mlir::Value readFactor(const Contraction::Side &side, const IndexExpr &batch,
                          const IndexExpr &position, const IndexExpr &step);
+  /// Whether the side's first four steps, or else its first four positions, are
+  /// neighbours in memory.
+  bool areAdjacent(const Contraction::Side &side, bool inSteps) const;
   mlir::Value multiplyAdd(mlir::Value left, mlir::Value right, mlir::Value sum);
   /// Runs the fused consumers on a finished sum, and stores their result.
   void store(const IndexExpr &batch, const IndexExpr &row,

@@ -44,7 +44,7 @@ public:
              const IndexExpr &invocation)
       : terms(terms), builder(terms.kernel.builder), side(side), shape(shape),
         batch(std::move(batch)), start(std::move(start)),
-        runsAlongSteps(isAdjacentInSteps()) {
+        runsAlongSteps(terms.areAdjacent(side, /*inSteps=*/true)) {
     shared = builder.allocateShared(
         shape.size * (runsAlongSteps ? shape.getPaddedDepth() : shape.depth) /
             4,
@@ -114,18 +114,6 @@ private:
   IndexExpr getSlot(const IndexExpr &position, const IndexExpr &step) const {
     return runsAlongSteps ? position * shape.getPaddedDepth() + step
                           : step * shape.size + position;
-  }
-
-  bool isAdjacentInSteps() const {
-    linalg::GenericOp op = terms.contraction.nest.op;
-    auto trace = [&](int64_t step) {
-      return tracePosition(side.operand->get(),
-                           applyMap(op.getMatchingIndexingMap(side.operand),
-                                    terms.getLoops(side, 0, 0, step)));
-    };
-    std::optional<IndexExpr> first = trace(0), last = trace(std::min<int64_t>(
-                                                   3, terms.stepCount - 1));
-    return first && last && *last - *first == 3;
   }
 
   ContractionTerms &terms;

@@ -1,0 +1,20 @@
+//===- ParseErrors.h - Find the errors after the first ----------*- C++ -*-===//
+
+#ifndef SNUG_LIB_DRIVER_PARSEERRORS_H
+#define SNUG_LIB_DRIVER_PARSEERRORS_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+
+namespace snug {
+
+/// Reports the errors in `text`, which does not parse. Returns what is left of
+/// the module without the ops at fault, so that it can be checked too; null if
+/// an error lies outside any op that has results.
+mlir::OwningOpRef<mlir::ModuleOp> reportParseErrors(llvm::StringRef text,
+                                                    llvm::StringRef path,
+                                                    mlir::MLIRContext &context);
+
+} // namespace snug
+
+#endif // SNUG_LIB_DRIVER_PARSEERRORS_H
