@@ -82,10 +82,11 @@ static Placement runHeuristics(const Problem &problem, uint64_t bound) {
     Preference preference;
     bool stacksSurvivors;
   };
+  // The cheap ones lead, and of those the one that most often meets the bound.
   static constexpr std::array<Heuristic, 8> heuristics = {{
+      {placeFirstFit, Preference::Area, true},
       {placeFirstFit, Preference::Size, true},
       {placeFirstFit, Preference::Duration, true},
-      {placeFirstFit, Preference::Area, true},
       {placeFirstFit, Preference::Start, true},
       {placeLowestFirst, Preference::Size, false},
       {placeLowestFirst, Preference::Area, false},

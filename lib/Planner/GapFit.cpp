@@ -39,7 +39,7 @@ template <typename Choose>
 static Placement placeInGaps(const Problem &problem,
                              const std::vector<uint32_t> &order, Cutoff cutoff,
                              Choose choose) {
-  Occupancy occupancy(problem.sectionCount);
+  Occupancy occupancy(problem);
   std::vector<uint64_t> offsets(order.size());
   for (uint32_t index : order) {
     const Item &item = problem.items[index];

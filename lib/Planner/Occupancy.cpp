@@ -41,9 +41,6 @@ Range Occupancy::Gaps::takeNext() {
   }
 }
 
-Occupancy::Occupancy(uint32_t sectionCount)
-    : sectionCount(sectionCount), nodes(2 * size_t(sectionCount)) {}
-
 template <typename Inside, typename Above>
 void Occupancy::visit(const Item &item, uint32_t node, uint32_t first,
                       uint32_t end, Inside inside, Above above) {
@@ -59,15 +56,28 @@ void Occupancy::visit(const Item &item, uint32_t node, uint32_t first,
     visit(item, node + 2 * (middle - first), middle, end, inside, above);
 }
 
+Occupancy::Occupancy(const Problem &problem)
+    : sectionCount(problem.sectionCount), nodes(2 * size_t(sectionCount)) {
+  for (const Item &item : problem.items)
+    visit(
+        item, 0, 0, sectionCount, [](Node &node, bool) { ++node.readersLeft; },
+        [](Node &) {});
+}
+
 void Occupancy::take(const Item &item, Range range) {
+  auto noteSomewhere = [&](Node &node) {
+    if (node.readersLeft > 0)
+      mergeInto(node.somewhere, range);
+  };
   visit(
       item, 0, 0, sectionCount,
       [&](Node &node, bool isLeaf) {
-        mergeInto(node.somewhere, range);
+        --node.readersLeft;
+        noteSomewhere(node);
         if (!isLeaf)
           mergeInto(node.throughout, range);
       },
-      [&](Node &node) { mergeInto(node.somewhere, range); });
+      noteSomewhere);
 }
 
 Occupancy::Gaps &Occupancy::findGaps(const Item &item) {

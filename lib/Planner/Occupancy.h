@@ -37,9 +37,9 @@ public:
     uint64_t steps = 0;
   };
 
-  explicit Occupancy(uint32_t sectionCount);
+  explicit Occupancy(const Problem &problem);
 
-  /// Takes `range` throughout the life of `item`.
+  /// Takes `range` throughout the life of `item`, which is then done with.
   void take(const Item &item, Range range);
 
   Gaps &findGaps(const Item &item);
@@ -51,8 +51,10 @@ private:
   struct Node {
     /// Taken in all of the node's sections, and not in all of its parent's.
     std::vector<Range> throughout;
-    /// `throughout` of this node and of all below it.
+    /// `throughout` of this node and of all below it. These lists are the
+    /// longest, so they are kept up only while some item may yet read them.
     std::vector<Range> somewhere;
+    uint32_t readersLeft = 0;
   };
 
   /// Calls `inside` on the largest nodes within the life of `item`, and `above`

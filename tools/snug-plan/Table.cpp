@@ -166,7 +166,10 @@ public:
         idIndex(std::ranges::find(header.columns, Id) -
                 header.columns.begin()) {}
 
-  Result<Table> build() {
+  Result<Table> build(size_t maxRowCount) {
+    lineOfId.reserve(maxRowCount);
+    table.buffers.reserve(maxRowCount);
+    table.rows.reserve(maxRowCount);
     if (Status status = addHeader(); !status.ok())
       return locate(path, header.line, status.error().message);
     while (!header.reader.isAtEnd()) {
@@ -254,13 +257,14 @@ private:
 Result<Table> parseTable(std::string_view bytes, const std::string &path) {
   std::string text = csv::decode(bytes);
   SNUG_TRY_LET(header, findHeader(text, path));
-  return TableBuilder(header, path).build();
+  return TableBuilder(header, path).build(std::ranges::count(text, '\n'));
 }
 
 std::string formatTable(const Table &table, const Plan &plan) {
   std::string text = table.header + "offset\n";
   for (size_t index = 0; index < table.rows.size(); ++index)
-    text += table.rows[index] + std::to_string(plan.offsets[index]) + "\n";
+    text.append(table.rows[index])
+        .append(std::to_string(plan.offsets[index])) += '\n';
   return text;
 }
 

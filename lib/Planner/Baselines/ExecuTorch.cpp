@@ -41,7 +41,7 @@ Placement placeAsExecuTorch(const Problem &problem, bool subAllocates,
   auto getSize = [&](uint32_t index) {
     return alignUp(items[index].size, granuleBytes);
   };
-  Occupancy occupancy(problem.sectionCount);
+  Occupancy occupancy(problem);
   std::vector<uint64_t> edges = {0}, offsets(items.size());
   for (uint32_t index : sortPositions(items.size(), [&](uint32_t index) {
          return std::tuple(~getSize(index), ~items[index].lower,

@@ -9,6 +9,7 @@
 namespace snug::planner {
 
 /// The standard fixes the output of its engines, but not of its distributions.
+// NOLINTNEXTLINE(bugprone-random-generator-seed): plans must be reproducible.
 class Dice {
 public:
   /// In [0, count).
@@ -18,7 +19,6 @@ public:
   double rollFraction() { return double(engine() >> 11) * 0x1p-53; }
 
 private:
-  // NOLINTNEXTLINE(bugprone-random-generator-seed): plans must be reproducible.
   std::mt19937_64 engine;
 };
 

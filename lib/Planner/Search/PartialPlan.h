@@ -94,7 +94,7 @@ public:
 
   // The moves. One that is refused must still be undone.
 
-  std::optional<Conflict> place(uint32_t item);
+  std::optional<Conflict> place(uint32_t index);
   /// Rules out that any item starts on the floor of `section`.
   std::optional<Conflict> block(uint32_t section);
   /// Gives up the space in `valley` up to its lower wall.
@@ -116,7 +116,7 @@ private:
 
   void raise(Stretch stretch, Level level, uint32_t support,
              std::optional<uint32_t> item);
-  bool isRedundant(uint32_t item) const;
+  bool isRedundant(uint32_t index) const;
   std::optional<Conflict> checkHeadroom(Stretch stretch) const;
   std::optional<Conflict> checkBasin(Stretch basin, Level rim) const;
   std::optional<Conflict> checkBasinsBefore(uint32_t end, Level rim);

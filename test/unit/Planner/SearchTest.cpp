@@ -125,6 +125,16 @@ TEST(Search, PacksNetworksAtTheBound) {
   }
 }
 
+TEST(Search, PacksALongTraceWithACacheNearTheBound) {
+  Random random(3);
+  std::vector<Buffer> buffers = makeNetwork(random, 100'000);
+  for (size_t index = 0; index < buffers.size(); index += 5)
+    buffers[index].upper = 100'000;
+  Result<Plan> result = plan(buffers);
+  ASSERT_TRUE(result.ok());
+  EXPECT_LE(result->arenaBytes, result->lowerBoundBytes * 101 / 100);
+}
+
 TEST(Search, FindsPlantedPackings) {
   for (uint64_t seed = 0; seed < 60; ++seed) {
     Random random(seed);
