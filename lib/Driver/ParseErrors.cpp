@@ -72,6 +72,8 @@ public:
     return false;
   }
 
+  bool isStandIn(size_t line) const { return standIns.contains(line); }
+
   /// Replaces the innermost op with results that spans this line, if any.
   bool removeOpAt(size_t faulty) {
     llvm::Regex definition("^[ \t]*%[-%[:alnum:]_$.:, ]*=");
@@ -148,10 +150,13 @@ OwningOpRef<ModuleOp> snug::reportParseErrors(StringRef text, StringRef path,
       break;
     if (patched.learnType(error->message))
       continue;
-    emitError(error->location, explain(error->message));
     auto place = dyn_cast<FileLineColLoc>(error->location);
-    if (!place || place.getFilename() != path ||
-        !patched.removeOpAt(place.getLine() - 1))
+    bool isInText = place && place.getFilename() == path;
+    // One that follows a stand-in on its line is a consequence, not news.
+    if (isInText && patched.isStandIn(place.getLine() - 1))
+      break;
+    emitError(error->location, explain(error->message));
+    if (!isInText || !patched.removeOpAt(place.getLine() - 1))
       break;
   }
   return nullptr;

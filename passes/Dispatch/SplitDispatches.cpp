@@ -88,7 +88,7 @@ static void splitReduction(linalg::GenericOp op, const Target &target) {
   LoopNest nest(getUsedResult(op));
   unsigned loop = nest.serial.front();
   int64_t extent = nest.extents[loop];
-  int64_t step = std::max<int64_t>(extent / excess, 1);
+  int64_t step = llvm::divideCeil(extent, excess);
 
   OpBuilder builder(op);
   SmallVector<linalg::GenericOp> pieces;

@@ -10,7 +10,9 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/EntryPoint.h"
+#include "snug/Analysis/Slices.h"
 #include "snug/Analysis/StaticLayout.h"
+#include "snug/Dialect/Bufferization.h"
 #include "snug/Passes/Memory.h"
 
 namespace snug {
@@ -46,12 +48,6 @@ static LogicalResult checkOp(Operation &op) {
   return success(llvm::all_of(op.getResults(), [](Value result) {
     return succeeded(checkTensor(result));
   }));
-}
-
-static void eraseDeadOps(Block &block) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block)))
-    if (!isa<ReceiveOp>(op) && isOpTriviallyDead(&op))
-      op.erase();
 }
 
 static LogicalResult checkFunction(func::FuncOp function) {
@@ -176,6 +172,12 @@ static LogicalResult bufferize(func::FuncOp function) {
 
 namespace {
 struct Bufferize : snug::impl::BufferizePassBase<Bufferize> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    BufferizePassBase::getDependentDialects(registry);
+    // A plugin loaded for its passes alone has had no registry to add them to.
+    registerBufferizationModels(registry);
+  }
+
   void runOnOperation() override {
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (function.isPublic() && !isEntryPoint(function) &&

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Arith/Transforms/WideIntEmulationConverter.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SCF/Transforms/Patterns.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -122,7 +123,47 @@ static void expandOps(gpu::GPUFuncOp function, const Target &target) {
   (void)applyPatternsGreedily(function, std::move(patterns));
 }
 
+/// Upstream's conversion sets a loop's results only in its body, and so leaves
+/// them undefined when it runs no iteration.
+static void guardEmptyLoops(gpu::GPUFuncOp function) {
+  function.walk([](scf::ForOp loop) {
+    if (std::optional<APInt> trips = loop.getStaticTripCount();
+        trips && !trips->isZero())
+      return;
+    ImplicitLocOpBuilder builder(loop.getLoc(), loop->getNextNode());
+    Value runs =
+        arith::CmpIOp::create(builder,
+                              loop.getUnsignedCmp() ? arith::CmpIPredicate::ult
+                                                    : arith::CmpIPredicate::slt,
+                              loop.getLowerBound(), loop.getUpperBound());
+    for (auto [result, initial] :
+         llvm::zip_equal(loop.getResults(), loop.getInitArgs())) {
+      auto guarded = arith::SelectOp::create(builder, runs, result, initial);
+      result.replaceAllUsesExcept(guarded, guarded);
+    }
+  });
+}
+
+/// To shift by 0, upstream's emulation shifts the other half by 32, which
+/// SPIR-V leaves undefined.
+static void guardZeroShifts(gpu::GPUFuncOp function) {
+  function.walk([](Operation *op) {
+    if (!isa<arith::ShLIOp, arith::ShRUIOp, arith::ShRSIOp>(op) ||
+        !op->getResult(0).getType().isInteger(64))
+      return;
+    ImplicitLocOpBuilder builder(op->getLoc(), op->getNextNode());
+    Value amount = op->getOperand(1), shifted = op->getResult(0);
+    Value isZero =
+        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, amount,
+                              createConstant(builder, amount.getType(), 0));
+    auto guarded =
+        arith::SelectOp::create(builder, isZero, op->getOperand(0), shifted);
+    shifted.replaceAllUsesExcept(guarded, guarded);
+  });
+}
+
 static LogicalResult emulateI64(gpu::GPUFuncOp function) {
+  guardZeroShifts(function);
   arith::WideIntEmulationConverter converter(32);
   ConversionTarget legal(*function.getContext());
   legal.markUnknownOpDynamicallyLegal(
@@ -137,6 +178,7 @@ static LogicalResult emulateI64(gpu::GPUFuncOp function) {
 LogicalResult snug::legalizeArithmetic(gpu::GPUFuncOp function,
                                        const Target &target) {
   widenNarrowTypes(function);
+  guardEmptyLoops(function);
   expandOps(function, target);
   if (!target.hasInt64 && failed(emulateI64(function)))
     return failure();

@@ -24,7 +24,7 @@ func.func @copy_is_left() {
 
 // expected-error @below {{and one snug.deliver after}}
 func.func @never_delivers() {
-  snug.receive
+  snug.receive nothing
   return
 }
 

@@ -16,7 +16,7 @@ func.func @read_after_write() {
   %at256 = arith.constant 256 : index
   %a = memref.view %arena[%at0][] : memref<1024xi8> to memref<256xi8>
   %b = memref.view %arena[%at256][] : memref<1024xi8> to memref<256xi8>
-  snug.receive
+  snug.receive nothing
   snug.dispatch elementwise @k outs(%a : memref<256xi8>)
   snug.dispatch elementwise @k ins(%a : memref<256xi8>) outs(%b : memref<256xi8>)
   snug.deliver
@@ -34,7 +34,7 @@ func.func @write_after_read_of_recycled_bytes() {
   %a = memref.view %arena[%at0][] : memref<1024xi8> to memref<256xi8>
   %b = memref.view %arena[%at256][] : memref<1024xi8> to memref<256xi8>
   %recycled = memref.view %arena[%at0][] : memref<1024xi8> to memref<16xi8>
-  snug.receive
+  snug.receive nothing
   snug.dispatch elementwise @k ins(%a : memref<256xi8>) outs(%b : memref<256xi8>)
   snug.dispatch elementwise @k outs(%recycled : memref<16xi8>)
   snug.deliver
@@ -51,7 +51,7 @@ func.func @write_after_write_of_one_byte() {
   %at256 = arith.constant 256 : index
   %a = memref.view %arena[%at0][] : memref<1024xi8> to memref<257xi8>
   %b = memref.view %arena[%at256][] : memref<1024xi8> to memref<256xi8>
-  snug.receive
+  snug.receive nothing
   snug.dispatch elementwise @k outs(%a : memref<257xi8>)
   snug.dispatch elementwise @k outs(%b : memref<256xi8>)
   snug.deliver
@@ -67,7 +67,7 @@ func.func @neighbours_and_shared_reads_need_none() {
   %a = memref.view %arena[%at0][] : memref<1024xi8> to memref<256xi8>
   %b = memref.view %arena[%at256][] : memref<1024xi8> to memref<256xi8>
   %c = memref.view %arena[%at512][] : memref<1024xi8> to memref<256xi8>
-  snug.receive
+  snug.receive nothing
   snug.dispatch elementwise @k ins(%a : memref<256xi8>) outs(%b : memref<256xi8>)
   snug.dispatch elementwise @k ins(%a : memref<256xi8>) outs(%c : memref<256xi8>)
   snug.deliver
@@ -82,7 +82,7 @@ func.func @constants_need_none() {
   %a = memref.view %arena[%at0][] : memref<1024xi8> to memref<256xi8>
   %b = memref.view %arena[%at256][] : memref<1024xi8> to memref<256xi8>
   %w = snug.load @w : memref<2xi8>
-  snug.receive
+  snug.receive nothing
   snug.dispatch elementwise @k ins(%w : memref<2xi8>) outs(%a : memref<256xi8>)
   snug.dispatch elementwise @k ins(%w : memref<2xi8>) outs(%b : memref<256xi8>)
   snug.deliver
@@ -102,7 +102,7 @@ func.func @conflict_with_an_earlier_dispatch() {
   %a = memref.view %arena[%at0][] : memref<1024xi8> to memref<256xi8>
   %b = memref.view %arena[%at256][] : memref<1024xi8> to memref<256xi8>
   %c = memref.view %arena[%at512][] : memref<1024xi8> to memref<256xi8>
-  snug.receive
+  snug.receive nothing
   snug.dispatch elementwise @k outs(%a : memref<256xi8>)
   snug.dispatch elementwise @k outs(%b : memref<256xi8>)
   snug.dispatch elementwise @k ins(%a : memref<256xi8>) outs(%c : memref<256xi8>)
@@ -125,7 +125,7 @@ func.func @one_barrier_serves_two_conflicts() {
   %b = memref.view %arena[%at256][] : memref<1024xi8> to memref<256xi8>
   %c = memref.view %arena[%at512][] : memref<1024xi8> to memref<256xi8>
   %d = memref.view %arena[%at768][] : memref<1024xi8> to memref<256xi8>
-  snug.receive
+  snug.receive nothing
   snug.dispatch elementwise @k outs(%a : memref<256xi8>)
   snug.dispatch elementwise @k outs(%b : memref<256xi8>)
   snug.dispatch elementwise @k ins(%a : memref<256xi8>) outs(%c : memref<256xi8>)
@@ -144,7 +144,7 @@ func.func @parts_of_one_root_conflict() {
   %a = memref.view %arena[%at0][] : memref<1024xi8> to memref<16xi8>
   %head = memref.subview %a[0] [8] [1] : memref<16xi8> to memref<8xi8, strided<[1]>>
   %tail = memref.subview %a[8] [8] [1] : memref<16xi8> to memref<8xi8, strided<[1], offset: 8>>
-  snug.receive
+  snug.receive nothing
   snug.dispatch elementwise @k outs(%head : memref<8xi8, strided<[1]>>)
   snug.dispatch elementwise @k outs(%tail : memref<8xi8, strided<[1], offset: 8>>)
   snug.deliver

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+
 from harness import BUILD, tool
 
 LLVM_TOOLS = Path("/usr/lib/llvm-22/bin")
@@ -29,7 +30,7 @@ BUFFERIZE = [
 ]
 LOWER_TO_LLVM = [
     "convert-linalg-to-loops,expand-strided-metadata,lower-affine,convert-scf-to-cf",
-    "arith-expand{include-bf16},math-expand-ops{ops=fpowi,rsqrt},convert-math-to-libm",
+    "arith-expand{include-bf16},math-expand-ops{ops=fpowi},convert-math-to-llvm,convert-math-to-libm",
     "convert-func-to-llvm{use-bare-ptr-memref-call-conv},convert-to-llvm",
     "reconcile-unrealized-casts",
 ]
@@ -57,6 +58,30 @@ def function(inputs, body, *results):
     arguments = ", ".join(f"%x{i}: {type_of(array)}" for i, array in enumerate(inputs))
     names, types = (", ".join(part) for part in zip(*results, strict=True))
     return f"func.func @main({arguments}) -> ({types}) {{\n{body}\nreturn {names} : {types}\n}}\n"
+
+
+def reduction(array, dimensions):
+    """@main sums the array along `dimensions`."""
+    dimensions = list(dimensions)
+    result = tensor(np.delete(array.shape, dimensions))
+    body = f"""
+      %zeros = arith.constant dense<0.0> : {result}
+      %r = linalg.reduce {{ arith.addf }} ins(%x0 : {type_of(array)}) outs(%zeros : {result})
+          dimensions = {dimensions}"""
+    return function([array], body, ("%r", result))
+
+
+def read_kernels(path):
+    """The disassembly of each kernel in a .snug file."""
+    data = path.read_bytes()
+    kernels = []
+    # A FlatBuffers vector follows its length, and SPIR-V starts with its magic number.
+    for match in re.finditer(b"\x03\x02\x23\x07", data):
+        start = match.start()
+        words = data[start : start + 4 * int.from_bytes(data[start - 4 : start], "little")]
+        done = subprocess.run(["spirv-dis", "-"], input=words, capture_output=True, check=True)
+        kernels.append(done.stdout.decode())
+    return kernels
 
 
 def allocate_results(text):

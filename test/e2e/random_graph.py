@@ -71,7 +71,8 @@ class RandomGraph:
         larger = [
             value
             for value in self.values
-            if value.rank == len(shape) and all(a >= b for a, b in zip(value.shape, shape, strict=True))
+            if value.rank == len(shape)
+            and all(a >= b for a, b in zip(value.shape, shape, strict=True))
         ]
         if not larger or self.random.random() < 0.15:
             return self.emit(shape, dense(normal(*shape, seed=len(self.lines))))
@@ -84,7 +85,9 @@ class RandomGraph:
     def generic(self, operands, shape, result_dims, body, *, init=None):
         """`operands` are (value, dims); `body` computes %r from %a0, %a1, ... and %out."""
         rank = max(len(dims) for dims in [result_dims, *(dims for _, dims in operands)])
-        init = self.emit(shape, f"arith.constant dense<{init}> : RESULT" if init else "tensor.empty() : RESULT")
+        init = self.emit(
+            shape, f"arith.constant dense<{init}> : RESULT" if init else "tensor.empty() : RESULT"
+        )
         maps = [affine_map(rank, dims) for _, dims in operands] + [affine_map(rank, result_dims)]
         kinds = ['"parallel"' if d in result_dims else '"reduction"' for d in dims_of(rank)]
         arguments = "".join(f"%a{i}: f32, " for i in range(len(operands)))
@@ -121,7 +124,10 @@ class RandomGraph:
         flat = source
         if source.rank > 1:
             group = list(range(source.rank))
-            flat = self.emit([count], f"tensor.collapse_shape {source.name} [{group}] : {source.type} into RESULT")
+            flat = self.emit(
+                [count],
+                f"tensor.collapse_shape {source.name} [{group}] : {source.type} into RESULT",
+            )
         shape = []
         for _ in range(self.random.randint(1, 2)):
             shape.append(self.random.choice([e for e in EXTENTS if count % e == 0]))
@@ -129,7 +135,8 @@ class RandomGraph:
         shape.append(count)
         group = list(range(len(shape)))
         return self.emit(
-            shape, f"tensor.expand_shape {flat.name} [{group}] output_shape {shape} : {flat.type} into RESULT"
+            shape,
+            f"tensor.expand_shape {flat.name} [{group}] output_shape {shape} : {flat.type} into RESULT",
         )
 
     def transpose(self, source):
@@ -143,8 +150,13 @@ class RandomGraph:
         )
 
     def choose_window(self, whole, shape=None):
-        shape = shape or [e if self.random.random() < 0.5 else self.random.randint(1, e) for e in whole]
-        strides = [self.random.choice([1, 1, 2]) if 2 * s <= e else 1 for s, e in zip(shape, whole, strict=True)]
+        shape = shape or [
+            e if self.random.random() < 0.5 else self.random.randint(1, e) for e in whole
+        ]
+        strides = [
+            self.random.choice([1, 1, 2]) if 2 * s <= e else 1
+            for s, e in zip(shape, whole, strict=True)
+        ]
         offsets = [
             self.random.randint(0, extent - (size - 1) * stride - 1)
             for extent, size, stride in zip(whole, shape, strides, strict=True)
@@ -153,7 +165,9 @@ class RandomGraph:
 
     def slice(self, source, shape=None):
         shape, window = self.choose_window(source.shape, shape)
-        return self.emit(shape, f"tensor.extract_slice {source.name}{window} : {source.type} to RESULT")
+        return self.emit(
+            shape, f"tensor.extract_slice {source.name}{window} : {source.type} to RESULT"
+        )
 
     def insert(self, source):
         shape, window = self.choose_window(source.shape)

@@ -63,7 +63,9 @@ def count_allocated_bytes(program, export, *, discrete):
 @pytest.mark.parametrize("model", ["model.mlir", "model.mlirbc"])
 def test_stand_in_matches_pytorch(stand_in, tmp_path, model, target):
     program, _ = compile_model(stand_in / model, tmp_path, f"--target={target}")
-    assert_matches_pytorch(program, stand_in, "--validate", "--poison")
+    # Poisoning adds barriers, which would hide a missing one from validation.
+    assert_matches_pytorch(program, stand_in, "--validate")
+    assert_matches_pytorch(program, stand_in, "--poison")
 
 
 @pytest.mark.parametrize("discrete", [False, True], ids=["own_memory", "discrete_memory"])

@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+
 from programs import Compiled, run_on_cpu
 from random_graph import RandomGraph
 

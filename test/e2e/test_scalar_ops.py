@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from programs import (
     DTYPES,
     Compiled,
@@ -109,7 +110,9 @@ def test_every_f16_survives_widening_and_narrowing_rounds_to_even(tmp_path):
     wide, narrow = type_of(floats), type_of(halves)
     body = f"%a = arith.extf %x0 : {narrow} to {wide}\n%b = arith.truncf %x1 : {wide} to {narrow}"
     text = function([halves, floats], body, ("%a", wide), ("%b", narrow))
-    for actual, wanted in zip(Compiled(tmp_path, text).run([halves, floats], 2), expected, strict=True):
+    for actual, wanted in zip(
+        Compiled(tmp_path, text).run([halves, floats], 2), expected, strict=True
+    ):
         np.testing.assert_array_equal(actual, wanted)
 
 
