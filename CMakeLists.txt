@@ -47,5 +47,6 @@ endif()
 
 if(SNUG_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(bench)
   add_subdirectory(test)
 endif()

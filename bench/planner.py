@@ -18,6 +18,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from planner_cases import Buffer, cut_rectangle, random_graph, refill_holes, transformer
+from tables import print_table
 from timing import BenchmarkError
 
 MINIMALLOC_CAPACITY_BYTES = 1_048_576
@@ -77,12 +78,6 @@ def check_plan(buffers: list[Buffer], offsets: list[int]) -> tuple[int, int]:
         load += end - begin
         bound = max(bound, load)
     return max(end for *_, end in events), bound
-
-
-def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
-    print(f"\n### {title}\n")
-    for row in [header, ["---"] * len(header), *rows]:
-        print("| " + " | ".join(row) + " |", flush=True)
 
 
 @dataclass

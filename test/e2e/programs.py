@@ -1,6 +1,7 @@
 """Runs a module of MLIR text on the device, and through upstream's CPU lowering."""
 
 import ctypes
+import itertools
 import json
 import re
 import subprocess
@@ -108,6 +109,23 @@ class Compiled:
         tool("snug-compile", self.source, "-o", self.path, *flags)
         self.report = json.loads(report.read_text())
         self.entry = self.report["entries"][0]
+
+    def check_plan(self):
+        """Checks the report's buffers against each other, and returns the most bytes live."""
+        buffers = self.entry["buffers"]
+        peak_bytes = 0
+        for step in range(self.entry["dispatches"] + 2):
+            live = sorted(
+                (b["offset"], b["size"]) for b in buffers if b["lower"] <= step < b["upper"]
+            )
+            for (offset, size), (following, _) in itertools.pairwise(
+                pair for pair in live if pair[1]
+            ):
+                assert offset + size <= following
+            peak_bytes = max(peak_bytes, sum(size for _, size in live))
+        assert self.entry["lower_bound_bytes"] == peak_bytes
+        assert self.entry["arena_bytes"] >= max(b["offset"] + b["size"] for b in buffers)
+        return peak_bytes
 
     def call_flags(self, inputs, outputs):
         for i, array in enumerate(inputs):

@@ -29,6 +29,10 @@ def affine_map(rank, results):
     return f"affine_map<({dims}) -> ({', '.join(results)})>"
 
 
+def listed(values):
+    return ", ".join(v.name for v in values) + " : " + ", ".join(v.type for v in values)
+
+
 def dims_of(rank):
     return [f"d{dim}" for dim in range(rank)]
 
@@ -95,8 +99,7 @@ class RandomGraph:
             shape,
             f"""linalg.generic {{indexing_maps = [{", ".join(maps)}],
                 iterator_types = [{", ".join(kinds)}]}}
-              ins({", ".join(v.name for v, _ in operands)} : {", ".join(v.type for v, _ in operands)})
-              outs({init.name} : RESULT) {{
+              ins({listed([value for value, _ in operands])}) outs({init.name} : RESULT) {{
               ^bb0({arguments}%out: f32):
                 {body}
                 linalg.yield %r : f32
@@ -136,7 +139,8 @@ class RandomGraph:
         group = list(range(len(shape)))
         return self.emit(
             shape,
-            f"tensor.expand_shape {flat.name} [{group}] output_shape {shape} : {flat.type} into RESULT",
+            f"tensor.expand_shape {flat.name} [{group}] output_shape {shape} "
+            f": {flat.type} into RESULT",
         )
 
     def transpose(self, source):
@@ -174,7 +178,8 @@ class RandomGraph:
         piece = self.pick_shaped(shape)
         return self.emit(
             source.shape,
-            f"tensor.insert_slice {piece.name} into {source.name}{window} : {piece.type} into RESULT",
+            f"tensor.insert_slice {piece.name} into {source.name}{window} "
+            f": {piece.type} into RESULT",
         )
 
     def concat(self, source):

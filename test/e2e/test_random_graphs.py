@@ -40,12 +40,5 @@ def test_plugin_keeps_the_values_on_the_cpu(tmp_path, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_arena_of_60_ops_is_within_a_percent_of_the_bound(tmp_path, seed):
-    entry = Compiled(tmp_path, RandomGraph(1000 + seed, op_count=60).text).entry
-    buffers = entry["buffers"]
-    live = [
-        sum(b["size"] for b in buffers if b["lower"] <= step < b["upper"])
-        for step in range(entry["dispatches"] + 2)
-    ]
-    assert entry["lower_bound_bytes"] == max(live)
-    assert max(b["offset"] + b["size"] for b in buffers) == entry["arena_bytes"]
-    assert max(live) <= entry["arena_bytes"] <= 1.01 * max(live)
+    program = Compiled(tmp_path, RandomGraph(1000 + seed, op_count=60).text)
+    assert program.entry["arena_bytes"] <= 1.01 * program.check_plan()

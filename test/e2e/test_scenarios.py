@@ -84,7 +84,8 @@ def test_f4_an_f64_epsilon_needs_no_f64(tmp_path):
     image, variance = normal(3, 5), np.abs(normal(5)) * 1e-4
     body = """
       %epsilon = arith.constant 1.0e-5 : f64
-      %r = linalg.generic {indexing_maps = [affine_map<(i, j) -> (j)>, affine_map<(i, j) -> (i, j)>],
+      %r = linalg.generic {indexing_maps = [affine_map<(i, j) -> (j)>,
+                                            affine_map<(i, j) -> (i, j)>],
                            iterator_types = ["parallel", "parallel"]}
           ins(%x1 : tensor<5xf32>) outs(%x0 : tensor<3x5xf32>) {
       ^bb0(%variance: f32, %x: f32):
@@ -190,7 +191,8 @@ def test_d14_long_products_are_exact(tmp_path, target, op, left, right):
     own = type_of(expected)
     body = f"""
       %zeros = arith.constant dense<0.0> : {own}
-      %r = linalg.{op} ins(%x0, %x1 : {tensor(left)}, {tensor(right)}) outs(%zeros : {own}) -> {own}"""
+      %r = linalg.{op} ins(%x0, %x1 : {tensor(left)}, {tensor(right)})
+          outs(%zeros : {own}) -> {own}"""
     program = Compiled(tmp_path, function(inputs, body, ("%r", own)), target)
     assert_close(program.run(inputs)[0], expected, 0)
 
