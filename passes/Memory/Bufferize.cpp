@@ -5,6 +5,8 @@
 // sees a function boundary, where layouts would turn dynamic.
 //===----------------------------------------------------------------------===//
 
+#include "LongConcatenations.h"
+
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -161,6 +163,7 @@ static LogicalResult bufferize(func::FuncOp function) {
     return failure();
   IRRewriter rewriter(function.getContext());
   removeEmptyViews(block, rewriter);
+  bufferizeLongConcatenations(block);
   allocateEmptyTensors(block, rewriter);
   replaceSignature(function, rewriter);
   if (failed(runOneShot(function)))

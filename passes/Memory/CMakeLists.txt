@@ -2,6 +2,7 @@ target_sources(SnugCompiler PRIVATE
   Arena.cpp
   Bufferize.cpp
   InsertBarriers.cpp
+  LongConcatenations.cpp
   LowerCopies.cpp
   MovableBuffers.cpp
   MoveIntoArena.cpp

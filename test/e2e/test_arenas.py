@@ -9,7 +9,7 @@ import torchvision
 from torch import nn
 
 from harness import ROOT, tool
-from programs import Compiled, assert_close
+from programs import Compiled, assert_close, check_against_cpu, function, normal, tensor, type_of
 from random_graph import RandomGraph
 
 BASELINES = ["greedy", "nnvm", "executorch", "nntrainer", "none"]
@@ -90,3 +90,17 @@ def test_entry_points_share_the_arena_of_the_longest(tmp_path, monkeypatch, leng
         calls += [f"--expect={tmp_path}/out{call}.npy"]
     for check in ("--validate", "--poison"):
         tool("snug-run", program.path, check, *calls)
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_a_recurrence_is_written_straight_into_its_concatenation(tmp_path, count):
+    first = normal(64, 1)
+    own, whole = type_of(first), tensor((64, count + 1))
+    names = [f"%x{step}" for step in range(count + 1)]
+    body = [f"{name} = math.cos {last} : {own}" for last, name in itertools.pairwise(names)]
+    types = ", ".join([own] * len(names))
+    body.append(f"%r = tensor.concat dim(1) {', '.join(names)} : ({types}) -> {whole}")
+    text = function([first], "\n".join(body), ("%r", whole))
+    entry = check_against_cpu(tmp_path, text, [first]).entry
+    # Only the input is copied.
+    assert (entry["dispatches"], len(entry["buffers"])) == (count + 1, 2)

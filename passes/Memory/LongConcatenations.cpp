@@ -1,0 +1,116 @@
+//===- LongConcatenations.cpp - Bufferize many parts directly -------------===//
+// This needs no analysis, because each element is written once: the insertions
+// are disjoint, start from an empty tensor, and nothing else may write. The
+// price is that the finished tensor cannot be overwritten in place.
+//===----------------------------------------------------------------------===//
+
+#include "LongConcatenations.h"
+
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "snug/Dialect/Snug.h"
+
+using namespace mlir;
+using namespace snug;
+
+constexpr size_t maxAnalysedParts = 16;
+
+static bool areDisjoint(tensor::InsertSliceOp a, tensor::InsertSliceOp b) {
+  auto endsBefore = [](tensor::InsertSliceOp first,
+                       tensor::InsertSliceOp second, size_t dim) {
+    return first.getStaticOffsets()[dim] + first.getStaticSizes()[dim] <=
+           second.getStaticOffsets()[dim];
+  };
+  return llvm::any_of(llvm::seq(a.getStaticSizes().size()), [&](size_t dim) {
+    return endsBefore(a, b, dim) || endsBefore(b, a, dim);
+  });
+}
+
+/// The insertion into `version`, if its other users are static slices.
+static tensor::InsertSliceOp getNextInsertion(Value version) {
+  tensor::InsertSliceOp next;
+  for (OpOperand &use : version.getUses()) {
+    if (isa<tensor::ExtractSliceOp>(use.getOwner()) &&
+        use.getOwner()->getNumOperands() == 1)
+      continue;
+    auto insert = dyn_cast<tensor::InsertSliceOp>(use.getOwner());
+    if (next || !insert || &use != &insert.getDestMutable() ||
+        insert->getNumOperands() != 2 || !insert.hasUnitStride())
+      return nullptr;
+    next = insert;
+  }
+  return next;
+}
+
+static SmallVector<tensor::InsertSliceOp> getChain(tensor::EmptyOp empty) {
+  SmallVector<tensor::InsertSliceOp> chain;
+  for (auto next = getNextInsertion(empty); next;
+       next = getNextInsertion(next)) {
+    if (!llvm::all_of(chain,
+                      [&](auto earlier) { return areDisjoint(earlier, next); }))
+      break;
+    chain.push_back(next);
+  }
+  return chain;
+}
+
+/// Whether `slice` is only where a dispatch computes the source of `insert`.
+static bool isDestinationOf(tensor::ExtractSliceOp slice,
+                            tensor::InsertSliceOp insert) {
+  auto dispatch = insert.getSource().getDefiningOp<DispatchOp>();
+  return dispatch && dispatch->hasOneUse() && slice->hasOneUse() &&
+         dispatch.getOutputs().size() == 1 &&
+         dispatch.getOutputs().front() == slice.getResult() &&
+         slice.isSameAs(insert, std::equal_to<>());
+}
+
+static Value createSubview(OpBuilder &builder, Value buffer,
+                           OffsetSizeAndStrideOpInterface slice,
+                           RankedTensorType type) {
+  MemRefType viewType = memref::SubViewOp::inferRankReducedResultType(
+      type.getShape(), cast<MemRefType>(buffer.getType()),
+      slice.getStaticOffsets(), slice.getStaticSizes(),
+      slice.getStaticStrides());
+  return memref::SubViewOp::create(
+      builder, slice.getLoc(), viewType, buffer, slice.getMixedOffsets(),
+      slice.getMixedSizes(), slice.getMixedStrides());
+}
+
+static void bufferizeChain(tensor::EmptyOp empty,
+                           ArrayRef<tensor::InsertSliceOp> chain) {
+  IRRewriter rewriter(empty);
+  RankedTensorType type = empty.getType();
+  Value buffer = memref::AllocOp::create(
+      rewriter, empty.getLoc(),
+      MemRefType::get(type.getShape(), type.getElementType()));
+  for (tensor::InsertSliceOp insert : chain) {
+    for (Operation *user : llvm::to_vector(insert.getDest().getUsers())) {
+      auto slice = dyn_cast<tensor::ExtractSliceOp>(user);
+      if (!slice)
+        continue;
+      rewriter.setInsertionPoint(slice);
+      rewriter.replaceOpWithNewOp<bufferization::ToTensorOp>(
+          slice, slice.getType(),
+          createSubview(rewriter, buffer, slice, slice.getType()),
+          /*restrict=*/true, /*writable=*/isDestinationOf(slice, insert));
+    }
+    rewriter.setInsertionPoint(insert);
+    bufferization::MaterializeInDestinationOp::create(
+        rewriter, insert.getLoc(), Type(), insert.getSource(),
+        createSubview(rewriter, buffer, insert, insert.getSourceType()),
+        /*restrict=*/true,
+        /*writable=*/true);
+  }
+  rewriter.replaceOpWithNewOp<bufferization::ToTensorOp>(
+      chain.back(), type, buffer, /*restrict=*/true,
+      /*writable=*/false);
+  for (tensor::InsertSliceOp insert : llvm::reverse(chain.drop_back()))
+    rewriter.eraseOp(insert);
+}
+
+void snug::bufferizeLongConcatenations(Block &block) {
+  for (auto empty : llvm::to_vector(block.getOps<tensor::EmptyOp>()))
+    if (auto chain = getChain(empty); chain.size() > maxAnalysedParts)
+      bufferizeChain(empty, chain);
+}
