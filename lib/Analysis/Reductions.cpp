@@ -106,7 +106,11 @@ std::optional<Contraction> Contraction::match(linalg::GenericOp op) {
 static bool fillsTile(const Contraction &contraction, const Target &target) {
   auto [narrow, wide] =
       std::minmax(contraction.rows.size, contraction.columns.size);
-  return wide >= 8 && (target.tiling == Tiling::Cpu || narrow >= 4);
+  if (target.tiling == Tiling::Cpu)
+    return wide >= 8;
+  // Shared tiles count on what Vulkan promises, which a target file may deny.
+  return wide >= 8 && narrow >= 4 && target.maxInvocations >= 128 &&
+         target.maxSharedBytes >= 16 << 10;
 }
 
 Schedule snug::chooseSchedule(linalg::GenericOp op, const Target &target) {
@@ -119,8 +123,11 @@ Schedule snug::chooseSchedule(linalg::GenericOp op, const Target &target) {
 }
 
 int64_t snug::getMaxTeamSize(const Target &target) {
-  // 256 partial results of each of a row's reductions fit any device's 16 KiB.
-  return llvm::bit_floor(std::min(target.maxInvocations, 256U));
+  // Each member shares a partial result of each of the row's reductions.
+  uint32_t fitInShared =
+      target.maxSharedBytes / (maxRowReductions * sizeof(double));
+  return llvm::bit_floor(
+      std::clamp(std::min(target.maxInvocations, fitInShared), 1U, 256U));
 }
 
 int64_t snug::getMaxReductionLength(Schedule schedule, const Target &target) {

@@ -94,6 +94,9 @@ static LogicalResult lowerKernel(KernelOp kernel, const Target &target) {
            << stringifySchedule(kernel.getSchedule()) << " schedule";
   context.buffers.finish();
   const Launch &launch = context.builder.getLaunch();
+  if (launch.workgroups.back() > int64_t(target.maxWorkgroupCount))
+    return emitError(location) << "this op needs more workgroups than target '"
+                               << target.name << "' can launch";
   function->setAttr(spirv::getEntryPointABIAttrName(),
                     spirv::getEntryPointABIAttr(builder.getContext(),
                                                 {launch.invocations, 1, 1}));

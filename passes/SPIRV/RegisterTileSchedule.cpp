@@ -92,8 +92,9 @@ static TileShape chooseShape(const ContractionTerms &terms, int64_t lanes) {
 void snug::buildRegisterTiles(ContractionTerms &terms) {
   KernelBuilder &builder = terms.kernel.builder;
   const Contraction &contraction = terms.contraction;
-  int64_t lanes =
-      builder.getTarget().subgroupSize ? builder.getTarget().subgroupSize : 8;
+  const Target &target = builder.getTarget();
+  int64_t lanes = std::min(target.subgroupSize ? target.subgroupSize : 8,
+                           target.maxInvocations);
   TileShape shape = chooseShape(terms, lanes);
   const auto &uniform =
       shape.rowsAreUniform ? contraction.rows : contraction.columns;

@@ -135,7 +135,7 @@ void snug::buildRows(KernelContext &kernel, const RowMap &rows) {
   int64_t rowCount = rows.getRowCount();
   int64_t teamSize = chooseTeamSize(rowCount, longest, target);
   int64_t teams = std::clamp<int64_t>(
-      std::min<int64_t>(64, target.maxInvocations) / teamSize, 1, rowCount);
+      std::min<int64_t>(64, getMaxTeamSize(target)) / teamSize, 1, rowCount);
 
   builder.launch(
       llvm::divideCeil(rowCount, teams), teams * teamSize,

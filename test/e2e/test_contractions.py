@@ -1,5 +1,7 @@
 """Matmuls and convolutions in both tilings, at sizes that tiles do and do not divide."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -11,6 +13,7 @@ from programs import (
     dense,
     function,
     normal,
+    read_kernels,
     target_file,
     tensor,
     type_of,
@@ -104,3 +107,16 @@ def test_more_workgroups_than_one_dimension_holds(tmp_path, tiling):
     text, inputs = contraction("batch_matmul", left, right, (23, 40, 40))
     target = target_file(tmp_path, tiling=tiling, max_workgroup_count=16)
     assert_close(Compiled(tmp_path, text, target).run(inputs)[0], left @ right)
+
+
+@pytest.mark.parametrize("tiling", TILINGS)
+@pytest.mark.parametrize("limits", [{"max_invocations": 4}, {"max_shared_bytes": 0}])
+def test_limits_below_what_vulkan_promises(tmp_path, tiling, limits):
+    left, right = normal(9, 200), normal(200, 40)
+    text, inputs = contraction("matmul", left, right, (9, 40))
+    program = Compiled(tmp_path, text, target_file(tmp_path, tiling=tiling, **limits))
+    assert_close(program.run(inputs)[0], left @ right)
+    [kernel] = read_kernels(program.path)
+    invocations = int(re.search(r"LocalSize (\d+)", kernel).group(1))
+    assert invocations <= limits.get("max_invocations", 256)
+    assert "max_shared_bytes" not in limits or "OpTypePointer Workgroup" not in kernel
