@@ -8,4 +8,10 @@ target_sources(SnugCompiler PRIVATE
   MoveIntoArena.cpp
   PlanEntryPoint.cpp
   PlanFunction.cpp
-  PlanMemory.cpp)
+  PlanMemory.cpp
+  VerifyArena.cpp
+  VerifyEntryPoint.cpp
+  VerifyFlowGraph.cpp
+  VerifyFootprint.cpp
+  VerifyFunction.cpp
+  VerifyPlan.cpp)

@@ -22,6 +22,7 @@ void snug::buildPipeline(OpPassManager &manager,
   manager.addPass(createLowerCopiesPass());
   manager.addPass(createPlanMemoryPass({options.planner}));
   manager.addPass(createInsertBarriersPass());
+  manager.addPass(createVerifyPlanPass());
 
   manager.addPass(createOutlineKernelsPass());
   manager.addPass(createLowerToSPIRVPass());

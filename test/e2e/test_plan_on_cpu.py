@@ -326,7 +326,7 @@ def llvm_path(name):
     return Path(re.search(rf'{name}="(.+)"', site)[1])
 
 
-def run(name, *args, source):
+def run(name, *args, source, check=True):
     done = subprocess.run(
         [llvm_path("llvm_tools_dir") / name, *args],
         input=source,
@@ -334,14 +334,14 @@ def run(name, *args, source):
         text=True,
         check=False,
     )
-    assert done.returncode == 0, done.stderr[-4000:]
+    assert done.returncode in ((0,) if check else (0, 1)), done.stderr[-4000:]
     return done
 
 
-def optimize(source, passes):
+def optimize(source, passes, check=True):
     plugin = f"--load-pass-plugin={BUILD / 'lib' / 'SnugPlugin.so'}"
     pipeline = f"--pass-pipeline=builtin.module({passes.rstrip(',')})"
-    return run("mlir-opt", plugin, pipeline, source=source)
+    return run("mlir-opt", plugin, pipeline, source=source, check=check)
 
 
 def execute(source):
@@ -356,7 +356,7 @@ def execute(source):
 def test_planning_keeps_the_values(seed, preparation):
     source = generate(seed, will_be_freed="dealloc" in PREPARATIONS[preparation])
     prepared = optimize(source, PREPARATIONS[preparation]).stdout
-    planned = optimize(prepared, "snug-plan-memory{effort=0 explain}")
+    planned = optimize(prepared, "snug-plan-memory{effort=0 explain},snug-verify-plan")
 
     reasons = set(re.findall(r"not planned: (.*)", planned.stderr))
     if preparation == "ownership":
@@ -379,3 +379,20 @@ def test_planned_code_can_be_optimized_and_deallocated(seed):
     source = generate(seed, will_be_freed=True)
     passes = "snug-plan-memory{effort=0},inline,canonicalize,cse,buffer-deallocation-pipeline"
     assert execute(optimize(source, passes).stdout) == execute(source)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_verifier_rejects_each_moved_buffer_that_changes_the_values(seed):
+    planned = optimize(generate(seed, will_be_freed=False), "snug-plan-memory{effort=0}").stdout
+    expected = execute(planned)
+    offsets = list(
+        re.finditer(r"(?<=arith\.constant )[1-9]\d*(?= : index\n.*view %alloc\[)", planned)
+    )
+    rejected = 0
+    for offset in random.Random(seed).sample(offsets, 8):
+        moved = planned[: offset.start()] + "0" + planned[offset.end() :]
+        if "overlaps a live buffer" in optimize(moved, "snug-verify-plan", check=False).stderr:
+            rejected += 1
+        else:
+            assert execute(moved) == expected
+    assert rejected > 0

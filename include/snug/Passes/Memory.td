@@ -72,3 +72,17 @@ def InsertBarriersPass : Pass<"snug-insert-barriers", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::snug::SnugDialect"];
 }
+
+def VerifyPlanPass : Pass<"snug-verify-plan", "::mlir::ModuleOp"> {
+  let summary = "Check a memory plan, independently of the planner";
+  let description = [{
+    Needs nothing and changes nothing; IR without an arena passes. An arena is a
+    `memref.alloc` of bytes that has `memref.view`s at constant offsets.
+
+    Fails if two buffers that are live together share a byte, if a view leaves
+    its arena or its buffer, or if a buffer is misaligned. In an entry point it
+    also fails if two dispatches conflict with no `snug.barrier` between them,
+    or if a dispatch writes bytes that it reads, other than as `overwrites`
+    allows.
+  }];
+}
