@@ -9,6 +9,7 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Emit/EmitProgram.h"
+#include "snug/Emit/HtmlReport.h"
 #include "snug/Format/AtomicFile.h"
 #include "snug/Passes/Passes.h"
 #include "llvm/Support/FileSystem.h"
@@ -58,10 +59,15 @@ static OwningOpRef<ModuleOp> readAndLower(const CompileOptions &options,
   return module;
 }
 
+static bool isHtml(StringRef path) {
+  return path.ends_with_insensitive(".html");
+}
+
 static Status checkPaths(const CompileOptions &options) {
   for (const std::string &path : options.reportPaths)
-    if (!StringRef(path).ends_with_insensitive(".json"))
-      return Error{"the name of report " + path + " must end in .json"};
+    if (!StringRef(path).ends_with_insensitive(".json") && !isHtml(path))
+      return Error{"the name of report " + path +
+                   " must end in .json or .html"};
   if (llvm::sys::fs::equivalent(options.inputPath, options.outputPath))
     return Error{"the output " + options.outputPath +
                  " would overwrite the input"};
@@ -100,7 +106,10 @@ std::optional<Report> snug::compile(const CompileOptions &options,
   std::vector<AtomicFile> reports;
   for (const std::string &path : options.reportPaths) {
     Result<AtomicFile> file = AtomicFile::create(path);
-    std::string text = formatJson(program->report);
+    std::string text =
+        isHtml(path)
+            ? formatHtml(program->report, options.inputPath, options.planner)
+            : formatJson(program->report);
     if (!check(file) ||
         !check(file->writeAt(0, std::as_bytes(std::span(text)))))
       return std::nullopt;

@@ -1,9 +1,20 @@
 find_package(SPIRV-Tools REQUIRED)
 
+# The page's parts are embedded as string literals, so that a report is one file.
+foreach(kind html css js)
+  set(asset ${CMAKE_CURRENT_SOURCE_DIR}/Page/report.${kind})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${asset})
+  file(READ ${asset} text)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/snug/Emit/report.${kind}.inc
+       CONTENT "R\"asset(@text@)asset\"\n" @ONLY)
+endforeach()
+
 add_library(SnugEmit STATIC
   CompileForHost.cpp
   ConstantEvaluator.cpp
   EmitProgram.cpp
-  Report.cpp)
+  HtmlReport.cpp
+  Report.cpp
+  SourceLines.cpp)
 snug_use_compiler_headers(SnugEmit)
-target_link_libraries(SnugEmit PRIVATE MLIRExecutionEngineShared SPIRV-Tools-static)
+target_link_libraries(SnugEmit PRIVATE SnugPlanner MLIRExecutionEngineShared SPIRV-Tools-static)

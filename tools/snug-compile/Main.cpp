@@ -29,7 +29,7 @@ int main(int argc, char **argv) {
   app.add_option("--planner", options.planner,
                  "best (default), none, greedy, nnvm, executorch or nntrainer");
   app.add_option("--report", options.reportPaths,
-                 "Write the plan to FILE.json; may be repeated")
+                 "Write the plan to FILE.json or FILE.html; may be repeated")
       ->allow_extra_args(false);
   try {
     app.parse(argc, argv);

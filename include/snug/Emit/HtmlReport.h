@@ -1,0 +1,17 @@
+//===- HtmlReport.h - The report as a page ----------------------*- C++ -*-===//
+
+#ifndef SNUG_EMIT_HTMLREPORT_H
+#define SNUG_EMIT_HTMLREPORT_H
+
+#include "snug/Emit/Report.h"
+
+namespace snug {
+
+/// One page that needs no other file. It quotes the lines of `inputPath` that
+/// locations name, if that is a text file. `plannerName` made the plan.
+std::string formatHtml(const Report &report, llvm::StringRef inputPath,
+                       llvm::StringRef plannerName);
+
+} // namespace snug
+
+#endif // SNUG_EMIT_HTMLREPORT_H
