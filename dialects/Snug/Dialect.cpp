@@ -29,6 +29,19 @@ LogicalResult SnugDialect::verifyOperationAttribute(Operation *op,
   return success();
 }
 
+bool snug::isConstantLoad(Operation *op) {
+  return isa_and_present<LoadOp>(op) && !isStateLoad(op);
+}
+
+bool snug::isStateLoad(Operation *op) {
+  auto load = dyn_cast_if_present<LoadOp>(op);
+  return load && load.getIsState();
+}
+
+bool snug::isControlFlow(Operation *op) {
+  return isa_and_present<LoopOp, BranchOp>(op);
+}
+
 uint64_t snug::getElementBytes(Type type) {
   // Kernels index with 32 bits, but the host's index is what is stored.
   if (type.isIndex())

@@ -42,7 +42,9 @@ static bool isSupportedOp(Operation *op) {
   if (isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()))
     return !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp, math::IPowIOp,
                 math::SincosOp, math::CountTrailingZerosOp, math::CtPopOp,
-                math::IsNormalOp>(op);
+                math::IsNormalOp, math::CountLeadingZerosOp,
+                arith::AddUIExtendedOp, arith::MulSIExtendedOp,
+                arith::MulUIExtendedOp>(op);
   return isa<linalg::LinalgOp, linalg::IndexOp, linalg::YieldOp,
              linalg::SoftmaxOp, tensor::EmptyOp, tensor::CollapseShapeOp,
              tensor::ExpandShapeOp, tensor::ReshapeOp, tensor::CastOp,

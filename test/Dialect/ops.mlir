@@ -9,7 +9,7 @@ snug.constant @computed : tensor<2xf32> recipe {
 }
 
 // -----
-// expected-error @below {{needs a value or a recipe, and not both}}
+// expected-error @below {{needs exactly one of a value, a source and a recipe}}
 snug.constant @constant_r1 : tensor<2xf32>
 
 // -----
@@ -17,7 +17,7 @@ snug.constant @constant_r1 : tensor<2xf32>
 snug.constant @constant_r2_value : tensor<2xf32> = dense<1.0> : tensor<3xf32>
 
 // -----
-// expected-error @below {{needs a recipe without arguments that yields}}
+// expected-error @below {{needs a recipe that yields}}
 snug.constant @constant_r2_recipe : tensor<2xf32> recipe {
   %w = arith.constant dense<1> : tensor<2xi32>
   snug.yield %w : tensor<2xi32>

@@ -4,6 +4,7 @@
 #define SNUG_DIALECT_SNUG_H
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Dialect.h"
 #include "mlir/IR/OpImplementation.h"
@@ -19,14 +20,31 @@
 
 namespace snug {
 
+/// Attributes that users put on arguments, results and ops; see snug-import.
+constexpr llvm::StringLiteral weightAttrName = "snug.weight";
+constexpr llvm::StringLiteral stateAttrName = "snug.state";
+constexpr llvm::StringLiteral donateAttrName = "snug.donate";
+constexpr llvm::StringLiteral exposeAttrName = "snug.expose";
+
+/// On a module: the names of the states that have become constants.
+constexpr llvm::StringLiteral frozenAttrName = "snug.frozen";
+
+/// On a constant: why work on it was left to run time, for the report.
+constexpr llvm::StringLiteral unfoldedAttrName = "snug.unfolded";
+
+/// These accept null.
+bool isConstantLoad(mlir::Operation *op);
+bool isStateLoad(mlir::Operation *op);
+bool isControlFlow(mlir::Operation *op);
+
 /// The bytes that one element takes in memory; an i1 takes one.
 uint64_t getElementBytes(mlir::Type type);
 
 /// The bytes of a dense value of this static shape; none if they pass 2^63.
 std::optional<uint64_t> getSizeBytes(mlir::ShapedType type);
 
-/// The buffer that `memref` is a view of: an allocation, a constant, or its
-/// own range of the arena (a `memref.view`).
+/// The buffer that `memref` is a view of: an allocation, a constant, a
+/// state, or its own range of the arena (a `memref.view`).
 mlir::Value getRootBuffer(mlir::Value memref);
 
 } // namespace snug

@@ -13,7 +13,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Snug_Dialect : Dialect {
   let name = "snug";
   let cppNamespace = "::snug";
-  let summary = "Constants, launches and barriers of a planned program";
+  let summary = "Constants, state, launches and barriers of a planned program";
   let description = [{
     Holds what upstream dialects cannot say about a program whose memory is
     planned ahead of time. The arithmetic itself stays in linalg.
@@ -29,7 +29,8 @@ def Snug_Data : AnyTypeOf<[AnyStaticShapeTensor, AnyStaticShapeMemRef]>;
 def Snug_Schedule : I32EnumAttr<"Schedule", "how a kernel divides its work", [
     I32EnumAttrCase<"Elementwise", 0, "elementwise">,
     I32EnumAttrCase<"Row", 1, "row">,
-    I32EnumAttrCase<"Contraction", 2, "contraction">]> {
+    I32EnumAttrCase<"Contraction", 2, "contraction">,
+    I32EnumAttrCase<"MatrixVector", 3, "matvec">]> {
   let cppNamespace = "::snug";
 }
 
@@ -37,14 +38,17 @@ def Snug_ConstantOp : Snug_Op<"constant",
     [Symbol, IsolatedFromAbove, HasParent<"::mlir::ModuleOp">]> {
   let summary = "An immutable tensor that all entry points share";
   let description = [{
-    The bytes come from `value`, or from a recipe: tensor ops over other
-    constants, which are evaluated only as the file is written.
+    The bytes come from `value`; or from outside the IR, under the name
+    `source`; or from a recipe: tensor ops over other constants, which are
+    evaluated only as the file is written.
 
-    Rules: (R1) there is a value or a recipe, not both; (R2) it has the
-    constant's type; (R3) a resource holds exactly the bytes of that type.
+    Rules: (R1) there is exactly one of those three; (R2) it has the constant's
+    type; (R3) a resource holds exactly the bytes of that type; (R4) a recipe
+    uses nothing that exists only at run time.
 
     ```mlir
     snug.constant @w : tensor<2x3xf32> = dense_resource<w> : tensor<2x3xf32>
+    snug.constant @b : tensor<3xf32> from "layer.bias"
     snug.constant @flat : tensor<6xf32> recipe {
       %w = snug.load @w : tensor<2x3xf32>
       %flat = tensor.collapse_shape %w [[0, 1]] : tensor<2x3xf32> into tensor<6xf32>
@@ -54,11 +58,19 @@ def Snug_ConstantOp : Snug_Op<"constant",
   }];
   let arguments = (ins SymbolNameAttr:$sym_name,
                        TypeAttrOf<AnyStaticShapeTensor>:$type,
-                       OptionalAttr<ElementsAttr>:$value);
+                       OptionalAttr<ElementsAttr>:$value,
+                       OptionalAttr<StrAttr>:$source);
   let regions = (region MaxSizedRegion<1>:$recipe);
   let assemblyFormat = [{
-    $sym_name `:` $type (`=` $value^)? (`recipe` $recipe^)? attr-dict
+    $sym_name `:` $type (`=` $value^)? (`from` $source^)?
+    (`recipe` $recipe^)? attr-dict-with-keyword
   }];
+  let builders = [
+    OpBuilder<(ins "::llvm::StringRef":$name, "::mlir::RankedTensorType":$type,
+                   CArg<"::mlir::ElementsAttr", "{}">:$value), [{
+      build($_builder, $_state, name, type, value, ::mlir::StringAttr());
+    }]>
+  ];
   let extraClassDeclaration = [{
     ::mlir::RankedTensorType getTensorType() {
       return ::llvm::cast<::mlir::RankedTensorType>(getType());
@@ -68,23 +80,188 @@ def Snug_ConstantOp : Snug_Op<"constant",
   let hasRegionVerifier = 1;
 }
 
-def Snug_LoadOp : Snug_Op<"load",
-    [Pure, DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
-  let summary = "The value of a constant";
+def Snug_StateOp : Snug_Op<"state", [Symbol, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "A mutable tensor that lasts between calls";
   let description = [{
-    Copies nothing: after bufferization the result is the constant's own
-    memory, which must not be written.
+    It has one address for all entry points, outside the arena. It starts as
+    `value`, or as zeros.
 
-    Rules: (R1) `symbol` names a `snug.constant` of the result's shape and
-    element type.
+    Rules: (R1) the value has the state's type; (R2) a resource holds exactly
+    the bytes of that type.
+
+    ```mlir
+    snug.state @count : tensor<i32> = dense<1> : tensor<i32>
+    ```
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name,
+                       TypeAttrOf<AnyStaticShapeTensor>:$type,
+                       OptionalAttr<ElementsAttr>:$value);
+  let assemblyFormat = "$sym_name `:` $type (`=` $value^)? attr-dict";
+  let extraClassDeclaration = [{
+    ::mlir::RankedTensorType getTensorType() {
+      return ::llvm::cast<::mlir::RankedTensorType>(getType());
+    }
+  }];
+  let hasVerifier = 1;
+}
+
+def Snug_LoadOp : Snug_Op<"load",
+    [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
+     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "The value of a constant or of a state";
+  let description = [{
+    Copies nothing: after bufferization the result is the symbol's own memory,
+    which for a constant must not be written.
+
+    Rules: (R1) `symbol` names a `snug.state` if the load says `state`, and else
+    a `snug.constant`; (R2) that has the result's shape and element type.
 
     ```mlir
     %w = snug.load @w : tensor<2x3xf32>
+    %old = snug.load state @count : tensor<i32>
     ```
   }];
-  let arguments = (ins FlatSymbolRefAttr:$symbol);
+  let arguments = (ins FlatSymbolRefAttr:$symbol, UnitAttr:$is_state);
   let results = (outs Snug_Data:$result);
-  let assemblyFormat = "$symbol attr-dict `:` type($result)";
+  let assemblyFormat = [{
+    (`state` $is_state^)? $symbol attr-dict `:` type($result)
+  }];
+}
+
+def Snug_StoreOp : Snug_Op<"store",
+    [MemoryEffects<[MemWrite]>,
+     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
+  let summary = "Gives a state a new value";
+  let description = [{
+    After `snug-import`, an entry point loads each state at most once, at its
+    start, and stores it at most once, at its end. Bufferization leaves no
+    store: dispatches write the state's memory.
+
+    Rules: (R1) `symbol` names a `snug.state` of the value's type.
+
+    ```mlir
+    snug.store @count, %new : tensor<i32>
+    ```
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$symbol, AnyStaticShapeTensor:$value);
+  let assemblyFormat = "$symbol `,` $value attr-dict `:` type($value)";
+}
+
+def Snug_ExposeOp : Snug_Op<"expose",
+    [HasParent<"::mlir::func::FuncOp">,
+     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Keeps a value for the caller until the run ends";
+  let description = [{
+    The op names no last step, so it holds wherever the end turns out to be. A
+    run can also stop here.
+
+    ```mlir
+    snug.expose "loss", %loss : tensor<f32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$label, Snug_Data:$value);
+  let assemblyFormat = "$label `,` $value attr-dict `:` type($value)";
+}
+
+def Snug_TempOp : Snug_Op<"temp", [RecursiveMemoryEffects]> {
+  let summary = "Owns the scratch of an op that is made of several dispatches";
+  let description = [{
+    Each argument of the body is a scratch tensor with undefined contents, for
+    use as a destination. Scopes nest, and scratch shares the arena with
+    everything else.
+
+    Rules: (R1) the arguments are static tensors, and the body yields the
+    results; (R2) no result lives in this scope's scratch.
+
+    ```mlir
+    %sum = snug.temp -> tensor<f32> {
+    ^bb0(%scratch: tensor<64xf32>):
+      %parts = snug.dispatch row ins(%x : tensor<1048576xf32>)
+          outs(%scratch : tensor<64xf32>) -> tensor<64xf32> { ... }
+      %total = snug.dispatch row ins(%parts : tensor<64xf32>)
+          outs(%empty : tensor<f32>) -> tensor<f32> { ... }
+      snug.yield %total : tensor<f32>
+    }
+    ```
+  }];
+  let results = (outs Variadic<AnyStaticShapeTensor>:$results);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "attr-dict-with-keyword `->` type($results) $body";
+  let hasRegionVerifier = 1;
+}
+
+// Each body is a small program of its own, which the passes treat as they do a
+// function. `snug-bufferize` turns these ops back into scf, on fixed buffers.
+class Snug_ControlOp<string mnemonic>
+    : Snug_Op<mnemonic, [AttrSizedOperandSegments, IsolatedFromAbove,
+                         DestinationStyleOpInterface, RecursiveMemoryEffects]> {
+  let results = (outs Variadic<AnyStaticShapeTensor>:$results);
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getOutputsMutable();
+    }
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Snug_LoopOp : Snug_ControlOp<"loop"> {
+  let summary = "Runs a body on tensors again and again";
+  let description = [{
+    The body takes `inputs` and the current `outputs`, and yields the next
+    `outputs`. It runs `count` times or, without that, for as long as the first
+    output is true.
+
+    Rules: (R1) the body's arguments match the operands, and it yields the
+    outputs; (R2) there is a result for each output; (R3) without a count, the
+    first output is a `tensor<i1>`.
+
+    ```mlir
+    %r = snug.loop count 3 outs(%x : tensor<4xf32>) -> tensor<4xf32> {
+    ^bb0(%current: tensor<4xf32>):
+      %next = math.exp %current : tensor<4xf32>
+      snug.yield %next : tensor<4xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<Snug_Data>:$inputs, Variadic<Snug_Data>:$outputs,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>:$count);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    (`count` $count^)? (`ins` `(` $inputs^ `:` type($inputs) `)`)?
+    `outs` `(` $outputs `:` type($outputs) `)` attr-dict-with-keyword
+    `->` type($results) $body
+  }];
+}
+
+def Snug_BranchOp : Snug_ControlOp<"branch"> {
+  let summary = "Runs one of two bodies on tensors";
+  let description = [{
+    The first input chooses the body. Each takes `inputs` and `outputs`, and
+    yields the new `outputs`.
+
+    Rules: (R1) each body's arguments match the operands, and it yields the
+    outputs; (R2) there is a result for each output; (R3) the first input is a
+    `tensor<i1>`.
+
+    ```mlir
+    %r = snug.branch ins(%p : tensor<i1>) outs(%x : tensor<4xf32>)
+        -> tensor<4xf32> {
+    ^bb0(%chosen: tensor<i1>, %old: tensor<4xf32>):
+      %new = math.exp %old : tensor<4xf32>
+      snug.yield %new : tensor<4xf32>
+    } else {
+    ^bb0(%chosen: tensor<i1>, %old: tensor<4xf32>):
+      snug.yield %old : tensor<4xf32>
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<Snug_Data>:$inputs, Variadic<Snug_Data>:$outputs);
+  let regions = (region SizedRegion<1>:$then_body, SizedRegion<1>:$else_body);
+  let assemblyFormat = [{
+    `ins` `(` $inputs `:` type($inputs) `)`
+    `outs` `(` $outputs `:` type($outputs) `)` attr-dict-with-keyword
+    `->` type($results) $then_body `else` $else_body
+  }];
 }
 
 def Snug_DispatchOp : Snug_Op<"dispatch",
@@ -174,7 +351,8 @@ def Snug_KernelOp : Snug_Op<"kernel",
 }
 
 def Snug_YieldOp : Snug_Op<"yield",
-    [Pure, Terminator, ParentOneOf<["ConstantOp", "DispatchOp", "KernelOp"]>]> {
+    [Pure, Terminator, ParentOneOf<["ConstantOp", "DispatchOp", "KernelOp",
+                                    "TempOp", "LoopOp", "BranchOp"]>]> {
   let summary = "Ends a recipe or a body with its results";
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
@@ -201,7 +379,8 @@ def Snug_DeliverOp : Snug_Op<"deliver",
   let summary = "The caller reads an entry point's results";
   let description = [{
     The last step of a bufferized entry point. `kept` are buffers that must
-    still be whole then, such as the inputs that the caller lent.
+    still be whole then: the inputs that the caller lent. The others are
+    donated.
 
     ```mlir
     snug.deliver results(%r : memref<4xf32>) kept(%x : memref<4xf32>)
