@@ -13,14 +13,17 @@ add_library(SnugFormat STATIC
   Array.cpp
   AtomicFile.cpp
   Compare.cpp
+  ConstantIndex.cpp
   DecodeTable.cpp
   DeviceBytes.cpp
   EncodeTable.cpp
+  Hash.cpp
   MappedFile.cpp
   Npy.cpp
   Reader.cpp
   Target.cpp
   Tensors.cpp
+  VerifyEntry.cpp
   VerifyProgram.cpp
   Writer.cpp
   ${generated_dir}/Table_generated.h)

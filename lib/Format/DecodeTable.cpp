@@ -61,7 +61,7 @@ Result<Constant> decodeConstant(const fb::Constant &table) {
                      table.size_bytes(),
                      {table.hash()->low(), table.hash()->high()}};
   return Constant{table.name()->str(), stored, table.block(),
-                  table.offset_bytes()};
+                  table.offset_bytes(), table.is_external()};
 }
 
 Result<Kernel> decodeKernel(const fb::Kernel &table) {
@@ -74,7 +74,8 @@ Dispatch decodeDispatch(const fb::Dispatch &table) {
   Dispatch dispatch{.kernel = table.kernel(),
                     .workgroups = decodeExtent(*table.workgroups()),
                     .step = table.step(),
-                    .location = table.location()->str()};
+                    .location = table.location()->str(),
+                    .work = table.work()};
   for (const fb::Range *range : *table.bindings())
     dispatch.bindings.push_back(
         {range->block(), range->offset_bytes(), range->size_bytes()});
@@ -86,6 +87,15 @@ Result<Command> decodeCommand(const fb::Command &table) {
     return Command(decodeDispatch(*dispatch));
   if (table.action_as_Barrier())
     return Command(Barrier{});
+  if (const fb::Repeat *repeat = table.action_as_Repeat())
+    return Command(Repeat{repeat->count(), repeat->length()});
+  if (const fb::Branch *branch = table.action_as_Branch())
+    return Command(Branch{branch->predicate_offset_bytes(),
+                          branch->then_length(), branch->else_length()});
+  if (const fb::Loop *loop = table.action_as_Loop())
+    return Command(Loop{loop->predicate_offset_bytes(), loop->length()});
+  if (const fb::StopPoint *stop = table.action_as_StopPoint())
+    return Command(StopPoint{stop->name()->str(), stop->follows_state_write()});
   return refuseAsUnsupported("the command '" + table.name()->str() + "'");
 }
 
@@ -99,6 +109,17 @@ Result<Tensor> decodeTensor(const fb::Tensor &table) {
                 table.donated()};
 }
 
+Result<State> decodeState(const fb::State &table) {
+  SNUG_TRY_LET(tensor, decodeTensor(*table.tensor()));
+  return State{table.name()->str(), std::move(tensor), table.block(),
+               table.fill_bits()};
+}
+
+Result<Exposed> decodeExposed(const fb::Exposed &table) {
+  SNUG_TRY_LET(tensor, decodeTensor(*table.tensor()));
+  return Exposed{table.name()->str(), std::move(tensor)};
+}
+
 Result<Entry> decodeEntry(const fb::Entry &table) {
   Entry entry{.name = table.name()->str()};
   SNUG_TRY(decodeAll(*table.inputs(), decodeTensor, entry.inputs));
@@ -107,6 +128,7 @@ Result<Entry> decodeEntry(const fb::Entry &table) {
   for (const fb::LiveRange *live : *table.live_ranges())
     entry.liveRanges.push_back({live->offset_bytes(), live->size_bytes(),
                                 live->lower(), live->upper()});
+  SNUG_TRY(decodeAll(*table.exposed(), decodeExposed, entry.exposed));
   return entry;
 }
 
@@ -135,6 +157,9 @@ Result<Program> decodeTable(std::span<const std::byte> bytes) {
   SNUG_TRY(decodeAll(*table.constants(), decodeConstant, program.constants));
   SNUG_TRY(decodeAll(*table.kernels(), decodeKernel, program.kernels));
   SNUG_TRY(decodeAll(*table.entries(), decodeEntry, program.entries));
+  SNUG_TRY(decodeAll(*table.states(), decodeState, program.states));
+  for (const flatbuffers::String *name : *table.frozen_states())
+    program.frozenStates.push_back(name->str());
   return program;
 }
 

@@ -34,10 +34,22 @@ uint64_t choosePieceBytes(uint64_t spareBytes) {
 
 uint64_t getCallStagingBytes(const Program &program) {
   uint64_t largestBytes = 0;
-  for (const Entry &entry : program.entries)
+  auto cover = [&](uint64_t sizeBytes) {
+    largestBytes = std::max(largestBytes, sizeBytes);
+  };
+  for (const State &state : program.states)
+    cover(getTensorBytes(state.tensor));
+  for (const Entry &entry : program.entries) {
     for (const std::vector<Tensor> *tensors : {&entry.inputs, &entry.results})
       for (const Tensor &tensor : *tensors)
-        largestBytes = std::max(largestBytes, getTensorBytes(tensor));
+        cover(getTensorBytes(tensor));
+    for (const Exposed &exposed : entry.exposed)
+      cover(getTensorBytes(exposed.tensor));
+    for (const Command &command : entry.commands)
+      if (std::holds_alternative<Branch>(command) ||
+          std::holds_alternative<Loop>(command))
+        cover(1);
+  }
   return std::min(largestBytes, choosePieceBytes(getArenaBytes(program) /
                                                  arenaToStagingRatio));
 }
@@ -45,7 +57,8 @@ uint64_t getCallStagingBytes(const Program &program) {
 uint64_t getLoadStagingBytes(const Program &program) {
   uint64_t storedBytes = 0;
   for (const Constant &constant : program.constants)
-    storedBytes = addSaturating(storedBytes, constant.stored.sizeBytes);
+    if (!constant.isExternal)
+      storedBytes = addSaturating(storedBytes, constant.stored.sizeBytes);
   uint64_t laterBytes =
       addSaturating(getArenaBytes(program), getCallStagingBytes(program));
   return std::min(storedBytes, choosePieceBytes(laterBytes));
@@ -60,7 +73,7 @@ uint64_t getAllocationBytes(uint64_t sizeBytes, const Target &target) {
 uint64_t getDeviceBytes(const Program &program, const Target &target) {
   uint64_t lastingBytes = 0;
   for (const Block &block : program.blocks)
-    if (block.kind != BlockKind::Arena)
+    if (block.kind == BlockKind::Constants || block.kind == BlockKind::State)
       lastingBytes = addSaturating(lastingBytes,
                                    getAllocationBytes(block.sizeBytes, target));
 

@@ -15,7 +15,7 @@ using flatbuffers::Offset;
 
 static_assert(static_cast<int>(ElementType::F64) ==
               static_cast<int>(fb::ElementType::MAX));
-static_assert(static_cast<int>(BlockKind::Arena) ==
+static_assert(static_cast<int>(BlockKind::External) ==
               static_cast<int>(fb::BlockKind::MAX));
 
 template <typename Item, typename Table>
@@ -59,7 +59,7 @@ Offset<fb::Constant> encodeConstant(Builder &builder,
   fb::Hash hash(stored.hash.low, stored.hash.high);
   return fb::CreateConstant(builder, name, &hash, stored.fileOffsetBytes,
                             stored.sizeBytes, constant.block,
-                            constant.offsetBytes);
+                            constant.offsetBytes, constant.isExternal);
 }
 
 Offset<fb::Kernel> encodeKernel(Builder &builder, const Kernel &kernel) {
@@ -77,11 +77,29 @@ Offset<fb::Dispatch> encodeAction(Builder &builder, const Dispatch &dispatch) {
   auto location = builder.CreateSharedString(dispatch.location);
   fb::Extent workgroups = encodeExtent(dispatch.workgroups);
   return fb::CreateDispatch(builder, dispatch.kernel, &workgroups, bindings,
-                            dispatch.step, location);
+                            dispatch.step, location, dispatch.work);
 }
 
 Offset<fb::Barrier> encodeAction(Builder &builder, const Barrier &) {
   return fb::CreateBarrier(builder);
+}
+
+Offset<fb::Repeat> encodeAction(Builder &builder, const Repeat &repeat) {
+  return fb::CreateRepeat(builder, repeat.count, repeat.length);
+}
+
+Offset<fb::Branch> encodeAction(Builder &builder, const Branch &branch) {
+  return fb::CreateBranch(builder, branch.predicateOffsetBytes,
+                          branch.thenLength, branch.elseLength);
+}
+
+Offset<fb::Loop> encodeAction(Builder &builder, const Loop &loop) {
+  return fb::CreateLoop(builder, loop.predicateOffsetBytes, loop.length);
+}
+
+Offset<fb::StopPoint> encodeAction(Builder &builder, const StopPoint &stop) {
+  auto name = builder.CreateString(stop.name);
+  return fb::CreateStopPoint(builder, name, stop.followsStateWrite);
 }
 
 template <typename Table>
@@ -105,6 +123,18 @@ Offset<fb::Tensor> encodeTensor(Builder &builder, const Tensor &tensor) {
                           shape, tensor.offsetBytes, tensor.donated);
 }
 
+Offset<fb::State> encodeState(Builder &builder, const State &state) {
+  auto name = builder.CreateString(state.name);
+  auto tensor = encodeTensor(builder, state.tensor);
+  return fb::CreateState(builder, name, tensor, state.block, state.fillBits);
+}
+
+Offset<fb::Exposed> encodeExposed(Builder &builder, const Exposed &exposed) {
+  auto name = builder.CreateString(exposed.name);
+  auto tensor = encodeTensor(builder, exposed.tensor);
+  return fb::CreateExposed(builder, name, tensor);
+}
+
 Offset<fb::Entry> encodeEntry(Builder &builder, const Entry &entry) {
   auto name = builder.CreateString(entry.name);
   auto inputs = encodeAll(builder, entry.inputs, encodeTensor);
@@ -116,7 +146,9 @@ Offset<fb::Entry> encodeEntry(Builder &builder, const Entry &entry) {
     ranges.emplace_back(live.offsetBytes, live.sizeBytes, live.lower,
                         live.upper);
   auto liveRanges = builder.CreateVectorOfStructs(ranges);
-  return fb::CreateEntry(builder, name, inputs, results, commands, liveRanges);
+  auto exposed = encodeAll(builder, entry.exposed, encodeExposed);
+  return fb::CreateEntry(builder, name, inputs, results, commands, liveRanges,
+                         exposed);
 }
 
 } // namespace
@@ -128,8 +160,10 @@ std::vector<std::byte> encodeTable(const Program &program) {
   auto constants = encodeAll(builder, program.constants, encodeConstant);
   auto kernels = encodeAll(builder, program.kernels, encodeKernel);
   auto entries = encodeAll(builder, program.entries, encodeEntry);
+  auto states = encodeAll(builder, program.states, encodeState);
+  auto frozenStates = builder.CreateVectorOfStrings(program.frozenStates);
   builder.Finish(fb::CreateProgram(builder, requirements, blocks, constants,
-                                   kernels, entries));
+                                   kernels, entries, states, frozenStates));
   const auto *start =
       reinterpret_cast<const std::byte *>(builder.GetBufferPointer());
   return {start, start + builder.GetSize()};

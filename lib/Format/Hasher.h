@@ -1,12 +1,9 @@
-//===- Hasher.h - XXH3-128 --------------------------------------*- C++ -*-===//
+//===- Hasher.h - XXH3-128, a piece at a time -------------------*- C++ -*-===//
 
 #ifndef SNUG_LIB_FORMAT_HASHER_H
 #define SNUG_LIB_FORMAT_HASHER_H
 
-#include "snug/Format/Program.h"
-
-#include <cstddef>
-#include <span>
+#include "snug/Format/Hash.h"
 
 // Inlined, so that the launcher needs no library at run time.
 #define XXH_INLINE_ALL
@@ -30,12 +27,6 @@ public:
 private:
   XXH3_state_t state = {};
 };
-
-inline Hash hashBytes(std::span<const std::byte> bytes) {
-  Hasher hasher;
-  hasher.add(bytes);
-  return hasher.finish();
-}
 
 } // namespace snug::format
 

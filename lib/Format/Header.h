@@ -3,8 +3,9 @@
 #ifndef SNUG_LIB_FORMAT_HEADER_H
 #define SNUG_LIB_FORMAT_HEADER_H
 
-#include "Hasher.h"
+#include "snug/Format/Hash.h"
 
+#include <array>
 #include <bit>
 #include <type_traits>
 

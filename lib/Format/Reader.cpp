@@ -5,6 +5,7 @@
 
 #include "snug/Format/Reader.h"
 
+#include "Hasher.h"
 #include "Header.h"
 #include "Table.h"
 #include "VerifyProgram.h"

@@ -11,12 +11,112 @@
 #include "snug/Format/Try.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace snug::format {
 namespace {
 
 using std::to_string;
+
+Status verifyConstant(const Program &program, const Constant &constant,
+                      uint64_t constantsEndBytes) {
+  const StoredBytes &stored = constant.stored;
+  SNUG_TRY(verifyRange(
+      program, {constant.block, constant.offsetBytes, stored.sizeBytes}));
+  if (stored.sizeBytes == 0)
+    return {};
+  if (program.blocks[constant.block].kind == BlockKind::Arena)
+    return Error{"it lies in the arena"};
+  if (constant.isExternal !=
+      (program.blocks[constant.block].kind == BlockKind::External))
+    return Error{
+        "external constants, and no others, belong in external blocks"};
+  if (constant.isExternal)
+    return {};
+  if (stored.fileOffsetBytes < constantsOffsetBytes ||
+      stored.fileOffsetBytes % storedAlignmentBytes != 0 ||
+      !fitsWithin(stored.fileOffsetBytes, stored.sizeBytes, constantsEndBytes))
+    return Error{
+        "its bytes are not at an aligned place in the file's constants"};
+  return {};
+}
+
+/// Constants may share a device range only by being the same bytes.
+Status verifyConstantsApart(std::span<const Constant *const> sorted) {
+  for (size_t index = 1; index < sorted.size(); ++index) {
+    const Constant &first = *sorted[index - 1];
+    const Constant &second = *sorted[index];
+    bool overlap =
+        first.block == second.block &&
+        second.offsetBytes < first.offsetBytes + first.stored.sizeBytes;
+    bool same = first.offsetBytes == second.offsetBytes &&
+                first.stored == second.stored;
+    if (overlap && !same)
+      return Error{"constants '" + first.name + "' and '" + second.name +
+                   "' overlap"};
+  }
+  return {};
+}
+
+Status verifyKernel(const Program &program, const Kernel &kernel) {
+  constexpr uint32_t spirvMagic = 0x07230203;
+  constexpr size_t spirvHeaderWords = 5;
+  if (kernel.spirv.size() < spirvHeaderWords || kernel.spirv[0] != spirvMagic)
+    return Error{"its code is not SPIR-V"};
+  return verifyDeclared("bindings", kernel.bindingCount,
+                        program.requirements.bindings);
+}
+
+Status verifyState(const Program &program, const State &state) {
+  SNUG_TRY(verifyTensor(program, state.tensor, state.block));
+  if (getTensorBytes(state.tensor) != 0 &&
+      program.blocks[state.block].kind != BlockKind::State)
+    return Error{"it lies outside the state blocks"};
+  return {};
+}
+
+Status verifyStates(const Program &program) {
+  std::set<std::string_view> names;
+  std::map<std::pair<uint32_t, uint64_t>, const State *> byPlace;
+  auto overlap = [](const State &first, const State &second) {
+    return Error{"states '" + first.name + "' and '" + second.name +
+                 "' overlap"};
+  };
+  names.insert(program.frozenStates.begin(), program.frozenStates.end());
+  for (const State &state : program.states) {
+    if (!names.insert(state.name).second)
+      return Error{"two states are named '" + state.name + "'"};
+    SNUG_TRY(within("state '" + state.name + "'", verifyState(program, state)));
+    if (getTensorBytes(state.tensor) == 0)
+      continue;
+    auto [place, isNew] =
+        byPlace.try_emplace({state.block, state.tensor.offsetBytes}, &state);
+    if (!isNew)
+      return overlap(*place->second, state);
+  }
+  const State *previous = nullptr;
+  for (auto [place, state] : byPlace) {
+    if (previous && previous->block == state->block &&
+        state->tensor.offsetBytes - previous->tensor.offsetBytes <
+            getTensorBytes(previous->tensor))
+      return overlap(*previous, *state);
+    previous = state;
+  }
+  for (const Constant &constant : program.constants) {
+    if (constant.stored.sizeBytes == 0 ||
+        program.blocks[constant.block].kind != BlockKind::State)
+      continue;
+    auto state = byPlace.find({constant.block, constant.offsetBytes});
+    if (state == byPlace.end() ||
+        getTensorBytes(state->second->tensor) != constant.stored.sizeBytes)
+      return Error{"constant '" + constant.name +
+                   "' lies in a state block, but is not the whole of a state"};
+  }
+  return {};
+}
+
+} // namespace
 
 Status within(const std::string &place, const Status &status) {
   if (status.ok())
@@ -39,47 +139,6 @@ Status verifyRange(const Program &program, const Range &range) {
                to_string(blockBytes)};
 }
 
-Status verifyConstant(const Program &program, const Constant &constant,
-                      uint64_t constantsEndBytes) {
-  const StoredBytes &stored = constant.stored;
-  SNUG_TRY(verifyRange(
-      program, {constant.block, constant.offsetBytes, stored.sizeBytes}));
-  if (stored.sizeBytes == 0)
-    return {};
-  if (program.blocks[constant.block].kind == BlockKind::Arena)
-    return Error{"it lies in the arena"};
-  if (stored.fileOffsetBytes < constantsOffsetBytes ||
-      stored.fileOffsetBytes % storedAlignmentBytes != 0 ||
-      !fitsWithin(stored.fileOffsetBytes, stored.sizeBytes, constantsEndBytes))
-    return Error{
-        "its bytes are not at an aligned place in the file's constants"};
-  return {};
-}
-
-/// Constants may share a device range only by being the same bytes.
-Status verifyConstantsApart(const Program &program) {
-  std::vector<const Constant *> sorted;
-  for (const Constant &constant : program.constants)
-    if (constant.stored.sizeBytes != 0)
-      sorted.push_back(&constant);
-  std::ranges::sort(sorted, {}, [](const Constant *constant) {
-    return std::pair(constant->block, constant->offsetBytes);
-  });
-  for (size_t index = 1; index < sorted.size(); ++index) {
-    const Constant &first = *sorted[index - 1];
-    const Constant &second = *sorted[index];
-    bool overlap =
-        first.block == second.block &&
-        second.offsetBytes < first.offsetBytes + first.stored.sizeBytes;
-    bool same = first.offsetBytes == second.offsetBytes &&
-                first.stored == second.stored;
-    if (overlap && !same)
-      return Error{"constants '" + first.name + "' and '" + second.name +
-                   "' overlap"};
-  }
-  return {};
-}
-
 Status verifyDeclared(const std::string &what, uint64_t used,
                       uint64_t declared) {
   if (used <= declared)
@@ -89,67 +148,14 @@ Status verifyDeclared(const std::string &what, uint64_t used,
                to_string(declared)};
 }
 
-Status verifyKernel(const Program &program, const Kernel &kernel) {
-  constexpr uint32_t spirvMagic = 0x07230203;
-  constexpr size_t spirvHeaderWords = 5;
-  if (kernel.spirv.size() < spirvHeaderWords || kernel.spirv[0] != spirvMagic)
-    return Error{"its code is not SPIR-V"};
-  return verifyDeclared("bindings", kernel.bindingCount,
-                        program.requirements.bindings);
+Status verifyTensor(const Program &program, const Tensor &tensor,
+                    uint32_t block) {
+  if (tensor.shape.size() > maxRank)
+    return Error{"it has rank " + to_string(tensor.shape.size()) +
+                 ", and the limit is " + to_string(maxRank)};
+  return verifyRange(program,
+                     {block, tensor.offsetBytes, getTensorBytes(tensor)});
 }
-
-Status verifyDispatch(const Program &program, const Dispatch &dispatch) {
-  const Requirements &needs = program.requirements;
-  if (dispatch.kernel >= program.kernels.size())
-    return Error{"there is no kernel " + to_string(dispatch.kernel)};
-  const Kernel &kernel = program.kernels[dispatch.kernel];
-  if (dispatch.bindings.size() != kernel.bindingCount)
-    return Error{"it has " + to_string(dispatch.bindings.size()) +
-                 " bindings, but kernel '" + kernel.name + "' takes " +
-                 to_string(kernel.bindingCount)};
-  for (size_t axis = 0; axis < dispatch.workgroups.size(); ++axis)
-    SNUG_TRY(verifyDeclared("workgroups", dispatch.workgroups[axis],
-                            needs.workgroupCount[axis]));
-  for (const Range &range : dispatch.bindings) {
-    SNUG_TRY(verifyRange(program, range));
-    SNUG_TRY(verifyDeclared("bytes in one binding", range.sizeBytes,
-                            needs.bindingBytes));
-    if (range.sizeBytes != 0 && range.offsetBytes % needs.alignmentBytes != 0)
-      return Error{"a binding's offset, " + to_string(range.offsetBytes) +
-                   ", is not a multiple of " + to_string(needs.alignmentBytes)};
-  }
-  return {};
-}
-
-Status verifyTensors(const Program &program, const std::vector<Tensor> &tensors,
-                     const std::string &role, uint32_t arena) {
-  for (size_t index = 0; index < tensors.size(); ++index) {
-    Range range{arena, tensors[index].offsetBytes,
-                getTensorBytes(tensors[index])};
-    SNUG_TRY(
-        within(role + " " + to_string(index), verifyRange(program, range)));
-  }
-  return {};
-}
-
-Status verifyEntry(const Program &program, const Entry &entry, uint32_t arena) {
-  SNUG_TRY(verifyTensors(program, entry.inputs, "input", arena));
-  SNUG_TRY(verifyTensors(program, entry.results, "result", arena));
-  for (size_t index = 0; index < entry.commands.size(); ++index)
-    if (const auto *dispatch = std::get_if<Dispatch>(&entry.commands[index]))
-      SNUG_TRY(within("command " + to_string(index),
-                      verifyDispatch(program, *dispatch)));
-  for (const LiveRange &live : entry.liveRanges) {
-    SNUG_TRY(within(
-        "a live range",
-        verifyRange(program, {arena, live.offsetBytes, live.sizeBytes})));
-    if (live.lower > live.upper)
-      return Error{"a live range ends before it starts"};
-  }
-  return {};
-}
-
-} // namespace
 
 Status verifyProgram(const Program &program, uint64_t constantsEndBytes) {
   if (!std::has_single_bit(program.requirements.alignmentBytes))
@@ -164,7 +170,9 @@ Status verifyProgram(const Program &program, uint64_t constantsEndBytes) {
   for (const Constant &constant : program.constants)
     SNUG_TRY(within("constant '" + constant.name + "'",
                     verifyConstant(program, constant, constantsEndBytes)));
-  SNUG_TRY(verifyConstantsApart(program));
+  ConstantIndex constants(program);
+  SNUG_TRY(verifyConstantsApart(constants.getSorted()));
+  SNUG_TRY(verifyStates(program));
   for (const Kernel &kernel : program.kernels)
     SNUG_TRY(
         within("kernel '" + kernel.name + "'", verifyKernel(program, kernel)));
@@ -177,7 +185,7 @@ Status verifyProgram(const Program &program, uint64_t constantsEndBytes) {
     if (!names.insert(entry.name).second)
       return Error{"two entry points are named '" + entry.name + "'"};
     SNUG_TRY(within("entry point '" + entry.name + "'",
-                    verifyEntry(program, entry, arena)));
+                    verifyEntry(program, constants, entry, arena)));
   }
   return {};
 }

@@ -13,9 +13,9 @@
 
 namespace snug::format {
 
-Result<Writer> Writer::create(const std::string &path) {
+Result<Writer> Writer::create(const std::string &path, HashFunction weakHash) {
   SNUG_TRY_LET(file, AtomicFile::create(path));
-  return Writer(std::move(file), constantsOffsetBytes);
+  return Writer(std::move(file), constantsOffsetBytes, weakHash);
 }
 
 Result<bool> Writer::holds(const StoredBytes &stored,
@@ -35,7 +35,8 @@ Result<bool> Writer::holds(const StoredBytes &stored,
 
 Result<StoredBytes> Writer::addConstant(std::span<const std::byte> bytes) {
   Hash hash = hashBytes(bytes);
-  auto [first, last] = storedByLowHash.equal_range(hash.low);
+  Hash key = weakHash ? weakHash(bytes) : hash;
+  auto [first, last] = storedByHash.equal_range(key);
   for (auto earlier = first; earlier != last; ++earlier) {
     SNUG_TRY_LET(isEqual, holds(earlier->second, bytes));
     if (isEqual)
@@ -44,7 +45,7 @@ Result<StoredBytes> Writer::addConstant(std::span<const std::byte> bytes) {
   StoredBytes stored{endBytes, bytes.size(), hash};
   SNUG_TRY(file.writeAt(endBytes, bytes));
   endBytes = roundUp(endBytes + bytes.size(), storedAlignmentBytes);
-  storedByLowHash.emplace(hash.low, stored);
+  storedByHash.emplace(key, stored);
   return stored;
 }
 

@@ -13,6 +13,9 @@ Result<LoadedProgram> LoadedProgram::load(const Device &device,
                                           format::Reader file) {
   Context &context = *device.context;
   SNUG_TRY(checkRequirements(file.getProgram(), context.getTarget()));
+  for (const format::Constant &constant : file.getProgram().constants)
+    if (constant.isExternal)
+      return Error{"constant '" + constant.name + "' is not on the device"};
   SNUG_TRY_LET(constants,
                loadBlocks(context, file, format::BlockKind::Constants));
   std::vector<Pipeline> pipelines;

@@ -70,6 +70,12 @@ public:
   }
 
 private:
+  Status record(const format::StopPoint &) { return {}; }
+
+  Status record(const auto &) {
+    return Error{"this launcher does not run Repeat, Branch or Loop"};
+  }
+
   Status record(const format::Barrier &) {
     recorded.commands.addDispatchBarrier();
     return {};

@@ -17,7 +17,8 @@ namespace snug::format {
 /// above 256 KiB only as far as that leaves the peak unchanged.
 uint64_t getLoadStagingBytes(const Program &program);
 
-/// The buffer through which inputs and results pass, a piece at a time.
+/// The buffer through which inputs, results, exposed values, state and
+/// predicates pass, a piece at a time.
 uint64_t getCallStagingBytes(const Program &program);
 
 /// What `vkAllocateMemory` is asked for to back a buffer of `sizeBytes`.

@@ -5,6 +5,8 @@
 #ifndef SNUG_FORMAT_PROGRAM_H
 #define SNUG_FORMAT_PROGRAM_H
 
+#include "snug/Format/Hash.h"
+
 #include <array>
 #include <cstdint>
 #include <string>
@@ -33,7 +35,9 @@ struct Requirements {
   bool operator==(const Requirements &) const = default;
 };
 
-enum class BlockKind : uint8_t { Constants, State, Arena };
+/// An `External` block is never allocated: it only gives external constants an
+/// address for bindings to name.
+enum class BlockKind : uint8_t { Constants, State, Arena, External };
 
 /// One Vulkan allocation with one buffer on it. A program has one arena.
 struct Block {
@@ -51,14 +55,6 @@ struct Range {
   bool operator==(const Range &) const = default;
 };
 
-/// XXH3-128 of a constant's bytes.
-struct Hash {
-  uint64_t low = 0;
-  uint64_t high = 0;
-
-  bool operator==(const Hash &) const = default;
-};
-
 /// Where a constant's bytes lie in the file.
 struct StoredBytes {
   uint64_t fileOffsetBytes = 0;
@@ -68,11 +64,16 @@ struct StoredBytes {
   bool operator==(const StoredBytes &) const = default;
 };
 
+/// A binding of a constant lies within it and its padding to the alignment,
+/// since the launcher may find the same bytes elsewhere on the device.
 struct Constant {
   std::string name;
   StoredBytes stored;
   uint32_t block = 0;
   uint64_t offsetBytes = 0;
+  /// The file holds no bytes, and `stored` only the size and the hash: another
+  /// program on the device supplies them. It lies in an `External` block.
+  bool isExternal = false;
 
   bool operator==(const Constant &) const = default;
 };
@@ -96,6 +97,9 @@ struct Dispatch {
   uint32_t step = 0;
   /// The source location, for messages.
   std::string location;
+  /// Roughly how many multiply-adds or elements it works through, which bounds
+  /// a submission. With 0, the launcher estimates it from the bindings' sizes.
+  uint64_t work = 0;
 
   bool operator==(const Dispatch &) const = default;
 };
@@ -105,9 +109,52 @@ struct Barrier {
   bool operator==(const Barrier &) const = default;
 };
 
-using Command = std::variant<Dispatch, Barrier>;
+// Commands are flat: a control command governs those that follow it, and a
+// length counts all of them, nested ones included. A predicate is one byte of
+// the arena, true unless it is 0.
 
-/// An input or a result. It lies in the arena.
+struct Repeat {
+  uint64_t count = 0;
+  uint32_t length = 0;
+
+  bool operator==(const Repeat &) const = default;
+};
+
+struct Branch {
+  uint64_t predicateOffsetBytes = 0;
+  uint32_t thenLength = 0;
+  uint32_t elseLength = 0;
+
+  bool operator==(const Branch &) const = default;
+};
+
+/// Runs its body while the predicate is true, testing it before each trip.
+struct Loop {
+  uint64_t predicateOffsetBytes = 0;
+  uint32_t length = 0;
+
+  bool operator==(const Loop &) const = default;
+};
+
+/// Where a call may end once the exposed value `name` is written. Each exposed
+/// value has one, outside all control commands.
+struct StopPoint {
+  std::string name;
+  /// A call that ended here would leave state half updated.
+  bool followsStateWrite = false;
+
+  bool operator==(const StopPoint &) const = default;
+};
+
+using Command =
+    std::variant<Dispatch, Barrier, Repeat, Branch, Loop, StopPoint>;
+
+/// Of control commands within each other.
+inline constexpr uint32_t maxNestingDepth = 64;
+/// NumPy's own limit.
+inline constexpr uint32_t maxRank = 64;
+
+/// It lies in the arena, unless it is state.
 struct Tensor {
   ElementType type = ElementType::F32;
   std::vector<uint64_t> shape;
@@ -118,8 +165,30 @@ struct Tensor {
   bool operator==(const Tensor &) const = default;
 };
 
+/// Lasts between calls. A constant at its place is its initial value; without
+/// one, every element starts as the low bytes of `fillBits`.
+struct State {
+  std::string name;
+  /// Its offset is in `block`, which is a `State` block.
+  Tensor tensor;
+  uint32_t block = 0;
+  uint64_t fillBits = 0;
+
+  bool operator==(const State &) const = default;
+};
+
+/// A value that stays live to the end of the run.
+struct Exposed {
+  std::string name;
+  Tensor tensor;
+
+  bool operator==(const Exposed &) const = default;
+};
+
 /// Arena bytes that hold a value during steps [lower, upper). Inputs arrive at
-/// step 0, and results leave one step after the last dispatch.
+/// step 0, and results leave one step after the last dispatch. Steps are
+/// numbered once, in file order; a control command takes one before its bodies
+/// and one after them.
 struct LiveRange {
   uint64_t offsetBytes = 0;
   uint64_t sizeBytes = 0;
@@ -135,6 +204,7 @@ struct Entry {
   std::vector<Tensor> results;
   std::vector<Command> commands;
   std::vector<LiveRange> liveRanges;
+  std::vector<Exposed> exposed;
 
   bool operator==(const Entry &) const = default;
 };
@@ -145,6 +215,9 @@ struct Program {
   std::vector<Constant> constants;
   std::vector<Kernel> kernels;
   std::vector<Entry> entries;
+  std::vector<State> states;
+  /// The names of state that became constants.
+  std::vector<std::string> frozenStates;
 
   bool operator==(const Program &) const = default;
 };

@@ -17,7 +17,12 @@ namespace snug::format {
 /// Nothing appears at the path until `finish` succeeds.
 class Writer {
 public:
-  static Result<Writer> create(const std::string &path);
+  using HashFunction = Hash (*)(std::span<const std::byte>);
+
+  /// For tests, `weakHash` replaces `hashBytes` in the search for equal
+  /// constants. Checksums stay what they are.
+  static Result<Writer> create(const std::string &path,
+                               HashFunction weakHash = nullptr);
 
   /// Bytes equal to an earlier constant's get that constant's range.
   Result<StoredBytes> addConstant(std::span<const std::byte> bytes);
@@ -27,15 +32,16 @@ public:
   Status finish(const Program &program);
 
 private:
-  Writer(AtomicFile file, uint64_t endBytes)
-      : file(std::move(file)), endBytes(endBytes) {}
+  Writer(AtomicFile file, uint64_t endBytes, HashFunction weakHash)
+      : file(std::move(file)), endBytes(endBytes), weakHash(weakHash) {}
   Result<bool> holds(const StoredBytes &stored,
                      std::span<const std::byte> bytes) const;
 
   AtomicFile file;
   /// Where the next constant, or the table, goes.
   uint64_t endBytes;
-  std::multimap<uint64_t, StoredBytes> storedByLowHash;
+  HashFunction weakHash;
+  std::multimap<Hash, StoredBytes> storedByHash;
 };
 
 } // namespace snug::format

@@ -28,16 +28,26 @@ Program makeProgram() {
                  {ElementType::F32, {0, 5}, 1024}},
       .results = {{ElementType::F64, {}, 1016}},
       .commands =
-          {Dispatch{0, {2, 3, 4}, {{0, 32, 12}, {1, 960, 64}}, 1, "a.mlir:3:5"},
-           Barrier{}},
-      .liveRanges = {{32, 12, 1, 3}}};
+          {Dispatch{
+               0, {2, 3, 4}, {{0, 32, 12}, {1, 960, 64}}, 1, "a.mlir:3:5", 7},
+           Barrier{}, StopPoint{"x", true}, Repeat{1ULL << 40, 4},
+           Branch{5, 1, 2}, Barrier{}, Loop{1023, 1}, Barrier{}},
+      .liveRanges = {{32, 12, 1, 3}},
+      .exposed = {{"x", {ElementType::I8, {4}, 1020}}}};
   return {.requirements = {true, true, 2, 64, 128, {2, 3, 4}, 64, 32, 8},
           .blocks = {{BlockKind::Constants, 44},
                      {BlockKind::Arena, 1024},
-                     {BlockKind::State, 0}},
-          .constants = {{"w", stored, 0, 32}, {"tied", stored, 0, 32}},
+                     {BlockKind::State, 64},
+                     {BlockKind::External, 64}},
+          .constants = {{"w", stored, 0, 32},
+                        {"tied", stored, 0, 32},
+                        {"initial", stored, 2, 0},
+                        {"base", {0, 8, {1, 2}}, 3, 32, true}},
           .kernels = {{"kernel", {0x07230203, 1, 2, 3, 4}, 2}},
-          .entries = {entry}};
+          .entries = {entry},
+          .states = {{"a", {ElementType::F32, {3}, 0}, 2, 0},
+                     {"b", {ElementType::I64, {2}, 12}, 2, 1ULL << 63}},
+          .frozenStates = {"c"}};
 }
 
 Dispatch &getDispatch(Program &program) {
@@ -68,7 +78,8 @@ protected:
   Status load(std::string_view contents) {
     SNUG_TRY_LET(reader, Reader::open(scratch.write("a.snug", contents)));
     for (const Constant &constant : reader.getProgram().constants)
-      SNUG_TRY(readConstant(reader, constant));
+      if (!constant.isExternal)
+        SNUG_TRY(readConstant(reader, constant));
     return {};
   }
 
@@ -172,7 +183,7 @@ TEST_F(File, WriterAndReaderRefuseBadIndicesAndRanges) {
                 [](Program &p) { p.blocks[2].kind = BlockKind::Arena; });
   expectRefused("power of two",
                 [](Program &p) { p.requirements.alignmentBytes = 0; });
-  expectRefused("no block 3", [](Program &p) { p.constants[0].block = 3; });
+  expectRefused("no block 4", [](Program &p) { p.constants[0].block = 4; });
   expectRefused("in the arena", [](Program &p) { p.constants[0].block = 1; });
   expectRefused("outside block 0",
                 [](Program &p) { ++p.constants[0].offsetBytes; });
@@ -202,8 +213,58 @@ TEST_F(File, WriterAndReaderRefuseBadIndicesAndRanges) {
   });
   expectRefused("a live range",
                 [](Program &p) { p.entries[0].liveRanges[0].sizeBytes = 993; });
+  expectRefused("external blocks",
+                [](Program &p) { p.constants[0].isExternal = true; });
+  expectRefused("external blocks",
+                [](Program &p) { p.constants[3].isExternal = false; });
+  expectRefused("within one aligned constant",
+                [](Program &p) { getDispatch(p).bindings[0] = {0, 0, 44}; });
+  expectRefused("'a' and 'b' overlap",
+                [](Program &p) { --p.states[1].tensor.offsetBytes; });
+  expectRefused("outside the state blocks",
+                [](Program &p) { p.states[1].block = 1; });
+  expectRefused("whole of a state",
+                [](Program &p) { p.states[0].tensor.shape = {2}; });
+  expectRefused("named 'c'", [](Program &p) { p.states[0].name = "c"; });
+  expectRefused("rank 65", [](Program &p) {
+    p.entries[0].results[0].shape.assign(65, 1);
+  });
+  expectRefused("exposed value 'x': 4 bytes", [](Program &p) {
+    ++p.entries[0].exposed[0].tensor.offsetBytes;
+  });
+  expectRefused("has no stop point",
+                [](Program &p) { p.entries[0].commands[2] = Barrier{}; });
+  expectRefused("no exposed value",
+                [](Program &p) { p.entries[0].exposed.clear(); });
+  expectRefused("inside a control command",
+                [](Program &p) { p.entries[0].commands[1] = Repeat{1, 1}; });
+  expectRefused("command 3: its body ends",
+                [](Program &p) { p.entries[0].commands.pop_back(); });
+  expectRefused("command 5: its body ends",
+                [](Program &p) { p.entries[0].commands[5] = Repeat{1, 2}; });
+  expectRefused("its predicate",
+                [](Program &p) { p.entries[0].commands[6] = Loop{1024, 1}; });
   expectRefused("named 'main'",
                 [](Program &p) { p.entries.push_back({.name = "main"}); });
+}
+
+TEST_F(File, LimitsNesting) {
+  Program program{.blocks = {{}}, .entries = {{.name = "main"}}};
+  std::vector<Command> &commands = program.entries[0].commands;
+  for (uint32_t length = 0; length < maxNestingDepth; ++length)
+    commands.insert(commands.begin(), Repeat{2, length});
+  EXPECT_TRUE(succeeds(write(program)));
+  commands.insert(commands.begin(), Repeat{2, maxNestingDepth});
+  EXPECT_TRUE(failsWith(write(program), "deeper than the limit of 64"));
+}
+
+TEST_F(File, KeepsUnequalBytesWithEqualHashesApart) {
+  Writer writer = require(
+      Writer::create(path, [](std::span<const std::byte>) { return Hash(); }));
+  StoredBytes first = require(writer.addConstant(asBytes("abcd")));
+  StoredBytes second = require(writer.addConstant(asBytes("abce")));
+  EXPECT_NE(first.fileOffsetBytes, second.fileOffsetBytes);
+  EXPECT_EQ(require(writer.addConstant(asBytes("abce"))), second);
 }
 
 TEST_F(File, RefusesUnknownTypesAndFeatures) {
@@ -223,8 +284,9 @@ std::vector<std::byte> makeTableWithCommand(const char *name, fb::Action tag) {
       builder, name, tag, fb::CreateSubmit(builder).Union())};
   std::vector<Offset<fb::Tensor>> tensors;
   std::vector<fb::LiveRange> liveRanges;
+  std::vector<Offset<fb::Exposed>> exposed;
   std::vector entries = {fb::CreateEntryDirect(
-      builder, "main", &tensors, &tensors, &commands, &liveRanges)};
+      builder, "main", &tensors, &tensors, &commands, &liveRanges, &exposed)};
   fb::Extent extent;
   std::vector<Offset<flatbuffers::String>> features;
   auto requirements =
@@ -232,8 +294,10 @@ std::vector<std::byte> makeTableWithCommand(const char *name, fb::Action tag) {
   std::vector<Offset<fb::Block>> blocks;
   std::vector<Offset<fb::Constant>> constants;
   std::vector<Offset<fb::Kernel>> kernels;
+  std::vector<Offset<fb::State>> states;
   builder.Finish(fb::CreateProgramDirect(builder, requirements, &blocks,
-                                         &constants, &kernels, &entries));
+                                         &constants, &kernels, &entries,
+                                         &states, &features));
   return copyBytes(std::vector(builder.GetBufferPointer(),
                                builder.GetBufferPointer() + builder.GetSize()));
 }

@@ -158,6 +158,7 @@ TEST_P(Launch, StateStartsFromItsConstantsOrZeroAndLasts) {
   Range sum = draft.addConstant({10, 20}, State);
   Range zeros{State, 256, 8};
   draft.program.blocks[State].sizeBytes = 264;
+  draft.program.states = {{"sum", makeVector(sum), State}};
   Range tensor{Arena, 0, 8};
   draft.program.entries = {{"accumulate",
                             {makeVector(tensor)},
