@@ -21,6 +21,9 @@ add_library(SnugFormat STATIC
   MappedFile.cpp
   Npy.cpp
   Reader.cpp
+  Safetensors.cpp
+  SafetensorsParser.cpp
+  SafetensorsWriter.cpp
   Target.cpp
   Tensors.cpp
   VerifyEntry.cpp
