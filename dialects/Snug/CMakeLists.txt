@@ -9,5 +9,6 @@ target_sources(SnugCompiler PRIVATE
   Bufferization.cpp
   ConstantBytes.cpp
   Dialect.cpp
+  MappedBytes.cpp
   Ops.cpp
   TargetAttribute.cpp)
