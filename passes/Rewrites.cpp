@@ -122,21 +122,42 @@ void snug::separateResults(Block &block) {
   }
 }
 
-void snug::eraseUnusedConstants(ModuleOp module) {
+void snug::eraseUnusedSymbols(ModuleOp module) {
   SymbolTable symbols(module);
   DenseSet<Operation *> used;
   SmallVector<Operation *> pending;
   for (Operation &op : *module.getBody())
-    if (!isa<ConstantOp>(op))
+    if (!isa<ConstantOp, StateOp>(op))
       pending.push_back(&op);
+  auto use = [&](StringRef name) {
+    Operation *symbol = symbols.lookup(name);
+    if (symbol && used.insert(symbol).second)
+      pending.push_back(symbol);
+  };
   while (!pending.empty()) {
-    pending.pop_back_val()->walk([&](LoadOp load) {
-      Operation *constant = symbols.lookup(load.getSymbol());
-      if (used.insert(constant).second)
-        pending.push_back(constant);
+    pending.pop_back_val()->walk([&](Operation *op) {
+      if (auto load = dyn_cast<LoadOp>(op))
+        use(load.getSymbol());
+      else if (auto store = dyn_cast<StoreOp>(op))
+        use(store.getSymbol());
     });
   }
-  for (auto constant : llvm::make_early_inc_range(module.getOps<ConstantOp>()))
-    if (!used.contains(constant))
-      constant.erase();
+  for (Operation &op : llvm::make_early_inc_range(*module.getBody()))
+    if (isa<ConstantOp, StateOp>(op) && !used.contains(&op))
+      op.erase();
+}
+
+void snug::inlineScratchScopes(Operation *root) {
+  root->walk([](TempOp scope) {
+    IRRewriter rewriter(scope);
+    Block &body = scope.getBody().front();
+    Operation *yield = body.getTerminator();
+    SmallVector<Value> scratch =
+        llvm::map_to_vector(body.getArguments(), [&](Value argument) {
+          return createEmptyLike(rewriter, argument);
+        });
+    rewriter.inlineBlockBefore(&body, scope, scratch);
+    rewriter.replaceOp(scope, yield->getOperands());
+    rewriter.eraseOp(yield);
+  });
 }

@@ -50,7 +50,7 @@ static bool onlyReads(OpOperand &use) {
   if (isReshape(op) || isa<tensor::ExtractSliceOp>(op))
     return llvm::all_of(op->getUses(), onlyReads);
   auto dispatch = dyn_cast<DispatchOp>(op);
-  return dispatch ? !dispatch.isDpsInit(&use) : isa<DeliverOp>(op);
+  return dispatch ? !dispatch.isDpsInit(&use) : isa<DeliverOp, ExposeOp>(op);
 }
 
 /// Whether `destination` is all of a buffer that its own block has made, and no
@@ -256,13 +256,15 @@ struct LoadModel : BufferizableOpInterface::ExternalModel<LoadModel, LoadOp> {
     replaceOpWithNewBufferizedOp<LoadOp>(
         rewriter, op,
         getMemRefTypeWithStaticIdentityLayout(cast<TensorType>(load.getType())),
-        load.getSymbolAttr());
+        load.getSymbolAttr(), load.getIsStateAttr());
     return success();
   }
 };
 
-struct DeliverModel
-    : BufferizableOpInterface::ExternalModel<DeliverModel, DeliverOp> {
+/// For the ops that pass tensors to the caller.
+template <typename Op>
+struct ReaderModel
+    : BufferizableOpInterface::ExternalModel<ReaderModel<Op>, Op> {
   bool bufferizesToMemoryRead(Operation *, OpOperand &,
                               const AnalysisState &) const {
     return true;
@@ -295,12 +297,42 @@ struct DeliverModel
   }
 };
 
+/// A loop or a branch reads all its operands, and updates its outputs. It is
+/// left on memrefs, without results, for `snug-bufferize` to go on with.
+template <typename Op>
+struct ControlModel
+    : DstBufferizableOpInterfaceExternalModel<ControlModel<Op>, Op> {
+  bool hasTensorSemantics(Operation *op) const {
+    return op->getNumResults() != 0;
+  }
+
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    FailureOr<SmallVector<Value>> buffers =
+        getBuffers(rewriter, op->getOperands(), options, state);
+    if (failed(buffers))
+      return failure();
+    OperationState onBuffers(op->getLoc(), op->getName(), *buffers, {},
+                             op->getAttrs());
+    for (Region &region : op->getRegions())
+      onBuffers.addRegion()->takeBody(region);
+    rewriter.create(onBuffers);
+    replaceOpWithBufferizedValues(
+        rewriter, op, ValueRange(*buffers).take_back(op->getNumResults()));
+    return success();
+  }
+};
+
 } // namespace
 
 void snug::registerBufferizationModels(DialectRegistry &registry) {
   tensor::registerBufferizableOpInterfaceExternalModels(registry);
   registry.addExtension(+[](MLIRContext *context, SnugDialect *) {
-    DeliverOp::attachInterface<DeliverModel>(*context);
+    BranchOp::attachInterface<ControlModel<BranchOp>>(*context);
+    DeliverOp::attachInterface<ReaderModel<DeliverOp>>(*context);
+    ExposeOp::attachInterface<ReaderModel<ExposeOp>>(*context);
+    LoopOp::attachInterface<ControlModel<LoopOp>>(*context);
     DispatchOp::attachInterface<DispatchModel>(*context);
     LoadOp::attachInterface<LoadModel>(*context);
   });

@@ -1,5 +1,6 @@
 # What the Memory stage knows about buffers.
 target_sources(SnugCompiler PRIVATE
+  Bodies.cpp
   BufferFlow.cpp
   BufferLiveness.cpp
   EntryPlan.cpp
@@ -7,7 +8,8 @@ target_sources(SnugCompiler PRIVATE
   Forwarding.cpp
   Hazards.cpp
   Ownership.cpp
-  StaticLayout.cpp)
+  StaticLayout.cpp
+  UpdateChain.cpp)
 
 # What the Dispatch and SPIRV stages know about tensor ops.
 target_sources(SnugCompiler PRIVATE

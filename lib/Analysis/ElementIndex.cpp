@@ -3,6 +3,7 @@
 #include "snug/Analysis/ElementIndex.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "snug/Dialect/Snug.h"
 
 using namespace mlir;
 using namespace snug;
@@ -81,13 +82,19 @@ std::optional<Index> snug::getViewSourceIndex(Operation *op,
   auto slice = dyn_cast<tensor::ExtractSliceOp>(op);
   if (!slice || slice->getNumOperands() != 1)
     return std::nullopt;
-  llvm::SmallBitVector dropped = slice.getDroppedDims();
-  Index source;
+  ArrayRef<int64_t> offsets = slice.getStaticOffsets();
+  return addSliceIndex(Index(offsets.begin(), offsets.end()),
+                       slice.getStaticStrides(), slice.getDroppedDims(), index);
+}
+
+Index snug::addSliceIndex(Index offsets, ArrayRef<int64_t> strides,
+                          const llvm::SmallBitVector &dropped,
+                          const Index &index) {
   auto next = index.begin();
-  for (auto [dim, offset, stride] :
-       llvm::enumerate(slice.getStaticOffsets(), slice.getStaticStrides()))
-    source.push_back((dropped[dim] ? 0 : *next++) * stride + offset);
-  return source;
+  for (auto [dim, stride] : llvm::enumerate(strides))
+    if (!dropped[dim])
+      offsets[dim] = offsets[dim] + *next++ * stride;
+  return offsets;
 }
 
 LoopNest::LoopNest(OpResult result)
@@ -134,7 +141,7 @@ void LoopNest::setLoops(Index &loops, ArrayRef<unsigned> group,
 
 std::optional<IndexExpr> snug::tracePosition(Value tensor, const Index &index) {
   Operation *op = tensor.getDefiningOp();
-  if (!op)
+  if (!op || isa<LoadOp>(op))
     return linearize(index, getShape(tensor));
   if (countElements(tensor) == 0)
     return std::nullopt;

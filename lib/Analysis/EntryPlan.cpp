@@ -69,6 +69,9 @@ public:
     for (size_t index : llvm::seq(deliver.getValues().size()))
       resultNames.push_back(claim(llvm::formatv("result_{0}", index)));
 
+    SmallVector<std::pair<std::string, Value>> exposed;
+    for (auto expose : deliver->getBlock()->getOps<ExposeOp>())
+      exposed.emplace_back(claim(expose.getLabel().str()), expose.getValue());
     for (auto [index, input] : llvm::enumerate(steps.front()->getOperands()))
       add({Tenant::Kind::Input, claim(llvm::formatv("input_{0}", index)), input,
            input.getLoc()});
@@ -77,6 +80,8 @@ public:
         for (Value output : dispatch.getOutputs())
           addComputed(output, dispatch.getLoc(),
                       stringifySchedule(dispatch.getSchedule()), step);
+    for (const auto &[name, value] : exposed)
+      addResult(name, value);
     for (auto [name, result] : llvm::zip(resultNames, deliver.getValues()))
       addResult(name, result);
   }
@@ -166,7 +171,8 @@ FailureOr<EntryPlan> snug::readEntryPlan(func::FuncOp entry) {
   EntryPlan plan;
   plan.name = entry.getName();
   plan.arenaBytes = getType(*arena).getNumElements();
-  plan.dispatchCount = liveness->steps.size() - 2;
+  plan.dispatchCount =
+      llvm::count_if(liveness->steps, llvm::IsaPred<DispatchOp>);
 
   uint64_t alignmentBytes = getTarget(entry).alignmentBytes;
   Tenancy tenancy(liveness->steps);

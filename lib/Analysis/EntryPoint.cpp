@@ -3,6 +3,7 @@
 #include "snug/Analysis/EntryPoint.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "snug/Analysis/StaticLayout.h"
 #include "snug/Dialect/Snug.h"
@@ -14,17 +15,62 @@ bool snug::isEntryPoint(func::FuncOp function) {
   return !function.getOps<ReceiveOp>().empty();
 }
 
-static bool isStep(Operation &op) {
-  return isa<ReceiveOp, DispatchOp, DeliverOp>(op);
+SmallVector<Block *, 2> snug::getControlBodies(Operation *op) {
+  SmallVector<Block *, 2> bodies;
+  if (auto loop = dyn_cast<scf::WhileOp>(op))
+    bodies.push_back(loop.getAfterBody());
+  else if (isa<scf::ForOp, scf::IfOp>(op))
+    for (Region &region : op->getRegions())
+      llvm::append_range(bodies, llvm::make_pointer_range(region));
+  return bodies;
+}
+
+Value snug::getPredicate(Operation *op) {
+  Value condition;
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    condition = branch.getCondition();
+  else if (auto loop = dyn_cast<scf::WhileOp>(op))
+    condition = loop.getConditionOp().getCondition();
+  auto load = condition ? condition.getDefiningOp<memref::LoadOp>() : nullptr;
+  return load && load.getIndices().empty() ? load.getMemRef() : Value();
+}
+
+/// The launcher counts trips, or reads a predicate just before it decides.
+static bool isLaunchable(Operation &op) {
+  if (op.getNumResults() != 0)
+    return false;
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return loop.getInductionVar().use_empty() &&
+           loop.getStaticTripCount().has_value();
+  Value predicate = getPredicate(&op);
+  if (!predicate || getRootBuffer(predicate).getDefiningOp<LoadOp>())
+    return false;
+  Operation *user = &op;
+  if (auto loop = dyn_cast<scf::WhileOp>(op)) {
+    user = loop.getConditionOp();
+    if (op.getNumOperands() != 0 || !llvm::hasNItems(*loop.getBeforeBody(), 2))
+      return false;
+  }
+  Operation *previous = user->getPrevNode();
+  while (isa_and_present<BarrierOp>(previous))
+    previous = previous->getPrevNode();
+  return previous == user->getOperand(0).getDefiningOp();
 }
 
 static LogicalResult checkBelongsInEntryPoint(Operation &op) {
   if (isa<memref::CopyOp>(op))
     return op.emitOpError("is not a dispatch; run snug-lower-copies first");
-  if (!isStep(op) && !op.hasTrait<OpTrait::ConstantLike>() &&
-      !isa<BarrierOp, LoadOp, func::ReturnOp, memref::AllocOp, memref::ViewOp,
-           memref::SubViewOp, memref::CollapseShapeOp, memref::ExpandShapeOp>(
-          op))
+  bool belongs =
+      getControlBodies(&op).empty()
+          ? op.hasTrait<OpTrait::ConstantLike>() ||
+                isa<ReceiveOp, DispatchOp, DeliverOp, ExposeOp, BarrierOp,
+                    LoadOp, func::ReturnOp, scf::YieldOp, memref::AllocOp,
+                    memref::ViewOp, memref::SubViewOp, memref::CollapseShapeOp,
+                    memref::ExpandShapeOp>(op) ||
+                (isa<memref::LoadOp>(op) && op.hasOneUse() &&
+                 isa<scf::IfOp>(*op.user_begin()))
+          : isLaunchable(op);
+  if (!belongs)
     return op.emitOpError("cannot be part of a bufferized entry point");
   return success();
 }
@@ -49,32 +95,95 @@ static LogicalResult checkOperand(Operation &step, Value operand) {
   return success();
 }
 
+namespace {
+
+class LivenessBuilder {
+public:
+  LogicalResult addBlock(Block &block) {
+    for (Operation &op : block)
+      if (failed(checkBelongsInEntryPoint(op)) || failed(addOp(op)))
+        return failure();
+    return success();
+  }
+
+  EntryLiveness finish() {
+    for (Value root : exposed)
+      liveness.buffers[root].upper = liveness.steps.size();
+    return std::move(liveness);
+  }
+
+private:
+  LogicalResult addOp(Operation &op) {
+    if (!getControlBodies(&op).empty())
+      return addControlFlow(op);
+    if (isa<ReceiveOp, DispatchOp, DeliverOp>(op))
+      liveness.steps.push_back(&op);
+    else if (!isa<ExposeOp>(op))
+      return success();
+    return success(llvm::all_of(op.getOperands(), [&](Value operand) {
+      return succeeded(addUse(op, operand));
+    }));
+  }
+
+  /// At the latest step.
+  LogicalResult addUse(Operation &user, Value operand) {
+    if (failed(checkOperand(user, operand)))
+      return failure();
+    Value root = getRootBuffer(operand);
+    if (root.getDefiningOp<LoadOp>() || liveness.steps.empty())
+      return success();
+    uint32_t step = liveness.steps.size() - 1;
+    liveness.buffers.try_emplace(root, StepRange{step}).first->second.upper =
+        step + 1;
+    uses.push_back(root);
+    if (isa<ExposeOp>(user))
+      exposed.push_back(root);
+    return success();
+  }
+
+  LogicalResult addControlFlow(Operation &op) {
+    uint32_t first = liveness.steps.size();
+    size_t firstUse = uses.size();
+    liveness.steps.push_back(&op);
+    if (Value predicate = getPredicate(&op);
+        predicate && failed(addUse(op, predicate)))
+      return failure();
+    for (Block *body : getControlBodies(&op))
+      if (failed(addBlock(*body)))
+        return failure();
+    liveness.steps.push_back(&op);
+    if (isa<scf::IfOp>(op))
+      return success();
+    // The next trip may need any buffer that this one did not allocate.
+    for (Value root : llvm::drop_begin(uses, firstUse)) {
+      StepRange &steps = liveness.buffers[root];
+      if (!op.isAncestor(root.getDefiningOp()))
+        steps = {std::min(steps.lower, first), uint32_t(liveness.steps.size())};
+    }
+    return success();
+  }
+
+  EntryLiveness liveness;
+  SmallVector<Value> uses, exposed;
+};
+
+} // namespace
+
 FailureOr<EntryLiveness> snug::computeEntryLiveness(func::FuncOp entry) {
   if (!entry.getBody().hasOneBlock() || entry.getNumArguments() != 0 ||
       entry.getNumResults() != 0)
     return entry.emitError("a bufferized entry point has one block, and no "
                            "arguments or results");
-  EntryLiveness liveness;
-  for (Operation &op : entry.front()) {
-    if (failed(checkBelongsInEntryPoint(op)))
-      return failure();
-    if (!isStep(op))
-      continue;
-    uint32_t step = liveness.steps.size();
-    liveness.steps.push_back(&op);
-    for (Value operand : op.getOperands()) {
-      if (failed(checkOperand(op, operand)))
-        return failure();
-      Value root = getRootBuffer(operand);
-      if (!root.getDefiningOp<LoadOp>())
-        liveness.buffers.try_emplace(root, StepRange{step})
-            .first->second.upper = step + 1;
-    }
-  }
+  LivenessBuilder builder;
+  if (failed(builder.addBlock(entry.front())))
+    return failure();
+  EntryLiveness liveness = builder.finish();
+
   ArrayRef<Operation *> steps = liveness.steps;
   if (steps.size() < 2 || !isa<ReceiveOp>(steps.front()) ||
       !isa<DeliverOp>(steps.back()) ||
-      !llvm::all_of(steps.drop_front().drop_back(), llvm::IsaPred<DispatchOp>))
+      llvm::any_of(steps.drop_front().drop_back(),
+                   llvm::IsaPred<ReceiveOp, DeliverOp>))
     return entry.emitError("a bufferized entry point has one snug.receive "
                            "before its dispatches, and one snug.deliver after");
   return liveness;

@@ -11,7 +11,7 @@
 using namespace snug;
 
 static bool conflict(const Access &left, const Access &right) {
-  return (left.writes || right.writes) &&
+  return (left.writes || right.writes) && left.memory == right.memory &&
          std::max(left.beginByte, right.beginByte) <
              std::min(left.endByte, right.endByte);
 }

@@ -61,6 +61,11 @@ private:
       for (Value operand : op->getOperands())
         if (!isa<TensorType>(operand.getType()))
           anywhere.insert(operand);
+    } else if (auto insert = dyn_cast<tensor::InsertSliceOp>(op)) {
+      trace(insert.getDest(), index, isReducing);
+      for (OpOperand &operand : op->getOpOperands())
+        if (&operand != &insert.getDestMutable())
+          anywhere.insert(operand.get());
     } else {
       anywhere = getUsedValues(op);
     }

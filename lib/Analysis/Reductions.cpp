@@ -102,24 +102,23 @@ std::optional<Contraction> Contraction::match(linalg::GenericOp op) {
   return Contraction{nest, batch, rows, columns};
 }
 
-/// Whether a tile would do more work than it leaves idle.
-static bool fillsTile(const Contraction &contraction, const Target &target) {
-  auto [narrow, wide] =
-      std::minmax(contraction.rows.size, contraction.columns.size);
-  if (target.tiling == Tiling::Cpu)
-    return wide >= 8;
-  // Shared tiles count on what Vulkan promises, which a target file may deny.
-  return wide >= 8 && narrow >= 4 && target.maxInvocations >= 128 &&
-         target.maxSharedBytes >= 16 << 10;
-}
-
 Schedule snug::chooseSchedule(linalg::GenericOp op, const Target &target) {
   if (target.tiling == Tiling::None || !Accumulation::match(op))
     return Schedule::Elementwise;
   std::optional<Contraction> contraction = Contraction::match(op);
-  if (contraction && fillsTile(*contraction, target))
+  if (!contraction)
+    return Schedule::Row;
+  auto [narrow, wide] =
+      std::minmax(contraction->rows.size, contraction->columns.size);
+  // A tile would leave more idle than it uses.
+  if (wide < 8)
+    return Schedule::Row;
+  if (target.tiling == Tiling::Cpu)
     return Schedule::Contraction;
-  return Schedule::Row;
+  // Both count on what Vulkan promises, which a target file may deny.
+  if (target.maxInvocations < 128 || target.maxSharedBytes < 16 << 10)
+    return Schedule::Row;
+  return narrow < 4 ? Schedule::MatrixVector : Schedule::Contraction;
 }
 
 int64_t snug::getMaxTeamSize(const Target &target) {
@@ -131,6 +130,8 @@ int64_t snug::getMaxTeamSize(const Target &target) {
 }
 
 int64_t snug::getMaxReductionLength(Schedule schedule, const Target &target) {
+  if (schedule == Schedule::MatrixVector)
+    return maxSerialIterations * minMatrixVectorTeam;
   if (schedule != Schedule::Row)
     return maxSerialIterations;
   return maxSerialIterations / 2 * getMaxTeamSize(target);

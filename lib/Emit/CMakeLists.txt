@@ -10,11 +10,12 @@ foreach(kind html css js)
 endforeach()
 
 add_library(SnugEmit STATIC
-  CompileForHost.cpp
-  ConstantEvaluator.cpp
+  ConstantStore.cpp
   EmitProgram.cpp
+  Folding.cpp
   HtmlReport.cpp
+  Kernels.cpp
   Report.cpp
   SourceLines.cpp)
 snug_use_compiler_headers(SnugEmit)
-target_link_libraries(SnugEmit PRIVATE SnugPlanner MLIRExecutionEngineShared SPIRV-Tools-static)
+target_link_libraries(SnugEmit PRIVATE SnugPlanner SPIRV-Tools-static)

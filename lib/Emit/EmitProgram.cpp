@@ -2,81 +2,49 @@
 
 #include "snug/Emit/EmitProgram.h"
 
-#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
-#include "mlir/Target/SPIRV/Serialization.h"
+#include "ConstantStore.h"
+#include "Kernels.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "snug/Analysis/EntryPoint.h"
 #include "snug/Dialect/TargetAttribute.h"
-#include "snug/Emit/ConstantEvaluator.h"
 #include "snug/Format/DeviceBytes.h"
 #include "snug/Passes/LaunchAttributes.h"
-
-#include <spirv-tools/libspirv.hpp>
 
 using namespace mlir;
 using namespace snug;
 
-/// Constants fill blocks of up to this size: few allocations, none of which is
-/// hard to find room for.
-constexpr uint64_t maxConstantBlockBytes = 256 << 20;
 /// Kernels load whole vectors, so a binding ends on a multiple of this.
 constexpr uint64_t vectorBytes = 16;
 constexpr uint32_t arenaBlock = 0;
 
-static format::ElementType getElementType(Type type) {
-  using enum format::ElementType;
-  if (type.isFloat())
-    return type.isF16() ? F16 : type.isBF16() ? BF16 : type.isF32() ? F32 : F64;
-  if (type.isInteger(1))
-    return I1;
-  return std::array{I8, I16, I32, I64}[llvm::Log2_64(getElementBytes(type))];
-}
-
-static std::vector<format::Tensor> describeTensors(ValueRange memrefs) {
-  std::vector<format::Tensor> tensors;
-  for (Value memref : memrefs) {
-    auto type = cast<MemRefType>(memref.getType());
-    tensors.push_back({getElementType(type.getElementType()),
-                       {type.getShape().begin(), type.getShape().end()},
-                       getArenaOffsetBytes(memref)});
-  }
-  return tensors;
-}
-
-static FailureOr<std::vector<uint32_t>>
-serializeKernel(spirv::ModuleOp module) {
-  SmallVector<uint32_t> words;
-  if (failed(spirv::serialize(module, words)))
-    return failure();
-  std::string problem;
-  spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_1);
-  tools.SetMessageConsumer([&](spv_message_level_t, const char *,
-                               const spv_position_t &,
-                               const char *message) { problem = message; });
-  if (!tools.Validate(words.data(), words.size()))
-    return emitError(module.getLoc(),
-                     "internal error: the kernel for this op is invalid: ")
-           << problem;
-  return std::vector<uint32_t>(words.begin(), words.end());
+static format::Tensor describeInArena(Value memref) {
+  format::Tensor tensor = describeTensor(memref.getType());
+  tensor.offsetBytes = getArenaOffsetBytes(memref);
+  return tensor;
 }
 
 namespace {
+
 class ProgramEmitter {
 public:
-  ProgramEmitter(ModuleOp module, format::Writer &writer)
-      : module(module), writer(writer), target(getTarget(module)),
-        symbols(module), evaluator(module) {}
+  ProgramEmitter(ModuleOp module, format::Writer &writer,
+                 const EmitOptions &options)
+      : module(module), target(getTarget(module)), symbols(module),
+        constants(module, writer, options, program) {}
 
   FailureOr<EmittedProgram> run() {
+    auto &[table, report] = program;
     table.requirements.alignmentBytes = target.alignmentBytes;
     table.blocks.push_back({format::BlockKind::Arena, 0});
-    for (auto entry : module.getOps<func::FuncOp>())
-      if (failed(addEntry(entry)))
+    if (failed(constants.addStates()))
+      return failure();
+    for (auto function : module.getOps<func::FuncOp>())
+      if (failed(addEntry(function)))
         return failure();
-
     table.blocks[arenaBlock].sizeBytes = report.arenaBytes;
     report.target = target.name;
     report.deviceBytes = format::getDeviceBytes(table, target);
-    return EmittedProgram{std::move(table), std::move(report)};
+    return std::move(program);
   }
 
 private:
@@ -90,146 +58,136 @@ private:
              << " bytes, but target '" << target.name << "' allocates at most "
              << target.maxAllocationBytes << " at once";
 
-    format::Entry entry{plan->name};
+    entry = {plan->name};
+    step = 0;
+    hasWrittenState = false;
     for (const PlannedBuffer &buffer : plan->buffers)
       entry.liveRanges.push_back(
           {buffer.offsetBytes, buffer.sizeBytes, buffer.lower, buffer.upper});
-    uint32_t step = 0;
-    for (Operation &op : function.getOps()) {
-      if (auto receive = dyn_cast<ReceiveOp>(op)) {
-        entry.inputs = describeTensors(receive.getInputs());
-      } else if (auto deliver = dyn_cast<DeliverOp>(op)) {
-        entry.results = describeTensors(deliver.getValues());
-      } else if (isa<BarrierOp>(op)) {
-        entry.commands.emplace_back(format::Barrier{});
-      } else if (auto dispatch = dyn_cast<DispatchOp>(op)) {
-        FailureOr<format::Dispatch> command =
-            describeDispatch(dispatch, ++step);
-        if (failed(command))
-          return failure();
-        entry.commands.emplace_back(std::move(*command));
-      }
-    }
-    table.entries.push_back(std::move(entry));
-    report.arenaBytes = std::max(report.arenaBytes, plan->arenaBytes);
-    report.entries.push_back(std::move(*plan));
+    if (failed(addCommands(function.front())))
+      return failure();
+    program.table.entries.push_back(std::move(entry));
+    raiseTo(program.report.arenaBytes, plan->arenaBytes);
+    program.report.entries.push_back(std::move(*plan));
     return success();
   }
 
-  FailureOr<format::Dispatch> describeDispatch(DispatchOp op, uint32_t step) {
+  void addSignature(DeliverOp deliver) {
+    ReceiveOp receive = *deliver->getBlock()->getOps<ReceiveOp>().begin();
+    for (Value input : receive.getInputs())
+      entry.inputs.emplace_back(describeInArena(input)).donated =
+          !llvm::is_contained(deliver.getKept(), input);
+    for (Value result : deliver.getValues())
+      entry.results.push_back(describeInArena(result));
+  }
+
+  LogicalResult addCommands(Block &block) {
+    for (Operation &op : block) {
+      if (auto deliver = dyn_cast<DeliverOp>(op)) {
+        addSignature(deliver);
+      } else if (isa<BarrierOp>(op)) {
+        entry.commands.emplace_back(format::Barrier{});
+      } else if (auto expose = dyn_cast<ExposeOp>(op)) {
+        std::string name = expose.getLabel().str();
+        entry.exposed.push_back({name, describeInArena(expose.getValue())});
+        entry.commands.emplace_back(format::StopPoint{name, hasWrittenState});
+      } else if (auto dispatch = dyn_cast<DispatchOp>(op)) {
+        if (failed(addDispatch(dispatch)))
+          return failure();
+      } else if (!getControlBodies(&op).empty() && failed(addControl(&op))) {
+        return failure();
+      }
+    }
+    return success();
+  }
+
+  LogicalResult addControl(Operation *op) {
+    size_t position = entry.commands.size();
+    entry.commands.emplace_back(format::Barrier{});
+    ++step;
+    std::array<uint32_t, 2> lengths = {};
+    for (auto [body, length] : llvm::zip(getControlBodies(op), lengths)) {
+      size_t first = entry.commands.size();
+      if (failed(addCommands(*body)))
+        return failure();
+      length = entry.commands.size() - first;
+    }
+    ++step;
+    format::Command &command = entry.commands[position];
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      command =
+          format::Repeat{loop.getStaticTripCount()->getZExtValue(), lengths[0]};
+    else if (isa<scf::WhileOp>(op))
+      command = format::Loop{getArenaOffsetBytes(getPredicate(op)), lengths[0]};
+    else
+      command = format::Branch{getArenaOffsetBytes(getPredicate(op)),
+                               lengths[0], lengths[1]};
+    return success();
+  }
+
+  LogicalResult addDispatch(DispatchOp op) {
     auto kernel = op.getKernel()
                       ? symbols.lookup<spirv::ModuleOp>(*op.getKernel())
                       : nullptr;
     if (!kernel)
       return emitError(op.getLoc(), "this dispatch has not been lowered");
-    format::Dispatch dispatch{.step = step,
+    format::Program &table = program.table;
+    format::Dispatch dispatch{.step = ++step,
                               .location = formatLocation(op.getLoc())};
     for (Value root : op.getBindings()) {
       FailureOr<format::Range> range = getRange(root);
       if (failed(range))
         return failure();
       dispatch.bindings.push_back(*range);
-      raise(table.requirements.bindingBytes, range->sizeBytes);
+      raiseTo(table.requirements.bindingBytes, range->sizeBytes);
     }
-    if (!kernelNumbers.contains(kernel) &&
-        failed(addKernel(kernel, dispatch.bindings.size())))
+    for (Value output : op.getOutputs())
+      hasWrittenState |= isStateLoad(getRootBuffer(output).getDefiningOp());
+
+    auto [number, isNew] =
+        kernelNumbers.try_emplace(kernel, table.kernels.size());
+    if (isNew && failed(addKernel(kernel, dispatch.bindings.size(), table)))
       return failure();
-    dispatch.kernel = kernelNumbers.lookup(kernel);
+    dispatch.kernel = number->second;
+    dispatch.work = kernel->getAttrOfType<IntegerAttr>(workAttrName).getInt();
     llvm::copy(kernel->getAttrOfType<DenseI32ArrayAttr>(workgroupsAttrName)
                    .asArrayRef(),
                dispatch.workgroups.begin());
     for (auto [needed, count] : llvm::zip_equal(
              table.requirements.workgroupCount, dispatch.workgroups))
-      raise(needed, count);
-    return dispatch;
-  }
-
-  template <typename T>
-  static void raise(T &limit, std::type_identity_t<T> value) {
-    limit = std::max(limit, value);
-  }
-
-  LogicalResult addKernel(spirv::ModuleOp kernel, uint32_t bindingCount) {
-    FailureOr<std::vector<uint32_t>> words = serializeKernel(kernel);
-    if (failed(words))
-      return failure();
-    kernelNumbers[kernel] = table.kernels.size();
-    table.kernels.push_back(
-        {kernel.getName()->str(), std::move(*words), bindingCount});
-
-    format::Requirements &needs = table.requirements;
-    auto capabilities = kernel.getVceTriple()->getCapabilities();
-    needs.int64 |= llvm::is_contained(capabilities, spirv::Capability::Int64);
-    needs.float64 |=
-        llvm::is_contained(capabilities, spirv::Capability::Float64);
-    raise(needs.bindings, bindingCount);
-    raise(needs.invocations,
-          kernel->getAttrOfType<IntegerAttr>(invocationsAttrName).getInt());
-    raise(needs.sharedBytes,
-          kernel->getAttrOfType<IntegerAttr>(sharedBytesAttrName).getInt());
+      raiseTo(needed, count);
+    entry.commands.emplace_back(std::move(dispatch));
     return success();
   }
 
   FailureOr<format::Range> getRange(Value root) {
-    uint64_t sizeBytes = llvm::alignTo(
-        *getSizeBytes(cast<ShapedType>(root.getType())), vectorBytes);
     auto load = root.getDefiningOp<LoadOp>();
-    if (!load)
-      return format::Range{arenaBlock, getArenaOffsetBytes(root), sizeBytes};
-    auto constant = symbols.lookup<ConstantOp>(load.getSymbol());
-    if (!constantNumbers.contains(constant) && failed(addConstant(constant)))
-      return failure();
-    const format::Constant &placed =
-        table.constants[constantNumbers.lookup(constant)];
-    return format::Range{placed.block, placed.offsetBytes, sizeBytes};
-  }
-
-  LogicalResult addConstant(ConstantOp op) {
-    FailureOr<ArrayRef<char>> bytes = evaluator.evaluate(op);
-    if (failed(bytes))
-      return failure();
-    Result<format::StoredBytes> stored = writer.addConstant(
-        std::as_bytes(std::span(bytes->data(), bytes->size())));
-    if (!stored.ok())
-      return emitError(UnknownLoc::get(op.getContext()),
-                       stored.error().message);
-
-    // Recipes that came out equal share their bytes on the device too.
-    auto [number, isNew] = numberAtFileOffset.try_emplace(
-        stored->fileOffsetBytes, table.constants.size());
-    constantNumbers[op] = number->second;
-    if (!isNew)
-      return success();
-    uint64_t slotBytes =
-        llvm::alignTo(stored->sizeBytes, target.alignmentBytes);
-    if (table.blocks.back().kind != format::BlockKind::Constants ||
-        table.blocks.back().sizeBytes + slotBytes >
-            std::min(maxConstantBlockBytes, target.maxAllocationBytes))
-      table.blocks.push_back({format::BlockKind::Constants, 0});
-    table.constants.push_back({op.getSymName().str(), *stored,
-                               static_cast<uint32_t>(table.blocks.size() - 1),
-                               table.blocks.back().sizeBytes});
-    table.blocks.back().sizeBytes += slotBytes;
-    report.constantBytes += slotBytes;
-    report.constants.push_back({op.getSymName().str(),
-                                formatLocation(op.getLoc()),
-                                stored->sizeBytes});
-    return success();
+    FailureOr<format::Range> range =
+        load ? constants.getPlace(load)
+             : format::Range{arenaBlock, getArenaOffsetBytes(root)};
+    if (succeeded(range))
+      range->sizeBytes = llvm::alignTo(
+          *getSizeBytes(cast<ShapedType>(root.getType())), vectorBytes);
+    return range;
   }
 
   ModuleOp module;
-  format::Writer &writer;
   Target target;
   SymbolTable symbols;
-  ConstantEvaluator evaluator;
-  format::Program table;
-  Report report;
-  DenseMap<Operation *, uint32_t> kernelNumbers, constantNumbers;
-  DenseMap<uint64_t, uint32_t> numberAtFileOffset;
+  EmittedProgram program;
+  ConstantStore constants;
+  DenseMap<Operation *, uint32_t> kernelNumbers;
+
+  /// The entry point being added, and its latest step.
+  format::Entry entry;
+  uint32_t step = 0;
+  bool hasWrittenState = false;
 };
+
 } // namespace
 
 FailureOr<EmittedProgram> snug::emitProgram(ModuleOp module,
-                                            format::Writer &writer) {
-  return ProgramEmitter(module, writer).run();
+                                            format::Writer &writer,
+                                            const EmitOptions &options) {
+  return ProgramEmitter(module, writer, options).run();
 }

@@ -63,7 +63,9 @@ static json::Value quoteSources(const Report &report, StringRef inputPath) {
 static json::Value describeConstant(const StoredConstant &constant) {
   return json::Object{{"name", toText(constant.name)},
                       {"location", toText(constant.location)},
-                      {"size", constant.sizeBytes}};
+                      {"size", constant.sizeBytes},
+                      {"folding", toText(constant.folding)},
+                      {"shared", constant.isShared}};
 }
 
 /// In JSON a `<` can only be inside a string. Without any, no text can end the

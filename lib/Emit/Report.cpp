@@ -38,6 +38,14 @@ static void writeEntry(OStream &json, const EntryPlan &entry) {
   });
 }
 
+static void writeConstant(OStream &json, const StoredConstant &constant) {
+  json.attribute("name", toText(constant.name));
+  json.attribute("location", toText(constant.location));
+  json.attribute("size", constant.sizeBytes);
+  json.attribute("folding", toText(constant.folding));
+  json.attribute("shared", constant.isShared);
+}
+
 std::string snug::formatJson(const Report &report) {
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -47,6 +55,10 @@ std::string snug::formatJson(const Report &report) {
     json.attribute("state_bytes", report.stateBytes);
     json.attribute("arena_bytes", report.arenaBytes);
     json.attribute("device_bytes", report.deviceBytes);
+    json.attributeArray("constants", [&] {
+      for (const StoredConstant &constant : report.constants)
+        json.object([&] { writeConstant(json, constant); });
+    });
     json.attributeArray("entries", [&] {
       for (const EntryPlan &entry : report.entries)
         json.object([&] { writeEntry(json, entry); });
@@ -67,8 +79,16 @@ std::string snug::formatSize(uint64_t sizeBytes) {
 std::string snug::formatSummary(const Report &report) {
   std::string text;
   llvm::raw_string_ostream stream(text);
-  stream << formatv("constants {0,11}\n", formatSize(report.constantBytes))
-         << formatv("arena     {0,11}\n", formatSize(report.arenaBytes))
+  uint64_t sharedBytes = 0;
+  for (const StoredConstant &constant : report.constants)
+    sharedBytes += constant.isShared ? constant.sizeBytes : 0;
+  stream << formatv("constants {0,11}", formatSize(report.constantBytes));
+  if (sharedBytes != 0)
+    stream << formatv("  (and {0} shared)", formatSize(sharedBytes));
+  stream << "\n";
+  if (report.stateBytes != 0)
+    stream << formatv("state     {0,11}\n", formatSize(report.stateBytes));
+  stream << formatv("arena     {0,11}\n", formatSize(report.arenaBytes))
          << formatv("device    {0,11}  ({1} bytes on target '{2}')\n",
                     formatSize(report.deviceBytes), report.deviceBytes,
                     report.target);

@@ -1,3 +1,7 @@
 target_sources(SnugCompiler PRIVATE
+  FoldPostponed.cpp
+  FreezeState.cpp
   HoistConstants.cpp
-  PostponeConstants.cpp)
+  Pieces.cpp
+  PostponeConstants.cpp
+  SplitConstants.cpp)

@@ -4,7 +4,9 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "snug/Dialect/ConstantBytes.h"
+#include "snug/Dialect/MappedBytes.h"
 #include "snug/Passes/Constants.h"
+#include "snug/Passes/Rewrites.h"
 #include "llvm/Support/xxhash.h"
 
 namespace snug {
@@ -15,12 +17,42 @@ namespace snug {
 using namespace mlir;
 using namespace snug;
 
+/// Weights are read this much at a time, and their pages then released.
+constexpr size_t chunkBytes = 4 << 20;
+
+static uint64_t hashValue(ElementsAttr value) {
+  std::vector<char> storage;
+  ArrayRef<char> bytes =
+      getConstantBytes(value, storage).value_or(ArrayRef<char>());
+  llvm::hash_code hash(0);
+  for (; !bytes.empty();
+       bytes = bytes.drop_front(std::min(chunkBytes, bytes.size()))) {
+    ArrayRef<char> chunk = bytes.take_front(chunkBytes);
+    hash = llvm::hash_combine(
+        hash, llvm::xxh3_64bits(StringRef(chunk.data(), chunk.size())));
+    releasePages(value.getContext(), chunk);
+  }
+  return hash;
+}
+
+/// The values have one type.
 static bool haveEqualBytes(ElementsAttr left, ElementsAttr right) {
   if (left == right)
     return true;
   std::vector<char> leftStorage, rightStorage;
-  auto bytes = getConstantBytes(left, leftStorage);
-  return bytes && bytes == getConstantBytes(right, rightStorage);
+  auto leftBytes = getConstantBytes(left, leftStorage);
+  auto rightBytes = getConstantBytes(right, rightStorage);
+  bool isEqual =
+      leftBytes && rightBytes && leftBytes->size() == rightBytes->size();
+  for (size_t start = 0; isEqual && start < leftBytes->size();
+       start += chunkBytes) {
+    ArrayRef<char> a = leftBytes->drop_front(start).take_front(chunkBytes);
+    ArrayRef<char> b = rightBytes->drop_front(start).take_front(chunkBytes);
+    isEqual = a == b;
+    releasePages(left.getContext(), a);
+    releasePages(left.getContext(), b);
+  }
+  return isEqual;
 }
 
 namespace {
@@ -28,64 +60,97 @@ class ConstantPool {
 public:
   explicit ConstantPool(ModuleOp module)
       : symbols(module), position(module.getBody()->begin()) {
-    for (auto constant : module.getOps<ConstantOp>())
-      if (!constant.hasRecipe())
-        getBucket(constant.getValueAttr()).push_back(constant);
+    for (auto constant : module.getOps<ConstantOp>()) {
+      if (!constant.getValue())
+        continue;
+      ConstantOp &first = find(constant.getValueAttr());
+      if (!first)
+        first = constant;
+      firstEqual[constant.getSymNameAttr()] = first;
+    }
   }
 
-  ConstantOp getOrCreate(ElementsAttr value, Location location) {
-    SmallVector<ConstantOp> &bucket = getBucket(value);
-    for (ConstantOp constant : bucket)
-      if (haveEqualBytes(constant.getValueAttr(), value))
-        return constant;
+  /// The symbol that stands for what `op` gives; null if `op` is to stay.
+  ConstantOp getSymbol(Operation *op) {
+    if (auto load = dyn_cast<LoadOp>(op))
+      return load.getIsState() ? nullptr
+                               : getFirstEqual(load.getSymbolAttr().getAttr());
+    auto constant = dyn_cast<arith::ConstantOp>(op);
+    auto value =
+        constant ? dyn_cast<ElementsAttr>(constant.getValue()) : nullptr;
+    if (!value || !isa<RankedTensorType>(value.getType()) ||
+        isa<SplatElementsAttr>(value) || value.empty())
+      return nullptr;
+    ConstantOp &symbol = find(value);
+    if (!symbol) {
+      auto resource = dyn_cast<DenseResourceElementsAttr>(value);
+      OpBuilder builder(value.getContext());
+      symbol = ConstantOp::create(
+          builder, op->getLoc(),
+          resource ? resource.getRawHandle().getKey() : "constant",
+          cast<RankedTensorType>(value.getType()), value);
+      symbols.insert(symbol, position);
+    }
+    return symbol;
+  }
 
-    auto resource = dyn_cast<DenseResourceElementsAttr>(value);
-    OpBuilder builder(value.getContext());
-    auto constant = ConstantOp::create(
-        builder, location,
-        resource ? resource.getRawHandle().getKey() : "constant",
-        cast<RankedTensorType>(value.getType()), value);
-    symbols.insert(constant, position);
-    return bucket.emplace_back(constant);
+  ConstantOp getFirstEqual(StringAttr name) const {
+    return firstEqual.lookup_or(name, symbols.lookup<ConstantOp>(name));
   }
 
 private:
-  SmallVector<ConstantOp> &getBucket(ElementsAttr value) {
-    std::vector<char> storage;
-    ArrayRef<char> bytes =
-        getConstantBytes(value, storage).value_or(ArrayRef<char>());
-    return buckets[{value.getType(),
-                    llvm::xxh3_64bits(StringRef(bytes.data(), bytes.size()))}];
+  /// Where the constant with these bytes is kept; null there if none is yet.
+  ConstantOp &find(ElementsAttr value) {
+    auto [known, isNew] = hashes.try_emplace(value);
+    if (isNew)
+      known->second = hashValue(value);
+    SmallVector<ConstantOp> &bucket = buckets[{value.getType(), known->second}];
+    for (ConstantOp &constant : bucket)
+      if (haveEqualBytes(constant.getValueAttr(), value))
+        return constant;
+    return bucket.emplace_back();
   }
 
   SymbolTable symbols;
   Block::iterator position;
+  DenseMap<Attribute, uint64_t> hashes;
   DenseMap<std::pair<Type, uint64_t>, SmallVector<ConstantOp>> buckets;
+  DenseMap<StringAttr, ConstantOp> firstEqual;
 };
 
 struct HoistConstantsPass
     : snug::impl::HoistConstantsPassBase<HoistConstantsPass> {
   void runOnOperation() override {
-    ConstantPool pool(getOperation());
-    for (auto function : getOperation().getOps<func::FuncOp>()) {
-      // One load of a symbol for each block, so that it takes one binding.
-      DenseMap<std::pair<Block *, Operation *>, Value> loads;
-      function.walk([&](arith::ConstantOp op) {
-        auto value = dyn_cast<ElementsAttr>(op.getValue());
-        if (!value || !isa<RankedTensorType>(op.getType()) ||
-            isa<SplatElementsAttr>(value) || value.empty() ||
-            op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>() != function)
-          return;
-        ConstantOp constant = pool.getOrCreate(value, op.getLoc());
-        Value &load = loads[{op->getBlock(), constant}];
-        OpBuilder builder(op);
-        if (!load)
-          load = LoadOp::create(builder, op.getLoc(), op.getType(),
-                                constant.getSymName());
-        op.replaceAllUsesWith(load);
-        op.erase();
+    ModuleOp module = getOperation();
+    ConstantPool pool(module);
+    for (auto function : module.getOps<func::FuncOp>())
+      hoist(function, pool);
+    for (auto constant : module.getOps<ConstantOp>())
+      constant.walk([&](LoadOp load) {
+        load.setSymbol(pool.getSymbol(load).getSymName());
       });
-    }
+    eraseUnusedSymbols(module);
+  }
+
+  static void hoist(func::FuncOp function, ConstantPool &pool) {
+    // One load of a symbol for each block, so that it takes one binding.
+    DenseMap<std::pair<Block *, Operation *>, Value> loads;
+    function.walk<WalkOrder::PreOrder>([&](Operation *op) {
+      if (isa<DispatchOp>(op))
+        return WalkResult::skip();
+      ConstantOp constant = pool.getSymbol(op);
+      if (!constant || !isa<TensorType>(op->getResult(0).getType()))
+        return WalkResult::advance();
+      Value &load = loads[{op->getBlock(), constant}];
+      OpBuilder builder(op);
+      if (!load)
+        load = LoadOp::create(builder, op->getLoc(), constant.getType(),
+                              constant.getSymName());
+      op->getResult(0).replaceAllUsesWith(load);
+      op->erase();
+      return WalkResult::skip();
+    });
   }
 };
+
 } // namespace

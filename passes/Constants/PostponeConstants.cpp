@@ -4,13 +4,18 @@
 // it. The cut of least bytes never exceeds the constants themselves, so a
 // broadcast, a dequantisation or a second layout of a table stays in its
 // kernel; the nearest such cut to the users leaves the least work for run time.
+// Equal work is one node, in whichever entry points it is done.
 //===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "snug/Analysis/Bodies.h"
 #include "snug/Analysis/MinCut.h"
 #include "snug/Analysis/Slices.h"
 #include "snug/Passes/Constants.h"
 #include "snug/Passes/Rewrites.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <unordered_map>
 
 namespace snug {
 #define GEN_PASS_DEF_POSTPONECONSTANTSPASS
@@ -31,109 +36,183 @@ static uint64_t getStorageCost(Type type) {
 }
 
 namespace {
+
 class ConstantGraph {
 public:
-  void addFunction(func::FuncOp function) {
-    function.walk([&](LoadOp load) {
-      if (load->getParentOp() != function)
-        nodes[getSymbolNode(load)].isSink = true;
-    });
-    for (Operation &op : function.getOps())
+  void addBody(Block &body) {
+    for (Operation &op : body)
       addOp(&op);
   }
 
-  /// The computed values to store, in program order.
-  SmallVector<Value> chooseStoredValues() const {
-    SmallVector<Value> stored;
-    for (unsigned node : findMinCut(nodes))
-      if (values[node])
-        stored.push_back(values[node]);
-    return stored;
-  }
+  /// Kernels read this symbol in some way that the graph does not show.
+  void keep(LoadOp load) { nodes[getSymbolNode(load)].isSink = true; }
 
-private:
-  unsigned addNode(Type type, Value value) {
-    nodes.push_back({getStorageCost(type)});
-    values.push_back(value);
-    return nodes.size() - 1;
-  }
-
-  /// All loads of a symbol are one node, since it is stored once.
-  unsigned getSymbolNode(LoadOp load) {
-    auto [entry, isNew] = symbolNodes.try_emplace(load.getSymbolAttr());
-    if (isNew) {
-      entry->second = addNode(load.getType(), nullptr);
-      nodes.back().isSource = nodes.back().cost != CutNode::uncuttable;
+  /// Why the work that follows a node of the cut is left to run time; empty if
+  /// there is none.
+  std::string explainUnfolded(unsigned node) const {
+    uint64_t neededBytes = 0;
+    SetVector<unsigned> later;
+    later.insert_range(nodes[node].successors);
+    for (size_t next = 0; next < later.size(); ++next) {
+      const CutNode &successor = nodes[later[next]];
+      if (successor.isSink)
+        neededBytes = llvm::SaturatingAdd(neededBytes, successor.cost);
+      later.insert_range(successor.successors);
     }
-    return entry->second;
-  }
-
-  void addOp(Operation *op) {
-    if (auto load = dyn_cast<LoadOp>(op)) {
-      valueNodes[load] = getSymbolNode(load);
-      return;
-    }
-    SetVector<Value> used = getUsedValues(op);
-    bool isConstant =
-        op->getNumResults() > 0 && !isa<DispatchOp>(op) &&
-        isMemoryEffectFree(op) &&
-        llvm::all_of(used, [&](Value v) { return valueNodes.contains(v); });
-    SmallVector<unsigned> results;
-    if (isConstant)
-      for (Value result : op->getResults())
-        results.push_back(valueNodes[result] =
-                              addNode(result.getType(), result));
-    for (Value value : used) {
-      if (auto found = valueNodes.find(value); found != valueNodes.end()) {
-        nodes[found->second].isSink |= !isConstant;
-        llvm::append_range(nodes[found->second].successors, results);
-      }
-    }
+    if (neededBytes == 0)
+      return "";
+    if (neededBytes == CutNode::uncuttable)
+      return "kernels take single elements of it";
+    return llvm::formatv("the results of the ops on it would take {0} bytes{1}",
+                         neededBytes,
+                         nodes[node].isSink ? ", beside its own" : "");
   }
 
   std::vector<CutNode> nodes;
-  /// For each node; null for a symbol.
-  SmallVector<Value> values;
+  /// The equal values that each node stands for; a symbol's are its loads.
+  std::vector<SmallVector<Value, 1>> values;
+
+private:
+  unsigned addNode(Type type) {
+    nodes.push_back({getStorageCost(type)});
+    values.emplace_back();
+    return nodes.size() - 1;
+  }
+
+  void assign(Value value, unsigned node) {
+    valueNodes[value] = node;
+    values[node].push_back(value);
+  }
+
+  unsigned getSymbolNode(LoadOp load) {
+    auto [entry, isNew] = symbolNodes.try_emplace(load.getSymbolAttr());
+    if (isNew) {
+      entry->second = addNode(load.getType());
+      nodes.back().isSource = nodes.back().cost != CutNode::uncuttable;
+    }
+    assign(load, entry->second);
+    return entry->second;
+  }
+
+  bool doSameWork(Operation *left, Operation *right) const {
+    DenseMap<Value, Value> inner;
+    auto areEqual = [&](Value a, Value b) {
+      return success(valueNodes.contains(a) && valueNodes.contains(b)
+                         ? valueNodes.at(a) == valueNodes.at(b)
+                         : inner.lookup(a) == b);
+    };
+    return OperationEquivalence::isEquivalentTo(
+        left, right, areEqual, [&](Value a, Value b) { inner[a] = b; },
+        OperationEquivalence::IgnoreLocations);
+  }
+
+  void addWork(Operation *op, ArrayRef<Value> used) {
+    size_t hash = OperationEquivalence::computeHash(
+        op,
+        [&](Value operand) { return llvm::hash_value(valueNodes.at(operand)); },
+        OperationEquivalence::ignoreHashValue,
+        OperationEquivalence::IgnoreLocations);
+    for (Operation *earlier : work[hash]) {
+      if (!doSameWork(earlier, op))
+        continue;
+      for (auto [result, equal] :
+           llvm::zip_equal(op->getResults(), earlier->getResults()))
+        assign(result, valueNodes.at(equal));
+      return;
+    }
+    work[hash].push_back(op);
+    for (Value result : op->getResults()) {
+      unsigned node = addNode(result.getType());
+      assign(result, node);
+      for (Value operand : used)
+        nodes[valueNodes.at(operand)].successors.push_back(node);
+    }
+  }
+
+  void addOp(Operation *op) {
+    if (isConstantLoad(op)) {
+      getSymbolNode(cast<LoadOp>(op));
+      return;
+    }
+    if (!isControlFlow(op))
+      op->walk([&](LoadOp load) {
+        if (isConstantLoad(load))
+          keep(load);
+      });
+    SetVector<Value> used = getUsedValues(op);
+    if (op->getNumResults() > 0 && !hasStoredResults(op) &&
+        isMemoryEffectFree(op) &&
+        llvm::all_of(used, [&](Value v) { return valueNodes.contains(v); }))
+      return addWork(op, used.getArrayRef());
+    for (Value value : used)
+      if (auto found = valueNodes.find(value); found != valueNodes.end())
+        nodes[found->second].isSink = true;
+  }
+
   DenseMap<Value, unsigned> valueNodes;
   DenseMap<Attribute, unsigned> symbolNodes;
+  std::unordered_map<size_t, SmallVector<Operation *, 1>> work;
 };
 
 struct PostponeConstantsPass
     : snug::impl::PostponeConstantsPassBase<PostponeConstantsPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    SmallVector<Block *> bodies = getBodies(module);
     ConstantGraph graph;
+    for (Block *body : bodies)
+      graph.addBody(*body);
     for (auto function : module.getOps<func::FuncOp>())
-      graph.addFunction(function);
+      if (!function.getBody().hasOneBlock())
+        function.walk([&](LoadOp load) {
+          if (isConstantLoad(load))
+            graph.keep(load);
+        });
 
     // From the last, so that each recipe starts at the stored constants.
     SymbolTable symbols(module);
-    SmallVector<Value> stored = graph.chooseStoredValues();
-    for (Value value : llvm::reverse(stored))
-      postpone(value, symbols);
-    for (auto function : module.getOps<func::FuncOp>())
-      for (Block &block : function.getBlocks())
-        eraseDeadOps(block);
-    eraseUnusedConstants(module);
+    std::vector<unsigned> cut = findMinCut(graph.nodes);
+    for (unsigned node : llvm::reverse(cut)) {
+      auto load = graph.values[node].front().getDefiningOp<LoadOp>();
+      ConstantOp stored = load ? symbols.lookup<ConstantOp>(load.getSymbol())
+                               : postpone(graph.values[node], symbols);
+      if (std::string reason = graph.explainUnfolded(node); !reason.empty())
+        stored->setAttr(unfoldedAttrName,
+                        StringAttr::get(&getContext(), reason));
+    }
+    for (Block *body : llvm::reverse(bodies))
+      eraseDeadOps(*body);
+    eraseUnusedSymbols(module);
   }
 
-  static void postpone(Value value, SymbolTable &symbols) {
-    Slice slice(value, [](Value) { return false; });
+  static ConstantOp postpone(ArrayRef<Value> equalValues,
+                             SymbolTable &symbols) {
+    Value first = equalValues.front();
+    Slice slice(first, [](Value) { return false; });
     auto source = llvm::find_if(slice.ops, llvm::IsaPred<LoadOp>);
     std::string name = (cast<LoadOp>(*source).getSymbol() + ".folded").str();
 
-    OpBuilder builder(value.getContext());
-    auto constant = ConstantOp::create(builder, value.getLoc(), name,
-                                       cast<RankedTensorType>(value.getType()),
-                                       ElementsAttr());
-    symbols.insert(constant,
-                   value.getParentBlock()->getParentOp()->getIterator());
+    OpBuilder builder(first.getContext());
+    auto constant = ConstantOp::create(builder, first.getLoc(), name,
+                                       cast<RankedTensorType>(first.getType()));
+    symbols.insert(
+        constant,
+        first.getDefiningOp()->getParentOfType<func::FuncOp>()->getIterator());
     builder.createBlock(&constant.getRecipe());
-    YieldOp::create(builder, value.getLoc(), slice.clone(builder, {}));
+    YieldOp::create(builder, first.getLoc(), slice.clone(builder, {}));
 
-    builder.setInsertionPointAfterValue(value);
-    value.replaceAllUsesWith(LoadOp::create(
-        builder, value.getLoc(), value.getType(), constant.getSymName()));
+    // One load for each block, so that it takes one binding.
+    DenseMap<Block *, Value> loads;
+    for (Value value : equalValues) {
+      Value &load = loads[value.getParentBlock()];
+      builder.setInsertionPointAfterValue(value);
+      if (!load)
+        load = LoadOp::create(builder, value.getLoc(), value.getType(),
+                              constant.getSymName());
+      value.replaceAllUsesWith(load);
+    }
+    return constant;
   }
 };
+
 } // namespace

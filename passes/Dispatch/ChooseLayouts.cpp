@@ -62,36 +62,77 @@ static BlockArgument getBodyArgument(OpOperand &use) {
   return dispatch.getBody().getArgument(use.getOperandNumber());
 }
 
+/// The index into the operand of `use` that its op reads for the element at
+/// `index` of its result, if the op is a view or elementwise.
+static std::optional<Index> getOperandIndex(OpOperand &use,
+                                            const Index &index) {
+  auto op = dyn_cast<linalg::GenericOp>(use.getOwner());
+  if (!op)
+    return getViewSourceIndex(use.getOwner(), index);
+  return applyMap(op.getMatchingIndexingMap(&use),
+                  LoopNest(op->getOpResult(0)).getLoops(index));
+}
+
+/// The uses that lead from `weight` to a reduction; empty unless each value on
+/// the way has one. Casts, scales and broadcasts over a batch lie on that way.
+static SmallVector<OpOperand *> getPathToReduction(Value weight) {
+  SmallVector<OpOperand *> path;
+  for (Value value = weight; value.hasOneUse();) {
+    path.push_back(&*value.use_begin());
+    Operation *op = path.back()->getOwner();
+    if (op->getBlock() != weight.getParentBlock() || op->getNumResults() != 1)
+      break;
+    if (isReduction(op))
+      return path;
+    value = op->getResult(0);
+  }
+  return {};
+}
+
 /// The layout that this use of a constant wants, if it is a contraction's.
 static std::optional<PanelLayout> getWantedLayout(OpOperand &use) {
   BlockArgument weight = getBodyArgument(use);
-  if (!weight || !weight.hasOneUse())
+  SmallVector<OpOperand *> path =
+      weight ? getPathToReduction(weight) : SmallVector<OpOperand *>();
+  if (path.empty())
     return std::nullopt;
-  OpOperand *operand = &*weight.use_begin();
-  auto op = dyn_cast<linalg::GenericOp>(operand->getOwner());
-  std::optional<Contraction> contraction =
-      op ? Contraction::match(op) : std::nullopt;
+  OpOperand *operand = path.pop_back_val();
+  auto op = cast<linalg::GenericOp>(operand->getOwner());
+  std::optional<Contraction> contraction = Contraction::match(op);
   if (!contraction)
     return std::nullopt;
   const Contraction::Side &side = contraction->rows.operand == operand
                                       ? contraction->rows
                                       : contraction->columns;
-  AffineMap map = op.getMatchingIndexingMap(operand);
-  if (side.operand != operand || side.loops.size() != 1 ||
-      !map.isProjectedPermutation())
+  if (side.operand != operand || side.loops.size() != 1)
     return std::nullopt;
 
-  PanelLayout layout;
-  for (int64_t dim : llvm::seq<int64_t>(map.getNumResults())) {
-    if (map.getDimPosition(dim) == side.loops.front())
+  IndexPool pool;
+  Index loops = addVariables(pool, contraction->nest.extents);
+  std::optional<Index> index =
+      applyMap(op.getMatchingIndexingMap(operand), loops);
+  while (index && !path.empty())
+    index = getOperandIndex(*path.pop_back_val(), *index);
+  if (!index)
+    return std::nullopt;
+
+  // Dimensions of one element go first; they change no byte of the layout.
+  SmallVector<std::pair<ptrdiff_t, int64_t>> others;
+  PanelLayout layout{-1};
+  for (auto [dim, coordinate] : llvm::enumerate(*index)) {
+    auto loop = llvm::find(loops, coordinate);
+    if (getShape(weight)[dim] == 1)
+      others.emplace_back(-1, dim);
+    else if (loop == loops.end())
+      return std::nullopt;
+    else if (loop - loops.begin() == side.loops.front() && layout.outputDim < 0)
       layout.outputDim = dim;
     else
-      layout.otherDims.push_back(dim);
+      others.emplace_back(loop - loops.begin(), dim);
   }
-  llvm::sort(layout.otherDims, [&](int64_t a, int64_t b) {
-    return map.getDimPosition(a) < map.getDimPosition(b);
-  });
-  return layout;
+  llvm::sort(others);
+  llvm::append_range(layout.otherDims, llvm::make_second_range(others));
+  return layout.outputDim < 0 ? std::nullopt : std::optional(layout);
 }
 
 static std::optional<PanelLayout> getCommonLayout(ArrayRef<LoadOp> loads) {
@@ -135,8 +176,7 @@ static ConstantOp createPanels(RewriterBase &rewriter, ConstantOp weight,
   rewriter.clearInsertionPoint();
   auto panels = ConstantOp::create(
       rewriter, location, (weight.getSymName() + ".panels").str(),
-      type.clone(applyPermutation(shape, layout.getPermutation())),
-      ElementsAttr());
+      type.clone(applyPermutation(shape, layout.getPermutation())));
   rewriter.createBlock(&panels.getRecipe());
   Value split = tensor::ExpandShapeOp::create(
       rewriter, location, type.clone(shape),
@@ -172,8 +212,10 @@ struct ChooseLayoutsPass
       return;
     llvm::MapVector<StringRef, SmallVector<LoadOp>> loadsOf;
     for (auto function : module.getOps<func::FuncOp>())
-      function.walk(
-          [&](LoadOp load) { loadsOf[load.getSymbol()].push_back(load); });
+      function.walk([&](LoadOp load) {
+        if (isConstantLoad(load))
+          loadsOf[load.getSymbol()].push_back(load);
+      });
 
     SymbolTable symbols(module);
     IRRewriter rewriter(module.getContext());

@@ -13,6 +13,7 @@
 #include "mlir/Transforms/RegionUtils.h"
 #include "snug/Analysis/Reductions.h"
 #include "snug/Analysis/Slices.h"
+#include "snug/Analysis/UpdateChain.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
 #include "snug/Passes/Rewrites.h"
@@ -46,6 +47,8 @@ public:
       : block(block), target(target) {}
 
   LogicalResult run() {
+    for (const Variable &variable : getVariables(block))
+      keepInsertionsApart(variable.next->get());
     groups = groupReductions(block, freeOps, target);
     for (auto [position, group] : llvm::enumerate(groups)) {
       stored.insert(group.result);
@@ -56,10 +59,11 @@ public:
         group.sources = getSourcesWith(group, op);
     }
     for (Operation &op : block)
-      if (isa<LoadOp>(op) || (!isa<DispatchOp>(op) &&
-                              llvm::all_of(getUsedValues(&op), [&](Value used) {
-                                return fromConstants.contains(used);
-                              })))
+      if (isConstantLoad(&op) ||
+          (!hasStoredResults(&op) &&
+           llvm::all_of(getUsedValues(&op), [&](Value used) {
+             return fromConstants.contains(used);
+           })))
         fromConstants.insert_range(op.getResults());
 
     for (Operation *op :
@@ -69,8 +73,19 @@ public:
   }
 
 private:
+  /// An insertion into a variable is stored by itself, and its readers wait for
+  /// it. Fused, they would need the old value, and the update a copy.
+  void keepInsertionsApart(Value next) {
+    while (auto insert =
+               skipReshapes(next).getDefiningOp<tensor::InsertSliceOp>()) {
+      freeOps.markStored(insert);
+      demanded.insert(insert);
+      next = insert.getDest();
+    }
+  }
+
   void place(Operation *op) {
-    if (isa<DispatchOp, LoadOp>(op) || op->getNumResults() == 0) {
+    if (hasStoredResults(op) || op->getNumResults() == 0) {
       demanded.insert_range(op->getOperands());
       return;
     }
@@ -171,8 +186,7 @@ private:
       if (isReduction(op) && generic.isDpsInit(&operand))
         operandRead.count = countElements(operand.get());
       else if (isReduction(op))
-        operandRead.feedsTile =
-            groups[read.group].schedule == Schedule::Contraction;
+        operandRead.feedsTile = isTiled(groups[read.group].schedule);
       addRead(operand.get(), operandRead);
     }
     SetVector<Value> captures;
@@ -215,9 +229,8 @@ private:
 
   DispatchOp createDispatch(const FusionGroup &group) {
     Slice slice(group.result, [&](Value value) {
-      return value != group.result &&
-             (stored.contains(value) ||
-              isa<DispatchOp, LoadOp>(value.getDefiningOp()));
+      return value != group.result && (stored.contains(value) ||
+                                       hasStoredResults(value.getDefiningOp()));
     });
     OpBuilder builder(block.getParentOp()->getContext());
     builder.setInsertionPointAfterValue(group.result);
@@ -308,15 +321,18 @@ static LogicalResult checkImported(func::FuncOp function) {
       !llvm::all_of(function.getResultTypes(), isBuffer))
     return emitError(function.getLoc(),
                      "this function needs snug-import first");
-  for (Operation &op : function.front().without_terminator()) {
-    bool isKnown =
-        llvm::none_of(op.getResultTypes(), llvm::IsaPred<TensorType>) ||
-        isa<tensor::TensorDialect, SnugDialect>(op.getDialect()) ||
-        isa<linalg::GenericOp, arith::ConstantOp>(op);
-    if (!isKnown || !isMemoryEffectFree(&op) ||
-        !llvm::all_of(op.getResultTypes(), isStatic))
-      return emitError(op.getLoc())
-             << "'" << op.getName() << "' needs snug-import first";
+  for (Block *body : getBodies(function)) {
+    for (Operation &op : body->without_terminator()) {
+      bool isKnown =
+          llvm::none_of(op.getResultTypes(), llvm::IsaPred<TensorType>) ||
+          isa<tensor::TensorDialect>(op.getDialect()) ||
+          isa<linalg::GenericOp, arith::ConstantOp>(op);
+      if (!llvm::all_of(op.getResultTypes(), isStatic) ||
+          !(isa_and_present<SnugDialect>(op.getDialect()) ||
+            (isKnown && isMemoryEffectFree(&op))))
+        return emitError(op.getLoc())
+               << "'" << op.getName() << "' needs snug-import first";
+    }
   }
   return success();
 }
@@ -326,10 +342,14 @@ struct FormDispatchesPass
     : snug::impl::FormDispatchesPassBase<FormDispatchesPass> {
   void runOnOperation() override {
     Target target = getTarget(getOperation());
+    inlineScratchScopes(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>())
-      if (!function.isExternal() &&
-          (failed(checkImported(function)) ||
-           failed(formDispatches(function.front(), target))))
+      if (!function.isExternal() && failed(checkImported(function)))
+        return signalPassFailure();
+    // Inner ones first, since a dead loop is erased with its body.
+    SmallVector<Block *> bodies = getBodies(getOperation());
+    for (Block *body : llvm::reverse(bodies))
+      if (failed(formDispatches(*body, target)))
         signalPassFailure();
   }
 };

@@ -3,6 +3,7 @@
 #include "Fusion.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "snug/Analysis/Bodies.h"
 #include "snug/Analysis/Reductions.h"
 #include "snug/Analysis/Slices.h"
 
@@ -18,7 +19,7 @@ static bool onlyMovesOrConverts(linalg::GenericOp op) {
 }
 
 bool FreeOps::contains(Operation *op) {
-  if (isa<DispatchOp, LoadOp>(op) || op->getNumResults() == 0 ||
+  if (hasStoredResults(op) || op->getNumResults() == 0 ||
       stored.contains(op->getResult(0)))
     return false;
   auto generic = dyn_cast<linalg::GenericOp>(op);

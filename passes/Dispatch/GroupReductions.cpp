@@ -94,7 +94,9 @@ private:
   /// smaller or would need a dispatch of its own.
   bool isWorthStoring(Operation *op) {
     if (!freeOps.contains(op) ||
-        llvm::any_of(op->getUsers(), llvm::IsaPred<func::ReturnOp>))
+        llvm::any_of(op->getUsers(), [](Operation *user) {
+          return user->getNumResults() == 0 || isControlFlow(user);
+        }))
       return true;
     return getElementBytes(getElementTypeOrSelf(op->getResult(0))) <
            getElementBytes(getElementTypeOrSelf(op->getOperand(0)));
@@ -115,8 +117,7 @@ std::vector<FusionGroup> snug::groupReductions(Block &block, FreeOps &freeOps,
   // Contractions choose first: what follows one is cheapest in its stores.
   SmallVector<linalg::GenericOp> reductions, others;
   for (linalg::GenericOp op : getReductions(block))
-    (chooseSchedule(op, target) == Schedule::Contraction ? reductions : others)
-        .push_back(op);
+    (isTiled(chooseSchedule(op, target)) ? reductions : others).push_back(op);
   llvm::append_range(reductions, others);
 
   std::vector<FusionGroup> groups;

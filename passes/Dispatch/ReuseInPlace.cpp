@@ -7,6 +7,7 @@
 #include "snug/Analysis/ElementIndex.h"
 #include "snug/Analysis/InPlace.h"
 #include "snug/Analysis/Slices.h"
+#include "snug/Analysis/UpdateChain.h"
 #include "snug/Passes/Dispatch.h"
 #include "snug/Passes/Rewrites.h"
 
@@ -21,12 +22,10 @@ using namespace snug;
 /// The last op that needs the bytes of `value`, through any views of it.
 static Operation *findLastReader(Value value) {
   Operation *last = nullptr;
-  for (Operation *user : value.getUsers()) {
-    Operation *reader = value.getParentBlock()->findAncestorOpInBlock(*user);
-    if (reader == user &&
-        (isReshape(user) || isa<tensor::ExtractSliceOp>(user)))
-      reader = findLastReader(user->getResult(0));
-    if (reader && (!last || last->isBeforeInBlock(reader)))
+  for (Operation *reader : findReaders(value)) {
+    if (isa<ExposeOp, StoreOp>(reader))
+      return value.getParentBlock()->getTerminator();
+    if (!last || last->isBeforeInBlock(reader))
       last = reader;
   }
   return last;
@@ -49,7 +48,7 @@ static std::optional<int64_t> matchContiguousCopy(DispatchOp dispatch) {
 /// A returned view keeps its whole root until the end, which a small slice of a
 /// tensor that dies early is not worth.
 static bool isWorthViewing(Value root, Value view) {
-  if (isa<BlockArgument>(root) ||
+  if ((isa<BlockArgument>(root) && !isDonated(root)) ||
       2 * countElements(view) >= countElements(root))
     return true;
   for (Operation *op = findLastReader(root)->getNextNode(); op;
@@ -63,16 +62,23 @@ static bool isWorthViewing(Value root, Value view) {
 static void replaceByView(DispatchOp dispatch) {
   Value result = dispatch.getResult(0);
   std::optional<int64_t> start = matchContiguousCopy(dispatch);
-  if (!start || !llvm::all_of(result.getUsers(), llvm::IsaPred<func::ReturnOp>))
+  if (!start)
     return;
   Value root = dispatch.getInputs().front();
-  if (root.getDefiningOp<LoadOp>() || !isWorthViewing(root, result))
+  bool isWhole = countElements(result) == countElements(root);
+  bool suitsUsers = llvm::all_of(result.getUsers(), [&](Operation *user) {
+    if (deliversOperands(user))
+      return !root.getDefiningOp<LoadOp>() && isWorthViewing(root, result);
+    return isWhole && !isa<DispatchOp>(user) &&
+           !isConstantLoad(root.getDefiningOp());
+  });
+  if (!suitsUsers)
     return;
 
   OpBuilder builder(dispatch);
   Location location = dispatch.getLoc();
   Value view = root;
-  if (countElements(result) != countElements(root))
+  if (!isWhole)
     view = tensor::ExtractSliceOp::create(
         builder, location,
         createReshape(builder, location, root, countElements(root)),
@@ -90,11 +96,55 @@ static bool ownsBuffer(Value value) {
     return !dispatch.getTiedOpOperand(cast<OpResult>(value))
                 ->get()
                 .getDefiningOp<tensor::ExtractSliceOp>();
-  return value.getDefiningOp<tensor::InsertSliceOp>() != nullptr;
+  return value.getDefiningOp<tensor::InsertSliceOp>() || isDonated(value);
+}
+
+static bool hasOwnDestination(DispatchOp dispatch) {
+  return dispatch.getOutputs().front().getDefiningOp<tensor::EmptyOp>();
+}
+
+static void setDestination(DispatchOp dispatch, Value destination) {
+  OpBuilder builder(dispatch);
+  dispatch.getOutputsMutable().assign(
+      createReshape(builder, dispatch.getLoc(), destination,
+                    getShape(dispatch.getResult(0))));
+}
+
+static Value getOldValue(const Variable &variable) {
+  if (variable.old)
+    return variable.old;
+  auto store = cast<StoreOp>(variable.next->getOwner());
+  auto builder = OpBuilder::atBlockBegin(store->getBlock());
+  return LoadOp::create(builder, store.getLoc(), store.getValue().getType(),
+                        store.getSymbol(), /*is_state=*/true);
+}
+
+/// All of the chain or none, since a broken one still ends in a copy.
+static void updateInPlace(const Variable &variable) {
+  SmallVector<Update> updates = findUpdates(variable);
+  Value replaced = variable.old;
+  for (const Update &update : updates) {
+    Operation *op = update.result.getOwner();
+    Operation *last = replaced ? findLastReader(replaced) : nullptr;
+    auto dispatch = dyn_cast<DispatchOp>(op);
+    if ((last && op->isBeforeInBlock(last)) ||
+        (dispatch && !hasOwnDestination(dispatch)))
+      return;
+    replaced = update.result;
+  }
+  for (const Update &update : updates) {
+    auto dispatch = dyn_cast<DispatchOp>(update.result.getOwner());
+    if (!dispatch)
+      continue;
+    setDestination(dispatch, update.overwritten ? update.overwritten->get()
+                                                : getOldValue(variable));
+    if (update.overwritten)
+      dispatch.setOverwrites(update.overwritten->getOperandNumber());
+  }
 }
 
 static void overwriteDyingInput(DispatchOp dispatch) {
-  if (!dispatch.getOutputs().front().getDefiningOp<tensor::EmptyOp>())
+  if (!hasOwnDestination(dispatch))
     return;
   for (unsigned position : findOverwritableInputs(dispatch)) {
     Value input = dispatch.getInputs()[position];
@@ -104,9 +154,7 @@ static void overwriteDyingInput(DispatchOp dispatch) {
     });
     if (!ownsBuffer(input) || isAlsoViewed || findLastReader(input) != dispatch)
       continue;
-    OpBuilder builder(dispatch);
-    dispatch.getOutputsMutable().assign(createReshape(
-        builder, dispatch.getLoc(), input, getShape(dispatch.getResult(0))));
+    setDestination(dispatch, input);
     dispatch.setOverwrites(position);
     return;
   }
@@ -122,14 +170,14 @@ static SmallVector<DispatchOp> getCandidates(Block &block) {
 namespace {
 struct ReuseInPlacePass : snug::impl::ReuseInPlacePassBase<ReuseInPlacePass> {
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>()) {
-      if (!function.getBody().hasOneBlock())
-        continue;
-      Block &block = function.front();
-      writeIntoConcatenations(block);
-      llvm::for_each(getCandidates(block), replaceByView);
-      llvm::for_each(getCandidates(block), overwriteDyingInput);
-      eraseDeadOps(block);
+    inlineScratchScopes(getOperation());
+    SmallVector<Block *> bodies = getBodies(getOperation());
+    for (Block *body : llvm::reverse(bodies)) {
+      writeIntoConcatenations(*body);
+      llvm::for_each(getCandidates(*body), replaceByView);
+      llvm::for_each(getVariables(*body), updateInPlace);
+      llvm::for_each(getCandidates(*body), overwriteDyingInput);
+      eraseDeadOps(*body);
     }
   }
 };

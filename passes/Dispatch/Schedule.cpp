@@ -5,8 +5,10 @@
 #include "snug/Analysis/ElementIndex.h"
 #include "snug/Analysis/InPlace.h"
 #include "snug/Analysis/Slices.h"
+#include "snug/Analysis/UpdateChain.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
+#include "snug/Passes/Rewrites.h"
 #include "snug/Planner/Ordering.h"
 
 namespace snug {
@@ -24,18 +26,101 @@ static bool isView(Operation *op) {
 /// These take no step and no bytes of their own, and go before their first
 /// user.
 static bool floats(Operation *op) {
-  return isView(op) || isa<LoadOp, tensor::EmptyOp>(op) ||
+  return isView(op) || isConstantLoad(op) || isa<tensor::EmptyOp>(op) ||
          op->hasTrait<OpTrait::ConstantLike>();
 }
 
+/// For an op, those that must come first although it needs nothing of them.
+using Waits = DenseMap<Operation *, SmallVector<Operation *>>;
+
+static SmallVector<Operation *> getPredecessors(Operation *op,
+                                                const Waits &waits) {
+  SmallVector<Operation *> predecessors;
+  for (Value used : getUsedValues(op))
+    if (Operation *source = used.getDefiningOp())
+      predecessors.push_back(source);
+  llvm::append_range(predecessors, waits.lookup(op));
+  return predecessors;
+}
+
+/// `ops` and all that they wait for, each after its predecessors.
+static SetVector<Operation *> withPredecessors(ArrayRef<Operation *> ops,
+                                               const Waits &waits) {
+  SetVector<Operation *> sequence;
+  // An explicit stack, since chains can be thousands of ops long.
+  SmallVector<std::pair<Operation *, bool>> stack;
+  for (Operation *op : llvm::reverse(ops))
+    stack.emplace_back(op, false);
+  while (!stack.empty()) {
+    auto [op, isReady] = stack.pop_back_val();
+    if (isReady || sequence.contains(op)) {
+      sequence.insert(op);
+      continue;
+    }
+    stack.emplace_back(op, true);
+    SmallVector<Operation *> predecessors = getPredecessors(op, waits);
+    for (Operation *predecessor : llvm::reverse(predecessors))
+      stack.emplace_back(predecessor, false);
+  }
+  return sequence;
+}
+
+/// Moves `first` to the front of the block, and keeps the rest in order.
+static void rearrange(Block &block, SmallVector<Operation *> first,
+                      const Waits &waits) {
+  llvm::append_range(first, llvm::make_pointer_range(block));
+  for (Operation *op : withPredecessors(first, waits))
+    op->moveBefore(&block, block.end());
+}
+
 namespace {
+
+/// The order that lets variables be updated in their own buffers.
+struct UpdateOrder {
+  explicit UpdateOrder(Block &block) {
+    Operation *lastEffect = nullptr;
+    for (Operation &op : block.without_terminator())
+      if (!isMemoryEffectFree(&op))
+        if (Operation *previous = std::exchange(lastEffect, &op))
+          waits[&op].push_back(previous);
+
+    SmallVector<Operation *> firstUpdates;
+    for (const Variable &variable : getVariables(block)) {
+      SmallVector<Update> updates = findUpdates(variable);
+      Value replaced = variable.old;
+      for (const Update &update : updates) {
+        if (replaced)
+          waitIfPossible(update.result.getOwner(), findReaders(replaced));
+        replaced = update.result;
+        inVariables.insert(replaced);
+      }
+      if (!updates.empty())
+        firstUpdates.push_back(updates.front().result.getOwner());
+    }
+    // A run that stops at an exposed value should leave the state as it was.
+    for (ExposeOp expose : block.getOps<ExposeOp>())
+      for (Operation *update : firstUpdates)
+        waitIfPossible(update, {expose});
+  }
+
+  void waitIfPossible(Operation *op, SmallVector<Operation *> others) {
+    llvm::erase(others, op);
+    if (!withPredecessors(others, waits).contains(op))
+      llvm::append_range(waits[op], others);
+  }
+
+  Waits waits;
+  /// Tensors that will take no bytes of their own.
+  DenseSet<Value> inVariables;
+};
+
 class BlockGraph {
 public:
-  BlockGraph(Block &block, uint64_t alignmentBytes)
-      : alignmentBytes(alignmentBytes) {
-    // The caller keeps its inputs.
+  BlockGraph(Block &block, const UpdateOrder &updates, uint64_t alignmentBytes)
+      : updates(updates), alignmentBytes(alignmentBytes) {
     for (Value argument : block.getArguments())
-      graph.liveAtEnd.push_back(addTensor(argument));
+      if (uint32_t tensor = addTensor(argument); !isDonated(argument))
+        graph.liveAtEnd.push_back(tensor);
     for (Operation &op : block.without_terminator()) {
       if (!floats(&op))
         addStep(&op);
@@ -52,7 +137,8 @@ private:
   uint32_t addTensor(Value value) {
     auto type = dyn_cast<RankedTensorType>(value.getType());
     uint64_t sizeBytes = 0;
-    if (type && type.hasStaticShape() &&
+    if (type && type.hasStaticShape() && !isStateLoad(value.getDefiningOp()) &&
+        !updates.inVariables.contains(value) &&
         type.getElementType().isIntOrIndexOrFloat())
       sizeBytes = llvm::alignTo(getSizeBytes(type).value_or(0), alignmentBytes);
     graph.tensorBytes.push_back(sizeBytes);
@@ -81,55 +167,51 @@ private:
     planner::Graph::Op step;
     step.reads = getReads(op);
     for (Value input : getOverwritable(op))
-      if (Operation *source = input.getDefiningOp(); source && !floats(source))
+      if (Operation *source = input.getDefiningOp();
+          source ? !floats(source) && !isStateLoad(source) &&
+                       !updates.inVariables.contains(input)
+                 : isDonated(input))
         step.mayOverwrite.push_back(tensorsIn[input].front());
     for (Value result : op->getResults())
       step.writes.push_back(addTensor(result));
-    if (!isMemoryEffectFree(op)) {
-      if (lastEffect)
-        step.after.push_back(*lastEffect);
-      lastEffect = steps.size();
-    }
+    if (isa<ExposeOp, StoreOp>(op))
+      llvm::append_range(graph.liveAtEnd, step.reads);
+    for (Operation *earlier : updates.waits.lookup(op))
+      step.after.push_back(stepNumbers.at(earlier));
+    stepNumbers[op] = steps.size();
     graph.ops.push_back(std::move(step));
     steps.push_back(op);
   }
 
+  const UpdateOrder &updates;
   uint64_t alignmentBytes;
   /// What must be live for a value to be used.
   DenseMap<Value, std::vector<uint32_t>> tensorsIn;
-  std::optional<uint32_t> lastEffect;
+  DenseMap<Operation *, uint32_t> stepNumbers;
 };
 } // namespace
 
 static void reorder(Block &block, uint64_t alignmentBytes) {
-  BlockGraph blockGraph(block, alignmentBytes);
+  UpdateOrder updates(block);
+  rearrange(block, {}, updates.waits);
+  BlockGraph blockGraph(block, updates, alignmentBytes);
   std::vector<uint32_t> order = planner::orderForLeastPeak(blockGraph.graph);
-  if (llvm::is_sorted(order))
-    return;
-
-  SetVector<Operation *> sequence;
-  std::function<void(Operation *)> append = [&](Operation *op) {
-    for (Value used : getUsedValues(op))
-      if (Operation *source = used.getDefiningOp();
-          source && !sequence.contains(source))
-        append(source);
-    sequence.insert(op);
-  };
-  for (uint32_t step : order)
-    append(blockGraph.steps[step]);
-  for (Operation &op : block)
-    append(&op);
-  for (Operation *op : sequence)
-    op->moveBefore(&block, block.end());
+  if (!llvm::is_sorted(order))
+    rearrange(block,
+              llvm::map_to_vector(
+                  order, [&](uint32_t step) { return blockGraph.steps[step]; }),
+              updates.waits);
 }
 
 namespace {
 struct SchedulePass : snug::impl::SchedulePassBase<SchedulePass> {
   void runOnOperation() override {
+    // Other work may come between the dispatches of a scope, if that saves
+    // more.
+    inlineScratchScopes(getOperation());
     uint64_t alignmentBytes = getTarget(getOperation()).alignmentBytes;
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      if (function.getBody().hasOneBlock())
-        reorder(function.front(), alignmentBytes);
+    for (Block *body : getBodies(getOperation()))
+      reorder(*body, alignmentBytes);
   }
 };
 } // namespace

@@ -2,16 +2,20 @@
 // A reduction that is too long becomes a chain of reductions over consecutive
 // ranges, each starting from the last one's results. The order of the terms is
 // kept, so this holds for any body. The dispatch is dissolved for it, and the
-// pieces are fused anew.
+// pieces are fused anew. Their partial results are the scratch of a
+// `snug.temp`.
 //===----------------------------------------------------------------------===//
 
 #include "Fusion.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "snug/Analysis/Bodies.h"
 #include "snug/Analysis/Reductions.h"
+#include "snug/Analysis/Slices.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
+#include "snug/Passes/Rewrites.h"
 
 namespace snug {
 #define GEN_PASS_DEF_SPLITDISPATCHESPASS
@@ -21,57 +25,8 @@ namespace snug {
 using namespace mlir;
 using namespace snug;
 
-/// A copy of `op` that runs iterations [start, start + size) of `loop`.
-/// Upstream's tiling would refuse maps that are not monotonic.
-static linalg::GenericOp cloneRange(OpBuilder &builder, linalg::GenericOp op,
-                                    unsigned loop, int64_t start, int64_t size,
-                                    ValueRange inits) {
-  Location location = op.getLoc();
-  AffineExpr dim = builder.getAffineDimExpr(loop);
-  SmallVector<Value> inputs;
-  SmallVector<AffineMap> maps;
-  for (OpOperand &operand : op->getOpOperands()) {
-    AffineMap map = op.getMatchingIndexingMap(&operand);
-    SmallVector<AffineExpr> exprs(map.getResults());
-    SmallVector<int64_t> offsets(exprs.size()), sizes(op.getShape(&operand));
-    for (auto [expr, offset, extent] : llvm::zip_equal(exprs, offsets, sizes)) {
-      if (expr == dim)
-        offset = start;
-      else
-        expr = expr.replace(dim, dim + start);
-      // Loop bounds come from the operands that a loop indexes directly.
-      if (expr == dim)
-        extent = size;
-    }
-    maps.push_back(AffineMap::get(map.getNumDims(), 0, exprs, op.getContext()));
-    if (op.isDpsInit(&operand))
-      continue;
-    auto fold = [&](ArrayRef<int64_t> values) {
-      return getAsIndexOpFoldResult(op.getContext(), values);
-    };
-    inputs.push_back(ArrayRef(sizes) == op.getShape(&operand)
-                         ? operand.get()
-                         : tensor::ExtractSliceOp::create(
-                               builder, location, operand.get(), fold(offsets),
-                               fold(sizes),
-                               fold(SmallVector<int64_t>(sizes.size(), 1))));
-  }
-
-  auto piece = cast<linalg::GenericOp>(builder.clone(*op));
-  piece.getInputsMutable().assign(inputs);
-  piece.getOutputsMutable().assign(inits);
-  piece.setIndexingMapsAttr(builder.getAffineMapArrayAttr(maps));
-  piece.walk([&](linalg::IndexOp index) {
-    if (index.getDim() != loop)
-      return;
-    OpBuilder inner(index->getNextNode());
-    Value shifted = arith::AddIOp::create(
-        inner, location, index,
-        arith::ConstantIndexOp::create(inner, location, start));
-    index.getResult().replaceAllUsesExcept(shifted, shifted.getDefiningOp());
-  });
-  return piece;
-}
+/// Marks the parts before the last, while they are fused anew.
+constexpr llvm::StringLiteral partialAttrName = "snug.partial";
 
 /// How many times too long the reduction is for one dispatch, rounded up.
 static int64_t getExcess(linalg::GenericOp op, const Target &target) {
@@ -89,19 +44,55 @@ static void splitReduction(linalg::GenericOp op, const Target &target) {
   unsigned loop = nest.serial.front();
   int64_t extent = nest.extents[loop];
   int64_t step = llvm::divideCeil(extent, excess);
+  SmallVector<int64_t> sizes(extent / step, step);
+  if (extent % step != 0)
+    sizes.push_back(extent % step);
 
-  OpBuilder builder(op);
-  SmallVector<linalg::GenericOp> pieces;
-  ValueRange running = op.getOutputs();
-  for (int64_t start = 0; start < extent; start += step) {
-    pieces.push_back(cloneRange(builder, op, loop, start,
-                                std::min(step, extent - start), running));
-    running = pieces.back().getResults();
-  }
-  op->replaceAllUsesWith(running);
+  SmallVector<linalg::GenericOp> parts = splitLoop(op, loop, sizes);
   op.erase();
-  for (linalg::GenericOp piece : pieces)
-    splitReduction(piece, target);
+  for (linalg::GenericOp part : llvm::drop_end(parts))
+    part->setAttr(partialAttrName, UnitAttr::get(part.getContext()));
+  for (linalg::GenericOp part : parts)
+    splitReduction(part, target);
+}
+
+static bool isPartial(Value value) {
+  auto dispatch = value.getDefiningOp<DispatchOp>();
+  if (!dispatch || dispatch.getBody().empty())
+    return false;
+  Operation *last = dispatch.getYieldedValues().front().getDefiningOp();
+  return last && last->hasAttr(partialAttrName);
+}
+
+/// Puts `last` in a scope whose scratch holds the partial results before it.
+static void createScope(DispatchOp last) {
+  Value result = last.getResult(0);
+  Slice chain(result, [&](Value value) {
+    return value != result && !isPartial(value);
+  });
+  if (chain.ops.size() == 1 ||
+      !llvm::all_of(llvm::drop_end(chain.ops),
+                    [](Operation *op) { return op->hasOneUse(); }))
+    return;
+  OpBuilder builder(last);
+  auto scope = TempOp::create(builder, last.getLoc(), result.getType());
+  result.replaceAllUsesWith(scope.getResult(0));
+  Block *body = builder.createBlock(&scope.getBody());
+  for (Operation *op : chain.ops) {
+    op->moveBefore(body, body->end());
+    if (op != last)
+      cast<DispatchOp>(op).getOutputsMutable().assign(
+          body->addArgument(op->getResult(0).getType(), op->getLoc()));
+  }
+  YieldOp::create(builder, last.getLoc(), result);
+}
+
+static void createScopes(Block &block) {
+  for (auto dispatch : llvm::to_vector(block.getOps<DispatchOp>()))
+    if (dispatch.getNumResults() == 1 && !isPartial(dispatch.getResult(0)))
+      createScope(dispatch);
+  block.walk([](linalg::GenericOp op) { op->removeAttr(partialAttrName); });
+  eraseDeadOps(block);
 }
 
 static void dissolve(DispatchOp dispatch) {
@@ -116,7 +107,7 @@ static void dissolve(DispatchOp dispatch) {
 static LogicalResult checkBindingSizes(Block &block, const Target &target) {
   DenseSet<Value> reported;
   for (Operation &op : block) {
-    if (!isa<DispatchOp, tensor::InsertSliceOp>(op))
+    if (!isa<DispatchOp, tensor::InsertSliceOp, StoreOp>(op))
       continue;
     for (Value operand : op.getOperands()) {
       auto type = cast<ShapedType>(operand.getType());
@@ -147,9 +138,12 @@ static LogicalResult splitBlock(Block &block, const Target &target) {
       splitReduction(op, target);
     hasSplit = true;
   }
-  if (hasSplit && failed(formDispatches(block, target)))
+  if ((hasSplit && failed(formDispatches(block, target))) ||
+      failed(checkBindingSizes(block, target)))
     return failure();
-  return checkBindingSizes(block, target);
+  if (hasSplit)
+    createScopes(block);
+  return success();
 }
 
 namespace {
@@ -157,9 +151,9 @@ struct SplitDispatchesPass
     : snug::impl::SplitDispatchesPassBase<SplitDispatchesPass> {
   void runOnOperation() override {
     Target target = getTarget(getOperation());
-    for (auto function : getOperation().getOps<func::FuncOp>())
-      if (function.getBody().hasOneBlock() &&
-          failed(splitBlock(function.front(), target)))
+    SmallVector<Block *> bodies = getBodies(getOperation());
+    for (Block *body : llvm::reverse(bodies))
+      if (failed(splitBlock(*body, target)))
         signalPassFailure();
   }
 };

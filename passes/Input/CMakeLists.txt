@@ -1,6 +1,10 @@
 target_sources(SnugCompiler PRIVATE
   CheckSupport.cpp
+  ExposedValues.cpp
   Import.cpp
-  InlineSymbols.cpp
+  ImportSymbols.cpp
+  InlineCalls.cpp
+  IsolateControlFlow.cpp
   LegalizeTypes.cpp
-  Normalize.cpp)
+  Normalize.cpp
+  ThreadState.cpp)

@@ -45,23 +45,28 @@ static bool isSupportedOp(Operation *op) {
                 math::IsNormalOp, math::CountLeadingZerosOp,
                 arith::AddUIExtendedOp, arith::MulSIExtendedOp,
                 arith::MulUIExtendedOp>(op);
-  return isa<linalg::LinalgOp, linalg::IndexOp, linalg::YieldOp,
-             linalg::SoftmaxOp, tensor::EmptyOp, tensor::CollapseShapeOp,
-             tensor::ExpandShapeOp, tensor::ReshapeOp, tensor::CastOp,
-             tensor::DimOp, tensor::ExtractOp, tensor::InsertOp,
-             tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::ConcatOp,
-             tensor::PadOp, tensor::GenerateOp, tensor::SplatOp,
-             tensor::FromElementsOp, tensor::YieldOp, affine::AffineApplyOp,
-             scf::IfOp, scf::ForOp, scf::WhileOp, scf::ConditionOp,
-             scf::YieldOp, func::ReturnOp, LoadOp>(op);
+  return isa<
+      linalg::LinalgOp, linalg::IndexOp, linalg::YieldOp, linalg::SoftmaxOp,
+      tensor::EmptyOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+      tensor::ReshapeOp, tensor::CastOp, tensor::DimOp, tensor::ExtractOp,
+      tensor::InsertOp, tensor::ExtractSliceOp, tensor::InsertSliceOp,
+      tensor::ConcatOp, tensor::PadOp, tensor::GenerateOp, tensor::SplatOp,
+      tensor::FromElementsOp, tensor::YieldOp, affine::AffineApplyOp, scf::IfOp,
+      scf::ForOp, scf::WhileOp, scf::ConditionOp, scf::YieldOp, func::ReturnOp,
+      LoadOp, StoreOp, ExposeOp, LoopOp, BranchOp, YieldOp>(op);
 }
 
 static bool hasTensorResult(Operation *op) {
   return llvm::any_of(op->getResultTypes(), llvm::IsaPred<TensorType>);
 }
 
-static bool isTensorControlFlow(Operation *op) {
-  return isa<scf::SCFDialect>(op->getDialect()) && hasTensorResult(op);
+/// Whether the launcher runs `op`, as opposed to a kernel.
+static bool isBetweenKernels(Operation *op) {
+  Operation *parent = op->getParentOp();
+  return isa<func::FuncOp>(parent) ||
+         ((isa<scf::SCFDialect>(parent->getDialect()) ||
+           isControlFlow(parent)) &&
+          isBetweenKernels(parent));
 }
 
 static bool hasPositiveDivisors(AffineMap map) {
@@ -84,12 +89,16 @@ public:
 
   void checkFunction(func::FuncOp function) {
     keepsF64 = hasRealF64(function);
+    labels.clear();
+    if (!function.getBody().hasOneBlock())
+      report(function.getLoc(),
+             describe("@", function.getName(),
+                      " has several blocks; write its control flow with scf"));
     for (BlockArgument argument : function.getArguments()) {
       unsigned position = argument.getArgNumber();
       std::string subject =
           describe("argument ", position, " of @", function.getName());
       checkType(argument.getLoc(), subject, argument.getType());
-      checkAttributes(argument.getLoc(), function.getArgAttrDict(position));
     }
     function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
       return checkOp(op) ? WalkResult::advance() : WalkResult::skip();
@@ -130,11 +139,16 @@ private:
                       "'; use f32, or --target=native on a device with f64"));
   }
 
-  /// Ignoring one of these would change what the program means.
-  void checkAttributes(Location location, DictionaryAttr attributes) {
-    for (StringRef name : {"snug.weight", "snug.state", "snug.expose"})
-      if (attributes && attributes.contains(name))
-        report(location, describe("unsupported attribute '", name, "'"));
+  void checkExposed(ExposeOp op) {
+    std::string subject = describe("cannot expose ", op.getLabelAttr());
+    if (!isa<func::FuncOp>(op->getParentOp()))
+      report(op.getLoc(), subject + ": it is inside a loop, a branch or "
+                                    "another op's body");
+    else if (!labels.insert(op.getLabel()).second)
+      report(op.getLoc(), subject + ": an earlier value has that name");
+    else if (SymbolTable::lookupNearestSymbolFrom<StateOp>(op,
+                                                           op.getLabelAttr()))
+      report(op.getLoc(), subject + ": a state has that name");
   }
 
   /// Returns whether the op's regions are worth checking too.
@@ -149,7 +163,8 @@ private:
       report(op->getLoc(), "unsupported op " + subject + getAdvice(op));
       return false;
     }
-    checkAttributes(op->getLoc(), op->getDiscardableAttrDictionary());
+    if (auto expose = dyn_cast<ExposeOp>(op))
+      checkExposed(expose);
     for (Type type : op->getResultTypes())
       checkType(op->getLoc(), "the result of " + subject, type);
     if (StringRef cause = findUnsupportedForm(op); !cause.empty())
@@ -162,18 +177,17 @@ private:
     if (dialect == "tm_tensor")
       return ": " + getTmTensorAdvice(op->getName().getStringRef());
     if (dialect == "ml_program")
-      return ": only immutable globals that have a value are supported";
+      return ": use global_load and global_store, on a global of a static type "
+             "whose value, if it has one, is dense";
     return "";
   }
 
   StringRef findUnsupportedForm(Operation *op) const {
     bool makesTensor = hasTensorResult(op);
-    if (isTensorControlFlow(op))
-      return "control flow works on scalars only";
-    Operation *parent = op->getParentOp();
-    if (makesTensor && !isa<func::FuncOp>(parent) &&
-        !isTensorControlFlow(parent))
+    if (makesTensor && !isBetweenKernels(op))
       return "a tensor cannot be made inside another op's body";
+    if (isa<StoreOp>(op) && !isBetweenKernels(op))
+      return "a state cannot be stored inside another op's body";
     if (keepsF64 && !runsInF64(op) &&
         getElementTypeOrSelf(op->getOperand(0)).isF64())
       return "Vulkan lacks it for f64";
@@ -192,7 +206,7 @@ private:
   }
 
   const Target &target;
-  llvm::StringSet<> reported;
+  llvm::StringSet<> reported, labels;
   bool keepsF64 = false;
   bool hasEarlierError = false;
 };
@@ -223,7 +237,7 @@ LogicalResult snug::checkSupport(ModuleOp module, const Target &target) {
     if (auto function = dyn_cast<func::FuncOp>(op)) {
       if (function.isPublic())
         checker.checkFunction(function);
-    } else if (!isa<ConstantOp>(op) &&
+    } else if (!isa<ConstantOp, StateOp>(op) &&
                op.getName().getStringRef() != "ml_program.global") {
       // A global that is left is reported where it is used.
       checker.report(op.getLoc(), describe("unsupported op '", op.getName(),

@@ -22,6 +22,16 @@ namespace snug {
 using namespace mlir;
 using namespace snug;
 
+static LogicalResult foldCastIntoExpose(ExposeOp op,
+                                        PatternRewriter &rewriter) {
+  auto cast = op.getValue().getDefiningOp<tensor::CastOp>();
+  if (!tensor::canFoldIntoConsumerOp(cast))
+    return failure();
+  rewriter.modifyOpInPlace(
+      op, [&] { op.getValueMutable().assign(cast.getSource()); });
+  return success();
+}
+
 void snug::simplify(Operation *op) {
   MLIRContext *context = op->getContext();
   RewritePatternSet patterns(context);
@@ -29,7 +39,22 @@ void snug::simplify(Operation *op) {
     dialect->getCanonicalizationPatterns(patterns);
   for (RegisteredOperationName name : context->getRegisteredOperations())
     name.getCanonicalizationPatterns(patterns, context);
+  patterns.add(foldCastIntoExpose);
   foldAndMerge(op, std::move(patterns));
+}
+
+/// Shapes, pads and positions must fold for types to become static.
+static bool mayBeShape(ShapedType type) {
+  constexpr int64_t maxShapeElements = 16;
+  Type element = type.getElementType();
+  return (element.isIndex() || element.isInteger(32) ||
+          element.isInteger(64)) &&
+         type.getNumElements() <= maxShapeElements;
+}
+
+/// The lowering wants to see vectors such as a rescale's multipliers.
+static bool mayBeTosaParameter(ShapedType type) {
+  return type.getRank() <= 1 && type.getElementType().isIntOrIndex();
 }
 
 static bool holdsTosa(ModuleOp module) {
@@ -77,27 +102,42 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
     return success();
   }
 
-  LogicalResult import() {
-    ModuleOp module = getOperation();
-    // A failed step does not stop the check, so that one run lists everything.
-    bool isSupported =
-        succeeded(inlineSymbols(module)) && !module->hasAttr(unparsedAttrName);
+  /// A failed step does not stop the check, so that one run lists everything.
+  LogicalResult lowerAndCheck(ModuleOp module) {
+    bool isSupported = !module->hasAttr(unparsedAttrName);
+    isSupported &= succeeded(importExposedValues(module));
+    isSupported &= succeeded(inlineCalls(module));
+    importGlobals(module);
+    inlineScratchScopes(module);
     // A kernel cannot stop; it clamps the indices that exporters assert on.
     module.walk([](cf::AssertOp op) { op.erase(); });
     if (holdsTosa(module)) {
+      hideConstants(module, mayBeTosaParameter);
       OpPassManager lowering = buildTosaLowering();
       isSupported &= succeeded(runPipeline(lowering, module));
     }
+    hideConstants(module, mayBeShape);
     // Exporters leave casts to dynamic shapes that fold away.
     simplify(module);
-    Target device = getTarget(module);
-    if (failed(checkSupport(module, device)) || !isSupported)
-      return failure();
+    return success(succeeded(checkSupport(module, getTarget(module))) &&
+                   isSupported);
+  }
 
-    for (auto function : module.getOps<func::FuncOp>())
+  LogicalResult import() {
+    ModuleOp module = getOperation();
+    if (failed(lowerAndCheck(module)) || failed(importSignatures(module)) ||
+        (!until.empty() && failed(cutAfterExposed(module, until))))
+      return failure();
+    bool isSupported = true;
+    for (auto function : module.getOps<func::FuncOp>()) {
+      threadState(function);
+      isolateControlFlow(function);
       isSupported &= succeeded(normalize(function));
+    }
+    eraseUnusedSymbols(module);
     // Decompositions bring in ops of their own.
-    return success(isSupported && succeeded(checkSupport(module, device)));
+    return success(isSupported &&
+                   succeeded(checkSupport(module, getTarget(module))));
   }
 };
 } // namespace

@@ -9,9 +9,46 @@
 
 namespace snug {
 
-/// Leaves only the public functions, with their calls inlined and immutable
-/// globals as constants. Reports the calls that cannot be inlined.
-mlir::LogicalResult inlineSymbols(mlir::ModuleOp module);
+/// Puts a `snug.expose` after each op that has the attribute of that name.
+mlir::LogicalResult importExposedValues(mlir::ModuleOp module);
+
+/// Leaves only the public functions, with their calls inlined. Reports the
+/// calls that cannot be.
+mlir::LogicalResult inlineCalls(mlir::ModuleOp module);
+
+/// Turns `ml_program` globals into constants and state.
+void importGlobals(mlir::ModuleOp module);
+
+/// Turns weight arguments into constants, and state arguments and results into
+/// loads and stores.
+mlir::LogicalResult importSignatures(mlir::ModuleOp module);
+
+/// Puts dense constants behind symbols, where no folder can copy them, unless
+/// `staysVisible` holds for their type.
+void hideConstants(mlir::ModuleOp module,
+                   llvm::function_ref<bool(mlir::ShapedType)> staysVisible);
+
+/// Ends each function that exposes `label` there, with that value as result.
+mlir::LogicalResult cutAfterExposed(mlir::ModuleOp module,
+                                    llvm::StringRef label);
+
+/// Leaves at most one load of each state, at the start, and one store, at the
+/// end. Between them its values flow as any others do.
+void threadState(mlir::func::FuncOp function);
+
+/// Whether `op` is an scf op that the launcher must run, since it works on
+/// whole tensors. The others run inside kernels.
+bool isTensorControlFlow(mlir::Operation *op);
+
+/// Turns those ops into `snug.loop` and `snug.branch`.
+void isolateControlFlow(mlir::func::FuncOp function);
+
+/// Only tensors have a place in memory; these go to and from rank 0. A value
+/// that has the wanted type is returned as it is.
+mlir::RankedTensorType getWrappedType(mlir::Type type);
+mlir::Value wrapScalar(mlir::OpBuilder &builder, mlir::Value value);
+mlir::Value unwrapScalar(mlir::OpBuilder &builder, mlir::Value tensor,
+                         mlir::Type wanted);
 
 /// Reports each op, type and shape that the later stages cannot handle.
 mlir::LogicalResult checkSupport(mlir::ModuleOp module, const Target &target);

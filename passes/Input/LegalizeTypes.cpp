@@ -23,7 +23,7 @@ static bool needsAllBits(Operation *op) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return holdsF64(constant.getType()) &&
            !isa<FloatAttr, SplatElementsAttr>(constant.getValue());
-  return isa<arith::BitcastOp, LoadOp>(op) &&
+  return isa<arith::BitcastOp, LoadOp, StoreOp, ExposeOp>(op) &&
          (llvm::any_of(op->getOperandTypes(), holdsF64) ||
           llvm::any_of(op->getResultTypes(), holdsF64));
 }

@@ -7,30 +7,46 @@
 #include "ImportSteps.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
+#include "snug/Analysis/Bodies.h"
 #include "snug/Analysis/ElementIndex.h"
 #include "snug/Passes/Rewrites.h"
 
 using namespace mlir;
 using namespace snug;
 
-/// Only tensors have a place in the arena.
+RankedTensorType snug::getWrappedType(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? tensor : RankedTensorType::get({}, type);
+}
+
+Value snug::wrapScalar(OpBuilder &builder, Value value) {
+  if (isa<TensorType>(value.getType()))
+    return value;
+  return tensor::SplatOp::create(builder, value.getLoc(), value,
+                                 ArrayRef<int64_t>());
+}
+
+Value snug::unwrapScalar(OpBuilder &builder, Value tensor, Type wanted) {
+  if (tensor.getType() == wanted)
+    return tensor;
+  return tensor::ExtractOp::create(builder, tensor.getLoc(), tensor,
+                                   ValueRange());
+}
+
 static void wrapScalarSignature(func::FuncOp function) {
   Block &body = function.front();
   auto builder = OpBuilder::atBlockBegin(&body);
   for (BlockArgument argument : body.getArguments()) {
-    if (isa<TensorType>(argument.getType()))
-      continue;
-    argument.setType(RankedTensorType::get({}, argument.getType()));
-    auto scalar = tensor::ExtractOp::create(builder, argument.getLoc(),
-                                            argument, ValueRange());
-    argument.replaceAllUsesExcept(scalar, scalar);
+    Type type = argument.getType();
+    argument.setType(getWrappedType(type));
+    if (Value scalar = unwrapScalar(builder, argument, type);
+        scalar != argument)
+      argument.replaceAllUsesExcept(scalar, scalar.getDefiningOp());
   }
   Operation *terminator = body.getTerminator();
   builder.setInsertionPoint(terminator);
   for (OpOperand &result : terminator->getOpOperands())
-    if (Value value = result.get(); !isa<TensorType>(value.getType()))
-      result.set(tensor::SplatOp::create(builder, value.getLoc(), value,
-                                         ArrayRef<int64_t>()));
+    result.set(wrapScalar(builder, result.get()));
   function.setType(builder.getFunctionType(body.getArgumentTypes(),
                                            terminator->getOperandTypes()));
 }
@@ -126,10 +142,12 @@ static LogicalResult checkOutputMaps(linalg::GenericOp op) {
 LogicalResult snug::normalize(func::FuncOp function) {
   wrapScalarSignature(function);
   IRRewriter rewriter(function.getContext());
-  for (Operation &op : llvm::make_early_inc_range(function.front())) {
-    rewriter.setInsertionPoint(&op);
-    if (Value replacement = decompose(rewriter, &op))
-      rewriter.replaceOp(&op, replacement);
+  for (Block *body : getBodies(function)) {
+    for (Operation &op : llvm::make_early_inc_range(*body)) {
+      rewriter.setInsertionPoint(&op);
+      if (Value replacement = decompose(rewriter, &op))
+        rewriter.replaceOp(&op, replacement);
+    }
   }
 
   RewritePatternSet patterns(function.getContext());
@@ -137,11 +155,13 @@ LogicalResult snug::normalize(func::FuncOp function) {
   linalg::populateLinalgNamedOpsGeneralizationPatterns(patterns);
   (void)applyPatternsGreedily(function, std::move(patterns));
 
-  separateResults(function.front());
   bool isSupported = true;
-  for (auto op : function.getOps<linalg::GenericOp>()) {
-    isSupported &= succeeded(checkOutputMaps(op));
-    dropUnreadOperands(op);
+  for (Block *body : getBodies(function)) {
+    separateResults(*body);
+    for (auto op : body->getOps<linalg::GenericOp>()) {
+      isSupported &= succeeded(checkOutputMaps(op));
+      dropUnreadOperands(op);
+    }
   }
   simplify(function);
   return success(isSupported);

@@ -1,6 +1,7 @@
 target_sources(SnugCompiler PRIVATE
   Arena.cpp
   Bufferize.cpp
+  Copies.cpp
   InsertBarriers.cpp
   LongConcatenations.cpp
   LowerCopies.cpp

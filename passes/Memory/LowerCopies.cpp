@@ -1,5 +1,6 @@
 //===- LowerCopies.cpp - Turn copies into dispatches ----------------------===//
 
+#include "Copies.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "snug/Analysis/EntryPoint.h"
 #include "snug/Analysis/StaticLayout.h"
@@ -13,53 +14,44 @@ namespace snug {
 using namespace mlir;
 using namespace snug;
 
-static void createCopy(OpBuilder &builder, Location location, Value source,
-                       Value target) {
-  if (llvm::is_contained(cast<ShapedType>(source.getType()).getShape(), 0))
-    return;
-  auto dispatch = DispatchOp::create(builder, location, Schedule::Elementwise,
-                                     ValueRange(source), ValueRange(target));
-  Block &body = dispatch.getBody().front();
-  OpBuilder inside = OpBuilder::atBlockEnd(&body);
-  YieldOp::create(inside, location, body.getArguments());
-}
-
-static Value copyToNewBuffer(OpBuilder &builder, Location location,
-                             Value source) {
-  auto type = cast<ShapedType>(source.getType());
-  Value buffer = memref::AllocOp::create(
-      builder, location,
-      MemRefType::get(type.getShape(), type.getElementType()));
-  createCopy(builder, location, source, buffer);
-  return buffer;
-}
-
 static LogicalResult lowerCopy(memref::CopyOp copy) {
+  Value source = copy.getSource(), target = copy.getTarget();
   if (!copy.getSource().getType().hasStaticShape() ||
       !copy.getTarget().getType().hasStaticShape())
     return copy.emitOpError("needs static shapes to become a dispatch");
   OpBuilder builder(copy);
-  Value source = copy.getSource();
-  // Invocations run in any order, so they must not read what others write.
-  if (getRootBuffer(source) == getRootBuffer(copy.getTarget()))
-    source = copyToNewBuffer(builder, copy.getLoc(), source);
-  createCopy(builder, copy.getLoc(), source, copy.getTarget());
+  auto createDispatch = [&](Value from, Value to) {
+    auto dispatch =
+        DispatchOp::create(builder, copy.getLoc(), Schedule::Elementwise,
+                           ValueRange(from), ValueRange(to));
+    Block &body = dispatch.getBody().front();
+    OpBuilder inside = OpBuilder::atBlockEnd(&body);
+    YieldOp::create(inside, copy.getLoc(), body.getArguments());
+    return to;
+  };
+  if (copy.getSource().getType().getNumElements() != 0) {
+    // Invocations run in any order, so they must not read what others write.
+    if (getRootBuffer(source) == getRootBuffer(target))
+      source = createDispatch(source, createBufferLike(builder, source));
+    createDispatch(source, target);
+  }
   copy.erase();
   return success();
 }
 
-static void makeResultsDense(DeliverOp deliver) {
-  OpBuilder builder(deliver);
+static void makeReadable(Operation *reader,
+                         MutableArrayRef<OpOperand> operands) {
+  OpBuilder builder(reader);
   DenseMap<Value, Value> copies;
-  for (OpOperand &operand : deliver.getValuesMutable()) {
-    Value result = operand.get();
-    auto type = dyn_cast<MemRefType>(result.getType());
+  for (OpOperand &operand : operands) {
+    Value value = operand.get();
+    auto type = dyn_cast<MemRefType>(value.getType());
     if (!type || (isDenseRowMajor(type) &&
-                  !getRootBuffer(result).getDefiningOp<LoadOp>()))
+                  !getRootBuffer(value).getDefiningOp<LoadOp>()))
       continue;
-    Value &copy = copies[result];
+    Value &copy = copies[value];
     if (!copy)
-      copy = copyToNewBuffer(builder, result.getLoc(), result);
+      copy = createCopyOf(builder, value);
     operand.set(copy);
   }
 }
@@ -70,11 +62,14 @@ struct LowerCopies : snug::impl::LowerCopiesPassBase<LowerCopies> {
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (!isEntryPoint(function))
         continue;
-      for (auto copy : llvm::to_vector(function.getOps<memref::CopyOp>()))
+      for (auto expose : function.getOps<ExposeOp>())
+        makeReadable(expose, expose.getValueMutable());
+      for (auto deliver : function.getOps<DeliverOp>())
+        makeReadable(deliver, deliver.getValuesMutable());
+      function.walk([&](memref::CopyOp copy) {
         if (failed(lowerCopy(copy)))
           signalPassFailure();
-      for (auto deliver : function.getOps<DeliverOp>())
-        makeResultsDense(deliver);
+      });
     }
   }
 };

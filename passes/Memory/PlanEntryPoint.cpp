@@ -5,6 +5,7 @@
 
 #include "Arena.h"
 
+#include "mlir/IR/Iterators.h"
 #include "snug/Analysis/EntryPlan.h"
 #include "snug/Analysis/EntryPoint.h"
 #include "snug/Dialect/Snug.h"
@@ -15,9 +16,11 @@ using namespace mlir;
 using namespace snug;
 
 static void eraseUnusedBuffers(func::FuncOp entry) {
-  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(entry.front())))
-    if (op.getNumResults() != 0 && isOpTriviallyDead(&op))
-      op.erase();
+  entry.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() == 1 && isa<MemRefType>(op->getResultTypes()[0]) &&
+        isOpTriviallyDead(op))
+      op->erase();
+  });
 }
 
 static LogicalResult placeBuffers(func::FuncOp entry,
@@ -76,7 +79,9 @@ LogicalResult snug::planEntryPoint(func::FuncOp entry,
   FailureOr<EntryLiveness> liveness = computeEntryLiveness(entry);
   if (failed(liveness))
     return failure();
-  bool isPlanned = !entry.getOps<memref::ViewOp>().empty();
+  bool isPlanned =
+      entry.walk([](memref::ViewOp) { return WalkResult::interrupt(); })
+          .wasInterrupted();
   if (isPlanned ? failed(findArena(entry, *liveness))
                 : failed(placeBuffers(entry, *liveness, options)))
     return failure();

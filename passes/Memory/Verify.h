@@ -14,7 +14,7 @@
 
 namespace snug::verify {
 
-/// A `memref.view` of an arena.
+/// A `memref.view` of an arena, or a state, which is an arena by itself.
 struct Buffer {
   mlir::Value view;
   mlir::Value arena;

@@ -3,6 +3,7 @@
 #include "Verify.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "snug/Dialect/Snug.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
 using namespace mlir;
@@ -163,9 +164,9 @@ static LogicalResult checkView(OpResult result, Place &place) {
   return diagnostic;
 }
 
-static LogicalResult addViews(const Buffer &buffer, Plan &plan) {
-  plan.places[buffer.view] = {&buffer, buffer.bytes.begin};
-  SmallVector<Value> worklist = {buffer.view};
+static LogicalResult addViews(Value whole, const Buffer &buffer, Plan &plan) {
+  plan.places[whole] = {&buffer, buffer.bytes.begin};
+  SmallVector<Value> worklist = {whole};
   while (!worklist.empty()) {
     Value source = worklist.pop_back_val();
     for (Operation *user : source.getUsers())
@@ -196,7 +197,17 @@ LogicalResult snug::verify::readPlan(func::FuncOp function,
     plan.buffers.push_back(
         {view, view.getSource(), getFootprint(view, offsetBytes)->span});
     isValid &= succeeded(checkBuffer(plan.buffers.back(), alignmentBytes)) &&
-               succeeded(addViews(plan.buffers.back(), plan));
+               succeeded(addViews(view, plan.buffers.back(), plan));
+  });
+  DenseMap<Attribute, const Buffer *> states;
+  function.walk([&](snug::LoadOp load) {
+    if (!load.getIsState() || !isa<MemRefType>(load.getType()))
+      return;
+    const Buffer *&buffer = states[load.getSymbolAttr()];
+    std::optional<Footprint> footprint = getFootprint(load, /*baseBytes=*/0);
+    if (!buffer && footprint)
+      buffer = &plan.buffers.emplace_back(Buffer{load, load, footprint->span});
+    isValid &= !buffer || succeeded(addViews(load, *buffer, plan));
   });
   return success(isValid);
 }

@@ -1,10 +1,14 @@
 //===- VerifyEntryPoint.cpp - Check overlaps and barriers in one sweep ----===//
 // Replays the steps of an entry point, with ordered maps of the bytes that are
 // live, and of those read and written since the last barrier. It stops at the
-// first error. Cost: O(n log n) in the operands of all steps.
+// first error. One pass over each body is enough, since no access may be left
+// unordered at a body's edge, and a loop uses its outer buffers at both its
+// ends. Cost: O(n log n) in the operands of all steps, times the depth of
+// loops.
 //===----------------------------------------------------------------------===//
 
 #include "Verify.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "snug/Dialect/Snug.h"
 
 #include <map>
@@ -60,6 +64,13 @@ private:
   std::map<int64_t, Piece> pieces;
 };
 
+struct Step {
+  Operation *op;
+  SmallVector<const Buffer *> buffers;
+  /// Control passes here from or to a place that the sweep does not follow.
+  bool isEdge = false;
+};
+
 class Sweep {
 public:
   explicit Sweep(const Plan &plan) : plan(plan) {}
@@ -73,14 +84,20 @@ private:
   std::optional<Footprint> getPlacedFootprint(Value memref) const;
   bool isInPlace(DispatchOp dispatch) const;
   LogicalResult checkUnderstood(Operation *op) const;
-  LogicalResult beginLives(Operation *step, ValueRange memrefs);
-  void endLife(Operation *step, const Buffer *buffer);
+  LogicalResult addSteps(Block &block);
+  LogicalResult addControlSteps(Operation *op);
+  LogicalResult beginLives(const Step &step, ArrayRef<const Buffer *> buffers);
+  void endLife(const Step &step, const Buffer *buffer);
   LogicalResult checkOperands(DispatchOp dispatch) const;
   LogicalResult checkBarriers(DispatchOp dispatch);
-  LogicalResult checkDispatch(DispatchOp dispatch);
+  LogicalResult checkDispatch(const Step &step);
+  LogicalResult checkEdge(Operation *op) const;
 
   const Plan &plan;
-  DenseMap<const Buffer *, Operation *> lastUses;
+  SmallVector<Step> steps;
+  DenseMap<const Buffer *, const Step *> lastUses;
+  /// A dispatch that no barrier has followed yet.
+  Operation *unordered = nullptr;
   DenseSet<const Buffer *> liveBuffers;
   /// For each arena.
   DenseMap<Value, UseMap> live, read, written;
@@ -129,21 +146,59 @@ LogicalResult Sweep::checkUnderstood(Operation *op) const {
          << "'";
 }
 
-LogicalResult Sweep::beginLives(Operation *step, ValueRange memrefs) {
-  for (const Buffer *buffer : getBuffers(memrefs)) {
-    if (!liveBuffers.insert(buffer).second)
-      continue;
-    if (const Use *other = live[buffer->arena].find(*buffer)) {
-      reportOverlap(step, *buffer, *other->buffer, lastUses[other->buffer]);
+LogicalResult Sweep::addControlSteps(Operation *op) {
+  size_t first = steps.size();
+  for (Region &region : op->getRegions()) {
+    steps.push_back({op, {}, /*isEdge=*/true});
+    if (!region.empty() && failed(addSteps(region.front())))
       return failure();
-    }
-    live[buffer->arena].insert({buffer, step});
+  }
+  steps.push_back({op, {}, /*isEdge=*/true});
+  if (isa<scf::IfOp>(op))
+    return success();
+  SetVector<const Buffer *> outer;
+  for (const Step &step : llvm::drop_begin(steps, first))
+    for (const Buffer *buffer : step.buffers)
+      if (!op->isAncestor(buffer->view.getDefiningOp()))
+        outer.insert(buffer);
+  steps[first].buffers.assign(outer.begin(), outer.end());
+  steps.back().buffers = steps[first].buffers;
+  return success();
+}
+
+LogicalResult Sweep::addSteps(Block &block) {
+  for (Operation &op : block) {
+    if (isa<ReceiveOp, DispatchOp, BarrierOp, ExposeOp, DeliverOp>(op))
+      steps.push_back({&op, getBuffers(op.getOperands())});
+    else if (isa<memref::LoadOp>(op)) // The launcher reads a predicate.
+      steps.push_back({&op, getBuffers(op.getOperands()), /*isEdge=*/true});
+    else if (failed(isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op) &&
+                            op.getNumResults() == 0 &&
+                            getBuffers(op.getOperands()).empty()
+                        ? addControlSteps(&op)
+                        : checkUnderstood(&op)))
+      return failure();
   }
   return success();
 }
 
-void Sweep::endLife(Operation *step, const Buffer *buffer) {
-  if (lastUses[buffer] == step && liveBuffers.erase(buffer))
+LogicalResult Sweep::beginLives(const Step &step,
+                                ArrayRef<const Buffer *> buffers) {
+  for (const Buffer *buffer : buffers) {
+    if (!liveBuffers.insert(buffer).second)
+      continue;
+    if (const Use *other = live[buffer->arena].find(*buffer)) {
+      reportOverlap(step.op, *buffer, *other->buffer,
+                    lastUses[other->buffer]->op);
+      return failure();
+    }
+    live[buffer->arena].insert({buffer, step.op});
+  }
+  return success();
+}
+
+void Sweep::endLife(const Step &step, const Buffer *buffer) {
+  if (lastUses[buffer] == &step && liveBuffers.erase(buffer))
     live[buffer->arena].erase(buffer->bytes);
 }
 
@@ -211,40 +266,49 @@ LogicalResult Sweep::checkBarriers(DispatchOp dispatch) {
   return success();
 }
 
-LogicalResult Sweep::checkDispatch(DispatchOp dispatch) {
-  if (failed(beginLives(dispatch, dispatch.getInputs())))
+LogicalResult Sweep::checkDispatch(const Step &step) {
+  auto dispatch = cast<DispatchOp>(step.op);
+  unordered = dispatch;
+  if (failed(beginLives(step, getBuffers(dispatch.getInputs()))))
     return failure();
   // An input that dies here may hand its bytes to another buffer.
   if (isInPlace(dispatch))
-    endLife(dispatch,
-            getBuffer(dispatch.getInputs()[*dispatch.getOverwrites()]));
-  return success(succeeded(beginLives(dispatch, dispatch.getOutputs())) &&
-                 succeeded(checkOperands(dispatch)) &&
-                 succeeded(checkBarriers(dispatch)));
+    endLife(step, getBuffer(dispatch.getInputs()[*dispatch.getOverwrites()]));
+  return success(
+      succeeded(beginLives(step, getBuffers(dispatch.getOutputs()))) &&
+      succeeded(checkOperands(dispatch)) && succeeded(checkBarriers(dispatch)));
+}
+
+LogicalResult Sweep::checkEdge(Operation *op) const {
+  if (!unordered)
+    return success();
+  InFlightDiagnostic diagnostic = emitError(op->getLoc());
+  diagnostic << "missing barrier at the edge of a loop or a branch";
+  diagnostic.attachNote(unordered->getLoc())
+      << "this dispatch may still be running";
+  return diagnostic;
 }
 
 LogicalResult Sweep::run(func::FuncOp entry) {
-  SmallVector<Operation *> steps;
-  for (Operation &op : entry.front()) {
-    if (isa<ReceiveOp, DispatchOp, BarrierOp, DeliverOp>(op))
-      steps.push_back(&op);
-    else if (failed(checkUnderstood(&op)))
-      return failure();
-  }
-  for (Operation *step : steps)
-    for (const Buffer *buffer : getBuffers(step->getOperands()))
-      lastUses[buffer] = step;
+  if (failed(addSteps(entry.front())))
+    return failure();
+  for (auto expose : entry.getOps<ExposeOp>())
+    llvm::append_range(steps.back().buffers, getBuffers(expose.getValue()));
+  for (const Step &step : steps)
+    for (const Buffer *buffer : step.buffers)
+      lastUses[buffer] = &step;
 
-  for (Operation *step : steps) {
-    if (isa<BarrierOp>(step)) {
+  for (const Step &step : steps) {
+    if (isa<BarrierOp>(step.op)) {
       read.clear();
       written.clear();
+      unordered = nullptr;
     }
-    auto dispatch = dyn_cast<DispatchOp>(step);
-    if (failed(dispatch ? checkDispatch(dispatch)
-                        : beginLives(step, step->getOperands())))
+    if ((step.isEdge && failed(checkEdge(step.op))) ||
+        failed(isa<DispatchOp>(step.op) ? checkDispatch(step)
+                                        : beginLives(step, step.buffers)))
       return failure();
-    for (const Buffer *buffer : getBuffers(step->getOperands()))
+    for (const Buffer *buffer : step.buffers)
       endLife(step, buffer);
   }
   return success();

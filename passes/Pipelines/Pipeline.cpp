@@ -11,6 +11,7 @@ void snug::buildPipeline(OpPassManager &manager,
 
   manager.addPass(createHoistConstantsPass());
   manager.addPass(createPostponeConstantsPass());
+  manager.addPass(createSplitConstantsPass());
 
   manager.addPass(createFormDispatchesPass());
   manager.addPass(createChooseLayoutsPass());

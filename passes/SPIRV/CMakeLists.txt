@@ -7,6 +7,7 @@ target_sources(SnugCompiler PRIVATE
   KernelBuilder.cpp
   LegalizeArithmetic.cpp
   LowerToSPIRV.cpp
+  MatrixVectorSchedule.cpp
   OutlineKernels.cpp
   RegisterTileSchedule.cpp
   RowSchedule.cpp

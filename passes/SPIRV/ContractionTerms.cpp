@@ -49,14 +49,17 @@ bool ContractionTerms::areAdjacent(const Contraction::Side &side,
   return first && last && *last - *first == 3;
 }
 
+Value ContractionTerms::add(Value left, Value right) {
+  if (type.isFloat())
+    return arith::AddFOp::create(kernel.builder, left, right);
+  return arith::AddIOp::create(kernel.builder, left, right);
+}
+
 Value ContractionTerms::multiplyAdd(Value left, Value right, Value sum) {
-  KernelBuilder &builder = kernel.builder;
   // GPU drivers fuse these two. Asked for an fma, lavapipe is a third slower.
   if (type.isFloat())
-    return arith::AddFOp::create(builder, sum,
-                                 arith::MulFOp::create(builder, left, right));
-  return arith::AddIOp::create(builder, sum,
-                               arith::MulIOp::create(builder, left, right));
+    return add(sum, arith::MulFOp::create(kernel.builder, left, right));
+  return add(sum, arith::MulIOp::create(kernel.builder, left, right));
 }
 
 void ContractionTerms::store(const IndexExpr &batch, const IndexExpr &row,
@@ -67,12 +70,7 @@ void ContractionTerms::store(const IndexExpr &batch, const IndexExpr &row,
 
   Value initial = kernel.reader.readInitial(nest.op, 0, loops);
   Value product = nest.op->getResult(0);
-  if (type.isFloat())
-    kernel.reader.provide(product,
-                          arith::AddFOp::create(kernel.builder, initial, sum));
-  else
-    kernel.reader.provide(product,
-                          arith::AddIOp::create(kernel.builder, initial, sum));
+  kernel.reader.provide(product, add(initial, sum));
   kernel.storeResult(rows.getIndex(
       kernel.result, rows.getRow(product, applyMap(nest.outputMap, loops))));
 }

@@ -166,7 +166,6 @@ Value ElementReader::readConcat(tensor::ConcatOp op, const Index &index) {
   return element;
 }
 
-/// Offsets known only at run time are clamped, to keep the slice in `whole`.
 Index ElementReader::getOffsets(OffsetSizeAndStrideOpInterface op,
                                 Value whole) {
   Index offsets;
@@ -183,13 +182,9 @@ Index ElementReader::getOffsets(OffsetSizeAndStrideOpInterface op,
 }
 
 Value ElementReader::readSlice(tensor::ExtractSliceOp op, const Index &index) {
-  Index source = getOffsets(op, op.getSource());
-  llvm::SmallBitVector dropped = op.getDroppedDims();
-  auto next = index.begin();
-  for (auto [dim, stride] : llvm::enumerate(op.getStaticStrides()))
-    if (!dropped[dim])
-      source[dim] = source[dim] + *next++ * stride;
-  return read(op.getSource(), source);
+  return read(op.getSource(),
+              addSliceIndex(getOffsets(op, op.getSource()),
+                            op.getStaticStrides(), op.getDroppedDims(), index));
 }
 
 Value ElementReader::readInsertion(tensor::InsertSliceOp op,

@@ -37,6 +37,9 @@ public:
   mlir::Value readInitial(mlir::linalg::GenericOp op, unsigned output,
                           const Index &loops);
 
+  /// Offsets known only at run time are clamped, to keep the slice in `whole`.
+  Index getOffsets(mlir::OffsetSizeAndStrideOpInterface op, mlir::Value whole);
+
 private:
   /// One run of a scalar body.
   struct Frame {
@@ -55,7 +58,6 @@ private:
   mlir::Value readInsertion(mlir::tensor::InsertSliceOp op, const Index &index);
   mlir::Value readPiece(mlir::Value piece, Index index, mlir::Value isInside,
                         mlir::Value otherwise);
-  Index getOffsets(mlir::OffsetSizeAndStrideOpInterface op, mlir::Value whole);
 
   mlir::Value getScalar(mlir::Value value, Frame &frame);
   mlir::Value getScalar(mlir::Value value);

@@ -25,6 +25,17 @@ IndexExpr KernelBuffers::getPosition(unsigned operand,
   return dot(index, layout.strides) + layout.offset;
 }
 
+bool KernelBuffers::coincide(unsigned left, unsigned right) {
+  MemRefType a = getLayout(kernel, left), b = getLayout(kernel, right);
+  if (kernel.getBindings()[left] != kernel.getBindings()[right] ||
+      a.getNumElements() != b.getNumElements())
+    return false;
+  IndexPool pool;
+  IndexExpr number = pool.addVariable(a.getNumElements());
+  return getPosition(left, delinearize(number, a.getShape())).recombine() ==
+         getPosition(right, delinearize(number, b.getShape())).recombine();
+}
+
 Value KernelBuffers::getView(unsigned binding, Type element) {
   BlockArgument &view = views[{binding, element}];
   if (!view)

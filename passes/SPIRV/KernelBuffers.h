@@ -22,6 +22,9 @@ public:
   mlir::Value load(unsigned operand, const Index &index);
   void store(unsigned operand, const Index &index, mlir::Value value);
 
+  /// Whether two operands are the same elements, in the same order.
+  bool coincide(unsigned left, unsigned right);
+
   /// Vectorises, and gives the function an argument for each way in which it
   /// sees a binding.
   void finish();

@@ -67,11 +67,24 @@ static LogicalResult buildSchedule(KernelContext &context, Schedule schedule) {
       rows->getColumnCount(context.result) != 1)
     return failure();
   ContractionTerms terms(context, *contraction, *rows);
-  if (context.builder.getTarget().tiling == Tiling::Cpu)
+  if (schedule == Schedule::MatrixVector &&
+      chooseSchedule(reductions.front(), context.builder.getTarget()) !=
+          schedule)
+    return failure();
+  if (schedule == Schedule::MatrixVector)
+    buildMatrixVector(terms);
+  else if (context.builder.getTarget().tiling == Tiling::Cpu)
     buildRegisterTiles(terms);
   else
     buildSharedTiles(terms);
   return success();
+}
+
+static int64_t estimateWork(KernelContext &context) {
+  int64_t work = countElements(context.result);
+  for (linalg::GenericOp op : getReductions(context.body))
+    work += llvm::product_of(op.getStaticLoopRanges());
+  return work;
 }
 
 static LogicalResult lowerKernel(KernelOp kernel, const Target &target) {
@@ -113,6 +126,8 @@ static LogicalResult lowerKernel(KernelOp kernel, const Target &target) {
                      builder.getI64IntegerAttr(launch.invocations));
   (*module)->setAttr(sharedBytesAttrName,
                      builder.getI64IntegerAttr(launch.sharedBytes));
+  (*module)->setAttr(workAttrName,
+                     builder.getI64IntegerAttr(estimateWork(context)));
   (*module)->moveBefore(kernel);
   kernel.erase();
   return success();

@@ -29,7 +29,8 @@ struct KernelContext {
   ElementReader reader;
 };
 
-/// Runs any body: each invocation computes a few elements by itself.
+/// Runs any body: each invocation computes a few elements by itself. An
+/// insertion into the tensor that it overwrites stores only the inserted part.
 void buildElementwise(KernelContext &kernel);
 
 /// A team of invocations runs each reduction of a row, then stores the row.
@@ -50,6 +51,7 @@ public:
   /// Whether the side's first four steps, or else its first four positions, are
   /// neighbours in memory.
   bool areAdjacent(const Contraction::Side &side, bool inSteps) const;
+  mlir::Value add(mlir::Value left, mlir::Value right);
   mlir::Value multiplyAdd(mlir::Value left, mlir::Value right, mlir::Value sum);
   /// Runs the fused consumers on a finished sum, and stores their result.
   void store(const IndexExpr &batch, const IndexExpr &row,
@@ -67,6 +69,9 @@ void buildRegisterTiles(ContractionTerms &terms);
 
 /// The `gpu` tiling: a workgroup stages both operands in shared memory.
 void buildSharedTiles(ContractionTerms &terms);
+
+/// For a side of up to three elements: teams stream the other side once.
+void buildMatrixVector(ContractionTerms &terms);
 
 } // namespace snug
 

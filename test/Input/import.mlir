@@ -60,13 +60,12 @@ func.func @all_faults_are_listed(
     %x: tensor<?xf32>,
     // expected-error @below {{unsupported type}}
     %y: tensor<4xi4>,
-    // expected-error @below {{unsupported attribute 'snug.weight'}}
     %w: tensor<4xf32> {snug.weight = "w"},
     // expected-error @below {{more than 2147483647 elements}}
     %huge: tensor<4294967296x4294967296xf32>, %flag: i1) -> tensor<4xf32> {
-  // expected-error @below {{control flow works on scalars only}}
   %r = scf.if %flag -> tensor<4xf32> {
-    %e = math.exp %w : tensor<4xf32>
+    // expected-error @below {{cannot expose "e": it is inside a loop, a branch}}
+    %e = math.exp %w {snug.expose = "e"} : tensor<4xf32>
     scf.yield %e : tensor<4xf32>
   } else {
     scf.yield %w : tensor<4xf32>

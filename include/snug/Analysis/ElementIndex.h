@@ -23,6 +23,10 @@ bool isReshape(mlir::Operation *op);
 std::optional<Index> getViewSourceIndex(mlir::Operation *op,
                                         const Index &index);
 
+/// Where the element at `index` of a slice lies in the whole.
+Index addSliceIndex(Index offsets, mlir::ArrayRef<int64_t> strides,
+                    const llvm::SmallBitVector &dropped, const Index &index);
+
 /// How the loops of a `linalg.generic` relate to one of its results. The
 /// iterator types play no part: the output's map alone says which iterations
 /// meet in one element.
@@ -52,7 +56,7 @@ struct LoopNest {
 };
 
 /// The position in memory that `tensor` at `index` comes from, if the ops back
-/// to a block argument only move elements.
+/// to a block argument or a load only move elements.
 std::optional<IndexExpr> tracePosition(mlir::Value tensor, const Index &index);
 
 } // namespace snug

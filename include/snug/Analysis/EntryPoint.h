@@ -15,16 +15,24 @@ constexpr llvm::StringLiteral optimalAttrName = "snug.optimal";
 /// Whether `function` is a bufferized entry point: it has a `snug.receive`.
 bool isEntryPoint(mlir::func::FuncOp function);
 
+/// The blocks that a loop or a branch of an entry point runs; none for any
+/// other op.
+llvm::SmallVector<mlir::Block *, 2> getControlBodies(mlir::Operation *op);
+
+/// The memref whose element decides a branch, or a loop without a count.
+mlir::Value getPredicate(mlir::Operation *op);
+
 struct EntryLiveness {
-  /// The receive, the dispatches and the deliver, in order.
+  /// The receive, the dispatches and the deliver, in order. A loop or a branch
+  /// is here twice: before its bodies' steps, and after them.
   llvm::SmallVector<mlir::Operation *> steps;
-  /// The root buffers that some step uses, except constants, in order of first
-  /// use: allocations before planning, and views of the arena after it.
+  /// The root buffers that some step uses, except constants and state, in order
+  /// of first use: allocations before planning, and views of the arena after.
   llvm::MapVector<mlir::Value, StepRange> buffers;
 };
 
-/// Reports an error if the entry point holds anything but steps, barriers and
-/// the buffers and static views that they use.
+/// Reports an error if the entry point holds anything but steps, barriers,
+/// exposed values, and the buffers and static views that they use.
 mlir::FailureOr<EntryLiveness> computeEntryLiveness(mlir::func::FuncOp entry);
 
 /// The arena that all of `liveness.buffers` are views of. Reports an error if

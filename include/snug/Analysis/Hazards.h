@@ -9,11 +9,13 @@
 
 namespace snug {
 
-/// A dispatch reads or writes arena bytes [beginByte, endByte).
+/// A dispatch reads or writes bytes [beginByte, endByte) of some memory.
 struct Access {
   uint64_t beginByte = 0;
   uint64_t endByte = 0;
   bool writes = false;
+  /// Null for the arena; else it tells the state.
+  const void *memory = nullptr;
 };
 
 /// Given the accesses of each dispatch, returns the positions of those that

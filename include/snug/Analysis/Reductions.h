@@ -14,6 +14,9 @@ namespace snug {
 /// included; this leaves room for those and for a row kernel's several loops.
 constexpr int64_t maxSerialIterations = 16384;
 
+/// The fewest invocations that share a long sum of a matrix and a vector.
+constexpr int64_t minMatrixVectorTeam = 16;
+
 /// The most reductions in one row kernel.
 constexpr unsigned maxRowReductions = 4;
 
@@ -58,6 +61,12 @@ struct Contraction {
 
 /// The schedule of a dispatch whose first reduction is `op`.
 Schedule chooseSchedule(mlir::linalg::GenericOp op, const Target &target);
+
+/// Whether the schedule is one of those for a `Contraction`.
+inline bool isTiled(Schedule schedule) {
+  return schedule == Schedule::Contraction ||
+         schedule == Schedule::MatrixVector;
+}
 
 /// The most invocations that share one row; a power of two.
 int64_t getMaxTeamSize(const Target &target);

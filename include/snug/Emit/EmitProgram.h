@@ -5,9 +5,19 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "snug/Emit/Report.h"
+#include "snug/Evaluate/ConstantEvaluator.h"
+#include "snug/Format/Reader.h"
 #include "snug/Format/Writer.h"
 
 namespace snug {
+
+struct EmitOptions {
+  ConstantCallbacks callbacks;
+  /// The constants that this file holds are left out.
+  const format::Reader *base = nullptr;
+  /// Called after each constant, with the bytes done and the bytes in all.
+  std::function<void(uint64_t, uint64_t)> onProgress;
+};
 
 /// A file that lacks only its table.
 struct EmittedProgram {
@@ -18,7 +28,8 @@ struct EmittedProgram {
 /// Streams the constants of a module that `snug-pipeline` has lowered into
 /// `writer`, evaluating recipes one at a time, and validates every kernel.
 mlir::FailureOr<EmittedProgram> emitProgram(mlir::ModuleOp module,
-                                            format::Writer &writer);
+                                            format::Writer &writer,
+                                            const EmitOptions &options = {});
 
 } // namespace snug
 

@@ -11,6 +11,10 @@ struct StoredConstant {
   std::string name;
   std::string location;
   uint64_t sizeBytes = 0;
+  /// What was folded into it, and why no more.
+  std::string folding;
+  /// Another program holds it.
+  bool isShared = false;
 };
 
 struct Report {

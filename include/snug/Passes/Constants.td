@@ -2,12 +2,27 @@
 
 include "mlir/Pass/PassBase.td"
 
+def FreezeStatePass : Pass<"snug-freeze-state", "::mlir::ModuleOp"> {
+  let summary = "Turn state into constants";
+  let description = [{
+    Needs imported IR. Each chosen `snug.state` becomes a `snug.constant` with
+    its value, or with its name as the source if it has none. The module's
+    `snug.frozen` lists them.
+
+    Fails on a store to a chosen state, and on an unknown name.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let options = [
+    ListOption<"names", "names", "std::string", "The states to freeze, or all">];
+}
+
 def HoistConstantsPass : Pass<"snug-hoist-constants", "::mlir::ModuleOp"> {
   let summary = "Give each distinct tensor constant one symbol";
   let description = [{
     Replaces every `arith.constant` of a statically shaped tensor by a
     `snug.load`. Equal bytes of one type get one `snug.constant`, whatever their
-    resource names and functions. Splats stay, since they take no memory.
+    resource names, symbols and functions. Splats stay, since they take no
+    memory. Symbols that nothing uses are erased.
   }];
   let dependentDialects = ["::snug::SnugDialect"];
 }
@@ -19,7 +34,32 @@ def PostponeConstantsPass
     Needs hoisted constants. Moves each chain of ops that depends on constants
     alone into the recipe of a new `snug.constant`, and evaluates nothing. A
     chain stays where it is if storing its result would make the stored total
-    larger. Constants that nothing loads are erased.
+    larger, which `snug.unfolded` then explains. Equal chains share one recipe.
+    Constants that nothing loads are erased.
   }];
   let dependentDialects = ["::snug::SnugDialect"];
+}
+
+def SplitConstantsPass : Pass<"snug-split-constants", "::mlir::ModuleOp"> {
+  let summary = "Store each constant past the binding limit in pieces";
+  let description = [{
+    Needs postponed constants. Each piece is a recipe for a range of rows. Ops
+    that read the constant are cut into parts that read one piece each, and a
+    gather from it becomes a chain over the pieces.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def FoldPostponedPass : Pass<"snug-fold-postponed", "::mlir::ModuleOp"> {
+  let summary = "Evaluate recipes into the IR";
+  let description = [{
+    For compilers that use snug's constant passes but not its file. Each recipe
+    becomes a resource of the bytes that `snug-compile` would store; the
+    constant keeps its name and location. Constants that only recipes loaded are
+    erased.
+
+    Fails on a recipe that depends on itself, or on a constant without data.
+  }];
 }

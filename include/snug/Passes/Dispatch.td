@@ -33,7 +33,7 @@ def SplitDispatchesPass : Pass<"snug-split-dispatches", "::mlir::ModuleOp"> {
   let description = [{
     Needs dispatches. Cuts a reduction whose invocations would loop for too long
     into a chain of dispatches, each of which continues from the last one's
-    result. Fails on a tensor that is larger than one binding.
+    result, in a `snug.temp`. Fails on a tensor that is larger than one binding.
   }];
   let dependentDialects = [
     "::snug::SnugDialect", "::mlir::affine::AffineDialect",
@@ -45,8 +45,11 @@ def SchedulePass : Pass<"snug-schedule", "::mlir::ModuleOp"> {
   let description = [{
     Works on the tensor ops of single-block functions, dispatches or not. The
     order is exact on small regions, and never worse than the one given. Ops
-    with side effects keep their order.
+    with side effects keep their order. Where it can, the update of a state or a
+    carried value waits for the readers of the old one, so that it needs no
+    copy. Each `snug.temp` is replaced by its body.
   }];
+  let dependentDialects = ["::mlir::tensor::TensorDialect"];
 }
 
 def ReuseInPlacePass : Pass<"snug-reuse-in-place", "::mlir::ModuleOp"> {
@@ -55,7 +58,8 @@ def ReuseInPlacePass : Pass<"snug-reuse-in-place", "::mlir::ModuleOp"> {
     Needs dispatches in their final order. A result that only reshapes or slices
     a tensor contiguously becomes a view of it. The producers of a concatenation
     write straight into it. A dispatch overwrites an input that dies there, if
-    no invocation can read an element that another has overwritten.
+    no invocation can read an element that another has overwritten. The next
+    value of a state or of a loop's output is computed in the old one's buffer.
   }];
   let dependentDialects = ["::mlir::tensor::TensorDialect"];
 }

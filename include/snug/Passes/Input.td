@@ -6,9 +6,16 @@ def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
   let summary = "Bring a model into the form that the other passes expect";
   let description = [{
     Needs functions on statically shaped tensors. Inlines calls, lowers TOSA,
-    turns immutable globals into constants, scalar arguments and results into
-    rank-0 tensors, and named linalg ops into `linalg.generic`. Drops `cf.assert`
-    and results that nothing reads. Records the target on the module.
+    turns scalar arguments and results into rank-0 tensors, named linalg ops
+    into `linalg.generic`, and scf on tensors into `snug.loop` and
+    `snug.branch`. Drops `cf.assert` and results that nothing reads. Records
+    the target on the module.
+
+    Immutable globals and `snug.weight` arguments become constants. Mutable
+    globals, and `snug.state` arguments and results, become state, which is
+    loaded at the start of a function and stored at its end. An op with
+    `snug.expose` is followed by the op of that name. Dense constants become
+    symbols before anything is folded, unless they could be shapes.
 
     Lists every unsupported op, type and dynamic shape, then fails.
   }];
@@ -19,7 +26,9 @@ def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
     "::mlir::tensor::TensorDialect"];
   let options = [
     Option<"target", "target", "std::string", "\"\"",
-           "gpu, minimal, cpu or a target file; by default the module's, or gpu">];
+           "gpu, minimal, cpu or a target file; by default the module's, or gpu">,
+    Option<"until", "until", "std::string", "\"\"",
+           "End each function that exposes this name there, and return it">];
 }
 
 def LegalizeTypesPass : Pass<"snug-legalize-types", "::mlir::ModuleOp"> {

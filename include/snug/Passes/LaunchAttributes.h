@@ -7,10 +7,12 @@
 
 namespace snug {
 
-/// Attributes of a kernel's `spirv.module`: three i32, an i64 and an i64.
+/// Attributes of a kernel's `spirv.module`: three i32, then an i64 each.
 constexpr llvm::StringLiteral workgroupsAttrName = "snug.workgroups";
 constexpr llvm::StringLiteral invocationsAttrName = "snug.invocations";
 constexpr llvm::StringLiteral sharedBytesAttrName = "snug.shared_bytes";
+/// Roughly how many terms and elements it computes.
+constexpr llvm::StringLiteral workAttrName = "snug.work";
 
 } // namespace snug
 

@@ -5,25 +5,29 @@ include "mlir/Pass/PassBase.td"
 def BufferizePass : Pass<"snug-bufferize", "::mlir::ModuleOp"> {
   let summary = "Turn the tensors between dispatches into buffers";
   let description = [{
-    Needs public functions of `snug.load`, `tensor.empty`, `snug.dispatch`, and
+    Needs public functions of snug's ops on tensors, `tensor.empty`, and
     reshapes and slices with static offsets. Leaves entry points without
     arguments or results, from `snug.receive` to `snug.deliver`, on memrefs with
-    static layouts. Inputs and constants are never written. The bodies of
-    dispatches stay on tensors.
+    static layouts. Lent inputs and constants are never written. Loops and
+    branches become scf ops without results, whose conditions are loaded from
+    memory. The bodies of dispatches stay on tensors.
 
     Fails on any other op.
   }];
   let dependentDialects = [
-    "::snug::SnugDialect", "::mlir::bufferization::BufferizationDialect",
-    "::mlir::memref::MemRefDialect", "::mlir::tensor::TensorDialect"];
+    "::snug::SnugDialect", "::mlir::arith::ArithDialect",
+    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
+    "::mlir::tensor::TensorDialect"];
 }
 
 def LowerCopiesPass : Pass<"snug-lower-copies", "::mlir::ModuleOp"> {
   let summary = "Turn copies into dispatches";
   let description = [{
     Needs bufferized entry points. Replaces each `memref.copy` by an elementwise
-    dispatch. The caller reads results densely from the arena, so a result that
-    is a constant or a strided view is copied to a buffer of its own.
+    dispatch. The caller reads results and exposed values densely from the
+    arena, so one that lies elsewhere, or is strided, is copied to a buffer of
+    its own.
   }];
   let dependentDialects = [
     "::snug::SnugDialect", "::mlir::memref::MemRefDialect"];
@@ -39,7 +43,9 @@ def PlanMemoryPass : Pass<"snug-plan-memory", "::mlir::ModuleOp"> {
     In an entry point, sizes and offsets are multiples of the target's
     alignment. The inputs arrive at step 0, the dispatches are steps 1 to N,
     and the results leave at step N + 1; a buffer is live from the first step
-    that uses it, or a view of it, to the last.
+    that uses it, or a view of it, to the last. A loop or a branch adds a step
+    before its bodies and one after. A buffer from outside a loop that uses it
+    is live throughout the loop, and an exposed one until the last step.
 
     Any other function gets an arena for each memory space, of upstream ops
     only, and frees it on every exit if it freed its buffers. A buffer that
@@ -68,7 +74,8 @@ def InsertBarriersPass : Pass<"snug-insert-barriers", "::mlir::ModuleOp"> {
     Needs planned entry points. Puts a `snug.barrier` before each dispatch that
     reads bytes written since the last barrier, or writes bytes read or written
     since then. An operand counts as all of its root buffer, since that is what
-    its descriptor covers.
+    its descriptor covers. No dispatch is left unordered at the start or the end
+    of a loop or a branch.
   }];
   let dependentDialects = ["::snug::SnugDialect"];
 }

@@ -3,6 +3,7 @@
 #ifndef SNUG_PASSES_REWRITES_H
 #define SNUG_PASSES_REWRITES_H
 
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
@@ -22,8 +23,19 @@ mlir::Value createReshape(mlir::OpBuilder &builder, mlir::Location location,
 /// only the other outputs that it depends on, as an argmax does on its maximum.
 void separateResults(mlir::Block &block);
 
-/// Erases the constants that nothing loads.
-void eraseUnusedConstants(mlir::ModuleOp module);
+/// Gives the users of `op` the result of one op for each of `sizes`, which are
+/// consecutive ranges of `loop`. Along a reduction each continues from the one
+/// before; else their results are concatenated. `op` is left without users.
+llvm::SmallVector<mlir::linalg::GenericOp>
+splitLoop(mlir::linalg::GenericOp op, unsigned loop,
+          llvm::ArrayRef<int64_t> sizes);
+
+/// Erases the constants and states that nothing loads or stores.
+void eraseUnusedSymbols(mlir::ModuleOp module);
+
+/// Replaces each `snug.temp` by its body, on empty tensors. Scratch then lives
+/// from its first use to its last, as any buffer does.
+void inlineScratchScopes(mlir::Operation *root);
 
 } // namespace snug
 

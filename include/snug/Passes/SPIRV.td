@@ -15,8 +15,8 @@ def LowerToSPIRVPass : Pass<"snug-lower-to-spirv", "::mlir::ModuleOp"> {
   let summary = "Generate each kernel by its schedule, as SPIR-V";
   let description = [{
     Replaces each `snug.kernel` by a `spirv.module` of the same name, whose
-    attributes `snug.workgroups`, `snug.invocations` and `snug.shared_bytes` say
-    how to launch it. i64 is emulated where the target lacks it.
+    attributes `snug.workgroups`, `snug.invocations`, `snug.shared_bytes` and
+    `snug.work` say how to launch it. i64 is emulated where the target lacks it.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",

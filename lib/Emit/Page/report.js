@@ -107,7 +107,9 @@ class Chart {
 
   constructor(entry) {
     this.entry = entry;
-    this.allSteps = entry.dispatches + 2;
+    // Loops and branches take steps too.
+    this.allSteps = entry.buffers.reduce(
+      (steps, buffer) => Math.max(steps, buffer.upper), entry.dispatches + 2);
     this.allBytes = Math.max(entry.arena_bytes, 1) * 1.03;
     // Browsers draw in single precision, so offsets are scaled down.
     this.unitsPerByte = 1000 / this.allBytes;
@@ -343,10 +345,11 @@ function makeConstants() {
     html("tr", {}, cutText(constant.name),
       html("td", { class: "number" }, size(constant.size)),
       html("td", {}, bar(constant.size / largest.size)),
+      html("td", {}, (constant.shared ? "shared; " : "") + constant.folding),
       html("td", {}, place(constant.location)));
   return html("section", { class: "constants" },
     html("h2", {}, "Constants by size"),
-    cappedTable({ Constant: "", Size: "number", "": "label", Source: "label" },
+    cappedTable({ Constant: "", Size: "number", "": "label", Folding: "", Source: "label" },
       details.constants, makeRow));
 }
 

@@ -1,7 +1,7 @@
 //===- CompileForHost.h - Run tensor code on the CPU ------------*- C++ -*-===//
 
-#ifndef SNUG_LIB_EMIT_COMPILEFORHOST_H
-#define SNUG_LIB_EMIT_COMPILEFORHOST_H
+#ifndef SNUG_LIB_EVALUATE_COMPILEFORHOST_H
+#define SNUG_LIB_EVALUATE_COMPILEFORHOST_H
 
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -14,6 +14,9 @@ namespace snug {
 /// failure.
 std::unique_ptr<mlir::ExecutionEngine> compileForHost(mlir::ModuleOp module);
 
+/// Adds what that needs, for use inside a pass.
+void getHostDialects(mlir::DialectRegistry &registry);
+
 } // namespace snug
 
-#endif // SNUG_LIB_EMIT_COMPILEFORHOST_H
+#endif // SNUG_LIB_EVALUATE_COMPILEFORHOST_H

@@ -11,6 +11,8 @@
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/Passes.h"
 #include "snug/Analysis/ElementIndex.h"
 #include "llvm/Support/TargetSelect.h"
@@ -98,9 +100,11 @@ static LogicalResult bufferize(ModuleOp module) {
   return bufferization::runOneShotBufferize(module, options, state);
 }
 
-static LogicalResult lowerToLLVM(ModuleOp module) {
-  PassManager manager(module.getContext());
+static void addLoweringToLLVM(OpPassManager &manager) {
   bufferization::buildBufferDeallocationPipeline(manager, {});
+  // Without this, a chain that did not fuse holds all its buffers to the end.
+  manager.addNestedPass<func::FuncOp>(
+      bufferization::createOptimizeAllocationLivenessPass());
   manager.addPass(createConvertLinalgToLoopsPass());
   manager.addPass(memref::createExpandStridedMetadataPass());
   manager.addPass(createLowerAffinePass());
@@ -111,12 +115,21 @@ static LogicalResult lowerToLLVM(ModuleOp module) {
   manager.addPass(createConvertFuncToLLVMPass({/*useBarePtrCallConv=*/true}));
   manager.addPass(createConvertToLLVMPass());
   manager.addPass(createReconcileUnrealizedCastsPass());
-  return manager.run(module);
+}
+
+void snug::getHostDialects(DialectRegistry &registry) {
+  OpPassManager manager(ModuleOp::getOperationName());
+  addLoweringToLLVM(manager);
+  manager.getDependentDialects(registry);
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
 }
 
 std::unique_ptr<ExecutionEngine> snug::compileForHost(ModuleOp module) {
   guardAgainstFaults(module);
-  if (failed(bufferize(module)) || failed(lowerToLLVM(module)))
+  PassManager lowering(module.getContext());
+  addLoweringToLLVM(lowering);
+  if (failed(bufferize(module)) || failed(lowering.run(module)))
     return nullptr;
 
   llvm::InitializeNativeTarget();

@@ -1,0 +1,53 @@
+//===- ConstantStore.h - Give constants and state their places --*- C++ -*-===//
+
+#ifndef SNUG_LIB_EMIT_CONSTANTSTORE_H
+#define SNUG_LIB_EMIT_CONSTANTSTORE_H
+
+#include "snug/Emit/EmitProgram.h"
+#include "snug/Format/Target.h"
+
+namespace snug {
+
+/// The type and the shape, at offset 0.
+format::Tensor describeTensor(mlir::Type type);
+
+/// Writes each constant when it is first bound, and fills the program's table
+/// and report with where everything outside the arena lies.
+class ConstantStore {
+public:
+  ConstantStore(mlir::ModuleOp module, format::Writer &writer,
+                const EmitOptions &options, EmittedProgram &program);
+
+  mlir::LogicalResult addStates();
+
+  /// Where the constant or the state that `load` names starts.
+  mlir::FailureOr<format::Range> getPlace(LoadOp load);
+
+private:
+  format::Range reserve(format::BlockKind kind, uint64_t sizeBytes);
+  mlir::LogicalResult addState(StateOp state);
+  mlir::FailureOr<format::Range> addConstant(ConstantOp constant);
+  mlir::FailureOr<format::StoredBytes> write(llvm::ArrayRef<char> bytes);
+  /// Null if the base does not hold these bytes.
+  mlir::FailureOr<const format::Constant *>
+  findInBase(llvm::ArrayRef<char> bytes);
+  void advance(uint64_t sizeBytes);
+
+  mlir::ModuleOp module;
+  format::Writer &writer;
+  const EmitOptions &options;
+  format::Program &table;
+  Report &report;
+  Target target;
+  mlir::SymbolTable symbols;
+  ConstantEvaluator evaluator;
+  llvm::DenseMap<mlir::Attribute, format::Range> places;
+  /// By whether the bytes lie in the base, and by their offset in their file.
+  std::map<std::pair<bool, uint64_t>, format::Range> placesOfBytes;
+  std::multimap<format::Hash, const format::Constant *> baseConstants;
+  uint64_t doneBytes = 0, totalBytes = 0;
+};
+
+} // namespace snug
+
+#endif // SNUG_LIB_EMIT_CONSTANTSTORE_H

@@ -1,0 +1,2 @@
+target_sources(SnugCompiler PRIVATE CompileForHost.cpp ConstantEvaluator.cpp)
+target_link_libraries(SnugCompiler PUBLIC MLIRExecutionEngineShared)

@@ -1,0 +1,61 @@
+//===- FoldPostponed.cpp - Evaluate recipes into the IR -------------------===//
+
+#include "mlir/IR/AsmState.h"
+#include "snug/Evaluate/ConstantEvaluator.h"
+#include "snug/Passes/Constants.h"
+
+namespace snug {
+#define GEN_PASS_DEF_FOLDPOSTPONEDPASS
+#include "snug/Passes/Constants.h.inc"
+} // namespace snug
+
+using namespace mlir;
+using namespace snug;
+
+/// Of a resource's bytes; enough for any element and for vector loads.
+constexpr size_t alignmentBytes = 16;
+
+namespace {
+struct FoldPostponedPass
+    : snug::impl::FoldPostponedPassBase<FoldPostponedPass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    ConstantEvaluator::getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    // A recipe that only other recipes load is evaluated as part of them.
+    DenseSet<StringRef> needed, loadedByRecipes;
+    module.walk([&](LoadOp load) {
+      (load->getParentOfType<ConstantOp>() ? loadedByRecipes : needed)
+          .insert(load.getSymbol());
+    });
+    SmallVector<std::pair<ConstantOp, ElementsAttr>> folded;
+    ConstantEvaluator evaluator(module);
+    for (auto constant : module.getOps<ConstantOp>()) {
+      if (!constant.hasRecipe() ||
+          (loadedByRecipes.contains(constant.getSymName()) &&
+           !needed.contains(constant.getSymName())))
+        continue;
+      FailureOr<ArrayRef<char>> bytes = evaluator.evaluate(constant);
+      if (failed(bytes))
+        return signalPassFailure();
+      folded.emplace_back(constant,
+                          DenseResourceElementsAttr::get(
+                              constant.getTensorType(), constant.getSymName(),
+                              HeapAsmResourceBlob::allocateAndCopyWithAlign(
+                                  *bytes, alignmentBytes)));
+    }
+    for (auto [constant, value] : folded) {
+      constant.setValueAttr(value);
+      constant.getRecipe().dropAllReferences();
+      constant.getRecipe().getBlocks().clear();
+    }
+    for (auto constant :
+         llvm::make_early_inc_range(module.getOps<ConstantOp>()))
+      if (loadedByRecipes.contains(constant.getSymName()) &&
+          !needed.contains(constant.getSymName()))
+        constant.erase();
+  }
+};
+} // namespace

@@ -1,0 +1,67 @@
+//===- ExposedValues.cpp - Expose values, and end a run at one ------------===//
+
+#include "ImportSteps.h"
+
+#include "snug/Analysis/Slices.h"
+#include "snug/Dialect/Snug.h"
+
+using namespace mlir;
+using namespace snug;
+
+static LogicalResult expose(Operation *op, Attribute attribute) {
+  auto label = dyn_cast<StringAttr>(attribute);
+  if (!label || label.empty())
+    return emitError(op->getLoc())
+           << "'" << exposeAttrName << "' needs a name, as a string";
+  if (op->getNumResults() == 0 ||
+      !(isa<TensorType>(op->getResultTypes().front()) ||
+        op->getResultTypes().front().isIntOrIndexOrFloat()))
+    return emitError(op->getLoc())
+           << "cannot expose " << label
+           << ": this op has no tensor or number as its first result";
+  OpBuilder builder(op->getContext());
+  builder.setInsertionPointAfter(op);
+  ExposeOp::create(builder, op->getLoc(), label,
+                   wrapScalar(builder, op->getResult(0)));
+  return success();
+}
+
+LogicalResult snug::importExposedValues(ModuleOp module) {
+  bool isValid = true;
+  module.walk([&](Operation *op) {
+    if (Attribute attribute = op->removeDiscardableAttr(exposeAttrName))
+      isValid &= succeeded(expose(op, attribute));
+  });
+  return success(isValid);
+}
+
+static void cutAfter(ExposeOp last) {
+  auto function = cast<func::FuncOp>(last->getParentOp());
+  Block &body = function.front();
+  while (&body.back() != last)
+    body.back().erase();
+  auto builder = OpBuilder::atBlockEnd(&body);
+  func::ReturnOp::create(builder, last.getLoc(), last.getValue());
+  function.removeResAttrsAttr();
+  function.setType(builder.getFunctionType(function.getArgumentTypes(),
+                                           last.getValue().getType()));
+  eraseDeadOps(body);
+}
+
+LogicalResult snug::cutAfterExposed(ModuleOp module, StringRef label) {
+  SmallVector<ExposeOp> matches;
+  SetVector<StringRef> labels;
+  module.walk([&](ExposeOp op) {
+    labels.insert(op.getLabel());
+    if (op.getLabel() == label)
+      matches.push_back(op);
+  });
+  if (matches.empty())
+    return emitError(UnknownLoc::get(module.getContext()))
+           << "cannot end the run at '" << label << "': "
+           << (labels.empty() ? "no value is exposed"
+                              : "the exposed values are '" +
+                                    llvm::join(labels, "', '") + "'");
+  llvm::for_each(matches, cutAfter);
+  return success();
+}
