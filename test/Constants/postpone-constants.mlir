@@ -47,3 +47,22 @@ func.func @raw() -> tensor<4xf32> {
   %table = snug.load @table : tensor<4xf32>
   return %table : tensor<4xf32>
 }
+
+// -----
+// CHECK: snug.constant @w.folded
+// CHECK-NOT: snug.constant
+// CHECK-LABEL: @equal_work_has_one_recipe
+// CHECK-NEXT: snug.load @w.folded
+// CHECK-LABEL: @equal_work_elsewhere
+// CHECK-NEXT: snug.load @w.folded
+snug.constant @w : tensor<2xf32> from "w"
+func.func @equal_work_has_one_recipe() -> tensor<2xf32> {
+  %w = snug.load @w : tensor<2xf32>
+  %r = math.exp %w : tensor<2xf32>
+  return %r : tensor<2xf32>
+}
+func.func @equal_work_elsewhere() -> tensor<2xf32> {
+  %w = snug.load @w : tensor<2xf32>
+  %r = math.exp %w : tensor<2xf32>
+  return %r : tensor<2xf32>
+}

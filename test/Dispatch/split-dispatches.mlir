@@ -10,7 +10,9 @@ func.func @at_the_limit(%x: tensor<16384xf32>, %start: tensor<f32>) -> tensor<f3
 }
 
 // CHECK-LABEL: @past_the_limit
-// CHECK: %[[FIRST:.+]] = snug.dispatch elementwise
+// CHECK: snug.temp
+// CHECK-NEXT: ^bb0(%[[SCRATCH:.+]]: tensor<f32>):
+// CHECK: %[[FIRST:.+]] = snug.dispatch elementwise {{.+}} outs(%[[SCRATCH]] :
 // CHECK: tensor.extract_slice %{{.+}}[0] [8193]
 // CHECK: snug.dispatch elementwise ins(%arg0, %[[FIRST]] :
 // CHECK: tensor.extract_slice %{{.+}}[8193] [8192]

@@ -5,6 +5,8 @@ import itertools
 import json
 import re
 import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +28,7 @@ DTYPES = {
 BUFFERIZE = [
     "func.func(convert-elementwise-to-linalg)",
     "one-shot-bufferize{bufferize-function-boundaries "
-    "function-boundary-type-conversion=identity-layout-map}",
+    "function-boundary-type-conversion=identity-layout-map allow-return-allocs-from-loops}",
     "buffer-results-to-out-params{modify-public-functions}",
 ]
 LOWER_TO_LLVM = [
@@ -99,6 +101,23 @@ def target_file(folder, **fields):
     return path
 
 
+def refuse_run(*arguments):
+    """The one line with which snug-run fails."""
+    done = tool("snug-run", *arguments, check=False)
+    assert done.returncode == 1
+    [line] = done.stderr.splitlines()
+    return line
+
+
+@dataclass
+class Call:
+    entry: str = "main"
+    inputs: Sequence = ()
+    results: int = 0
+    reads: Sequence = ()
+    flags: Sequence = ()
+
+
 class Compiled:
     def __init__(self, folder, text, target="gpu", *flags):
         self.folder, self.path = folder, folder / "model.snug"
@@ -114,7 +133,7 @@ class Compiled:
         """Checks the report's buffers against each other, and returns the most bytes live."""
         buffers = self.entry["buffers"]
         peak_bytes = 0
-        for step in range(self.entry["dispatches"] + 2):
+        for step in range(max(b["upper"] for b in buffers)):
             live = sorted(
                 (b["offset"], b["size"]) for b in buffers if b["lower"] <= step < b["upper"]
             )
@@ -143,6 +162,24 @@ class Compiled:
         plain = [np.load(path) for path in outputs]
         tool("snug-run", self.path, "--poison", *flags)
         for path, result in zip(outputs, plain, strict=True):
+            np.testing.assert_array_equal(np.load(path), result)
+        return plain
+
+    def session(self, calls, *flags):
+        """Makes the calls in one process, as `run` does. Gives the results, then reads, of each."""
+        outputs, flags = [], list(flags)
+        for number, call in enumerate(calls):
+            flags += [f"--entry={call.entry}", *call.flags]
+            for i, array in enumerate(call.inputs):
+                np.save(self.folder / f"in{number}_{i}.npy", array)
+                flags.append(f"--input={self.folder}/in{number}_{i}.npy")
+            kinds = ["--output"] * call.results + [f"--read={name}" for name in call.reads]
+            outputs.append([self.folder / f"out{number}_{i}.npy" for i in range(len(kinds))])
+            flags += [f"{kind}={path}" for kind, path in zip(kinds, outputs[-1], strict=True)]
+        tool("snug-run", self.path, "--validate", *flags)
+        plain = [[np.load(path) for path in paths] for paths in outputs]
+        tool("snug-run", self.path, "--poison", *flags)
+        for path, result in zip(itertools.chain(*outputs), itertools.chain(*plain), strict=True):
             np.testing.assert_array_equal(np.load(path), result)
         return plain
 

@@ -41,25 +41,41 @@ class RandomGraph:
     """Every op keeps its values near [-1, 1], so that one tolerance fits all results."""
 
     def __init__(self, seed, op_count):
+        self.start(seed)
+        self.add_ops(op_count)
+        extra = self.random.sample(self.values, 2)
+        results = [value for value in self.values if value in self.unread] + extra
+        self.text = function(
+            self.inputs, "\n".join(self.lines), *((v.name, v.type) for v in results)
+        )
+
+    def start(self, seed):
         self.random = random.Random(seed)
         self.lines = []
         shapes = [self.random.choices(EXTENTS[1:-1], k=self.random.randint(2, 3)) for _ in range(2)]
         self.inputs = [normal(*shape, seed=i) for i, shape in enumerate(shapes)]
         self.values = [Value(f"%x{i}", array.shape) for i, array in enumerate(self.inputs)]
         self.unread = set()
+
+    def get_steps(self):
         steps = [self.unary, self.binary, self.binary, self.reshape, self.transpose, self.slice]
-        steps += [self.insert, self.concat, self.pad, self.matmul, self.reduce, self.normalize]
-        while len(self.values) < op_count:
+        return [
+            *steps,
+            self.insert,
+            self.concat,
+            self.pad,
+            self.matmul,
+            self.reduce,
+            self.normalize,
+        ]
+
+    def add_ops(self, value_count):
+        while len(self.values) < value_count:
             source = self.pick()
-            if result := self.random.choice(steps)(source):
+            if result := self.random.choice(self.get_steps())(source):
                 self.values.append(result)
                 self.unread.discard(source)
                 self.unread.add(result)
-        extra = self.random.sample(self.values, 2)
-        results = [value for value in self.values if value in self.unread] + extra
-        self.text = function(
-            self.inputs, "\n".join(self.lines), *((v.name, v.type) for v in results)
-        )
 
     def pick(self):
         return self.random.choice(self.values[-2:] if self.random.random() < 0.7 else self.values)
@@ -173,8 +189,8 @@ class RandomGraph:
             shape, f"tensor.extract_slice {source.name}{window} : {source.type} to RESULT"
         )
 
-    def insert(self, source):
-        shape, window = self.choose_window(source.shape)
+    def insert(self, source, place=None):
+        shape, window = place or self.choose_window(source.shape)
         piece = self.pick_shaped(shape)
         return self.emit(
             source.shape,

@@ -120,3 +120,20 @@ def test_limits_below_what_vulkan_promises(tmp_path, tiling, limits):
     invocations = int(re.search(r"LocalSize (\d+)", kernel).group(1))
     assert invocations <= limits.get("max_invocations", 256)
     assert "max_shared_bytes" not in limits or "OpTypePointer Workgroup" not in kernel
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize(
+    ("target", "m", "k", "n"),
+    [("gpu", 1, 576, 4100), ("gpu", 3, 130, 37), ("minimal", 2, 7, 96), ("minimal", 1, 70000, 8)],
+)
+def test_matrix_by_vectors_in_either_orientation(tmp_path, is_transposed, target, m, k, n):
+    left, right = normal(m, k), normal(k, n)
+    maps = ["(i, k)", "(j, k)" if is_transposed else "(k, j)", "(i, j)"]
+    attributes = f"indexing_maps = [{', '.join(f'affine_map<(i, j, k) -> {m}>' for m in maps)}]"
+    stored = np.ascontiguousarray(right.T) if is_transposed else right
+    text, inputs = contraction("matmul", left, stored, (m, n), attributes=attributes)
+    program = Compiled(tmp_path, text, target)
+    [kernel] = read_kernels(program.path)
+    assert "matvec" in kernel
+    assert_close(program.run(inputs)[0], left @ right)

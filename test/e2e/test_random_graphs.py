@@ -4,9 +4,11 @@ import os
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
-from programs import Compiled, run_on_cpu
+from programs import TILINGS, Call, Compiled, run_on_cpu
 from random_graph import RandomGraph
+from random_program import RandomProgram
 
 SEEDS = range(int(os.environ.get("SNUG_SEEDS", "12")))
 
@@ -42,3 +44,23 @@ def test_plugin_keeps_the_values_on_the_cpu(tmp_path, seed):
 def test_arena_of_60_ops_is_within_a_percent_of_the_bound(tmp_path, seed):
     program = Compiled(tmp_path, RandomGraph(1000 + seed, op_count=60).text)
     assert program.entry["arena_bytes"] <= 1.01 * program.check_plan()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_state_and_control_flow_give_the_values_of_the_cpu(tmp_path, seed):
+    program = RandomProgram(seed, op_count=16)
+    names = [f"s{i}" for i in range(len(program.states))]
+    save_file(dict(zip(names, program.states, strict=True)), tmp_path / "start.safetensors")
+    reads = names + [f"e{i}" for i in range(len(program.exposed))]
+    calls, expected, states = [], [], program.states
+    for count, position in [(3, 2), (0, 0), (2, 3)]:
+        inputs = [*program.inputs[:2], np.array(count, np.int32), np.array(position, np.int32)]
+        calls.append(Call("main", inputs, program.result_count, reads))
+        expected.append(run_on_cpu(tmp_path, program.reference, inputs + states))
+        states = expected[-1][program.result_count :][: len(names)]
+
+    compiled = Compiled(tmp_path, program.text, TILINGS[seed % 2])
+    compiled.check_plan()
+    results = compiled.session(calls, f"--load-state={tmp_path}/start.safetensors")
+    for actual, wanted in zip(results, expected, strict=True):
+        assert_all_close(actual, wanted)
