@@ -1,4 +1,5 @@
 target_sources(SnugCompiler PRIVATE
+  BindWeights.cpp
   CheckSupport.cpp
   ExposedValues.cpp
   Import.cpp
@@ -7,4 +8,7 @@ target_sources(SnugCompiler PRIVATE
   IsolateControlFlow.cpp
   LegalizeTypes.cpp
   Normalize.cpp
+  PropagateShapes.cpp
+  RefineResults.cpp
+  SpecializeShapes.cpp
   ThreadState.cpp)

@@ -6,9 +6,15 @@ using namespace mlir;
 
 void snug::buildPipeline(OpPassManager &manager,
                          const PipelineOptions &options) {
-  manager.addPass(createImportPass({options.target}));
+  manager.addPass(
+      createSpecializeShapesPass({llvm::to_vector(options.shapes)}));
+  manager.addPass(
+      createImportPass({.target = options.target, .until = options.until}));
+  manager.addPass(createBindWeightsPass(
+      {llvm::to_vector(options.weights), llvm::to_vector(options.freeze)}));
   manager.addPass(createLegalizeTypesPass());
 
+  manager.addPass(createFreezeStatePass({llvm::to_vector(options.freeze)}));
   manager.addPass(createHoistConstantsPass());
   manager.addPass(createPostponeConstantsPass());
   manager.addPass(createSplitConstantsPass());

@@ -2,6 +2,26 @@
 
 include "mlir/Pass/PassBase.td"
 
+def SpecializeShapesPass : Pass<"snug-specialize-shapes", "::mlir::ModuleOp"> {
+  let summary = "Make static entry points from functions with dynamic dimensions";
+  let description = [{
+    Replaces a public function by a copy for each list of shapes, as in
+    `shapes=main:1x32,1x32,main:1x64,1x64`. One copy keeps the name; several are
+    `main_0`, `main_1`, ... A list covers all arguments, or all but the weights
+    and the state. Only arithmetic on sizes is folded, and ops keep their
+    attributes.
+
+    Fails if the shapes contradict the function's types, each other or a
+    `cf.assert`, or leave a result dynamic.
+  }];
+  let dependentDialects = [
+    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+    "::mlir::tensor::TensorDialect"];
+  let options = [
+    ListOption<"shapes", "shapes", "std::string",
+               "FUNCTION:SHAPE,SHAPE,... for each entry point to make">];
+}
+
 def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
   let summary = "Bring a model into the form that the other passes expect";
   let description = [{
@@ -39,4 +59,20 @@ def LegalizeTypesPass : Pass<"snug-legalize-types", "::mlir::ModuleOp"> {
     has checked that the target can run those.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect"];
+}
+
+def BindWeightsPass : Pass<"snug-bind-weights", "::mlir::ModuleOp"> {
+  let summary = "Give constants and state their bytes from safetensors files";
+  let description = [{
+    Needs imported IR. Each `snug.constant ... from "name"`, and each
+    `snug.state` without a value, whose name the files hold gets a resource that
+    points into the mapped file. The others stay as they are.
+
+    Fails on a damaged file, and on a tensor of another type or shape.
+  }];
+  let options = [
+    ListOption<"files", "files", "std::string",
+               "Safetensors files, indexes of sharded sets, or folders">,
+    ListOption<"replace", "replace", "std::string",
+               "States that take the files' value even if they have one, or all">];
 }

@@ -18,6 +18,15 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<std::string> planner{*this, "planner",
                               llvm::cl::desc("How to pack the arena"),
                               llvm::cl::init("best")};
+  ListOption<std::string> shapes{
+      *this, "shapes",
+      llvm::cl::desc("FUNCTION:SHAPE,... for each static entry point to make")};
+  ListOption<std::string> weights{*this, "weights",
+                                  llvm::cl::desc("Safetensors files")};
+  ListOption<std::string> freeze{
+      *this, "freeze", llvm::cl::desc("States to turn into constants, or all")};
+  Option<std::string> until{
+      *this, "until", llvm::cl::desc("The exposed value at which runs end")};
 };
 
 /// Adds every pass, in order, to a pass manager on a module.
