@@ -1,7 +1,9 @@
-//===- Compile.cpp - From a model file to a .snug file --------------------===//
+//===- Compile.cpp - From model files to a .snug file ---------------------===//
 
 #include "snug/Driver/Compile.h"
 
+#include "JoinModels.h"
+#include "MarkArguments.h"
 #include "ReadModel.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -39,23 +41,71 @@ static DialectRegistry createRegistry() {
   return registry;
 }
 
+/// After an error the result is null, or marked so that `snug-import` checks
+/// what could be read, and fails.
+static OwningOpRef<ModuleOp> readModels(ArrayRef<std::string> paths,
+                                        MLIRContext &context) {
+  std::vector<Model> models;
+  for (const std::string &path : paths) {
+    OwningOpRef<ModuleOp> module = readModel(path, context);
+    if (!module)
+      continue;
+    if (llvm::any_of(module->getOps<func::FuncOp>(),
+                     [](func::FuncOp function) { return function.isPublic(); }))
+      models.push_back({path, std::move(module)});
+    else
+      emitError(UnknownLoc::get(&context)) << path << " has no public function";
+  }
+  if (models.empty())
+    return nullptr;
+  bool isComplete = models.size() == paths.size();
+  OwningOpRef<ModuleOp> joined = joinModels(std::move(models));
+  if (!isComplete)
+    (*joined)->setAttr(unparsedAttrName, UnitAttr::get(&context));
+  return joined;
+}
+
+/// Runs last, when the weights that nothing uses are gone.
+static LogicalResult checkWeightsAreBound(ModuleOp module,
+                                          const CompileOptions &options) {
+  bool areBound = true;
+  for (auto constant : module.getOps<ConstantOp>()) {
+    if (!constant.getSource() ||
+        options.callbacks.contains(constant.getSource()->str()))
+      continue;
+    emitError(constant.getLoc(), "weight ")
+        << constant.getSourceAttr()
+        << (options.weightPaths.empty()
+                ? " has no value; give its file with --weights"
+                : " is not in " + llvm::join(options.weightPaths, " or "));
+    areBound = false;
+  }
+  return success(areBound);
+}
+
 static OwningOpRef<ModuleOp> readAndLower(const CompileOptions &options,
                                           MLIRContext &context) {
-  OwningOpRef<ModuleOp> module = readModel(options.inputPath, context);
+  OwningOpRef<ModuleOp> module = readModels(options.inputPaths, context);
   if (!module)
+    return nullptr;
+  // What these options name may be in the part that could not be read.
+  if ((*module)->hasAttr(unparsedAttrName) &&
+      (!options.shapes.empty() || !options.states.empty()))
+    return nullptr;
+  if (failed(markArguments(*module, options)))
     return nullptr;
   setTarget(*module, options.target);
   PipelineOptions pipeline;
   pipeline.planner = options.planner;
+  pipeline.shapes = options.shapes;
+  pipeline.weights = options.weightPaths;
+  pipeline.freeze = options.frozenStates;
+  pipeline.until = options.until;
   PassManager manager(&context);
   buildPipeline(manager, pipeline);
-  if (failed(manager.run(*module)))
+  if (failed(manager.run(*module)) ||
+      failed(checkWeightsAreBound(*module, options)))
     return nullptr;
-  if (module->getOps<func::FuncOp>().empty()) {
-    emitError(UnknownLoc::get(&context))
-        << options.inputPath << " has no public function";
-    return nullptr;
-  }
   return module;
 }
 
@@ -63,14 +113,26 @@ static bool isHtml(StringRef path) {
   return path.ends_with_insensitive(".html");
 }
 
-static Status checkPaths(const CompileOptions &options) {
+static Status checkOptions(const CompileOptions &options) {
+  if (options.inputPaths.empty())
+    return Error{"there is no input"};
+  for (const std::string &request : options.shapes)
+    if (!StringRef(request).contains(':'))
+      return Error{"shapes start with a function, as in main:1x128,1x128; '" +
+                   request + "' has none"};
   for (const std::string &path : options.reportPaths)
     if (!StringRef(path).ends_with_insensitive(".json") && !isHtml(path))
       return Error{"the name of report " + path +
                    " must end in .json or .html"};
-  if (llvm::sys::fs::equivalent(options.inputPath, options.outputPath))
-    return Error{"the output " + options.outputPath +
-                 " would overwrite the input"};
+  std::vector<std::string> outputs = options.reportPaths;
+  outputs.push_back(options.outputPath);
+  std::vector<std::string> inputs = options.inputPaths;
+  llvm::append_range(inputs, options.weightPaths);
+  inputs.push_back(options.basePath);
+  for (const std::string &input : inputs)
+    for (const std::string &output : outputs)
+      if (llvm::sys::fs::equivalent(input, output))
+        return Error{"the output " + output + " would overwrite an input"};
   return {};
 }
 
@@ -81,8 +143,15 @@ std::optional<Report> snug::compile(const CompileOptions &options,
       errors << "error: " << outcome.error().message << "\n";
     return outcome.ok();
   };
-  if (!check(checkPaths(options)))
+  if (!check(checkOptions(options)))
     return std::nullopt;
+  std::optional<format::Reader> base;
+  if (!options.basePath.empty()) {
+    Result<format::Reader> opened = format::Reader::open(options.basePath);
+    if (!check(opened))
+      return std::nullopt;
+    base.emplace(std::move(*opened));
+  }
 
   MLIRContext context(createRegistry(), MLIRContext::Threading::DISABLED);
   context.printOpOnDiagnostic(false);
@@ -98,7 +167,9 @@ std::optional<Report> snug::compile(const CompileOptions &options,
   Result<format::Writer> writer = format::Writer::create(options.outputPath);
   if (!check(writer))
     return std::nullopt;
-  FailureOr<EmittedProgram> program = emitProgram(*module, *writer);
+  FailureOr<EmittedProgram> program = emitProgram(
+      *module, *writer,
+      {options.callbacks, base ? &*base : nullptr, options.onProgress});
   if (failed(program))
     return std::nullopt;
 
@@ -108,7 +179,7 @@ std::optional<Report> snug::compile(const CompileOptions &options,
     Result<AtomicFile> file = AtomicFile::create(path);
     std::string text =
         isHtml(path)
-            ? formatHtml(program->report, options.inputPath, options.planner)
+            ? formatHtml(program->report, options.inputPaths, options.planner)
             : formatJson(program->report);
     if (!check(file) ||
         !check(file->writeAt(0, std::as_bytes(std::span(text)))))

@@ -7,7 +7,6 @@
 
 #include "ParseErrors.h"
 
-#include "mlir/Parser/Parser.h"
 #include "snug/Passes/Input.h"
 #include "llvm/Support/Regex.h"
 
@@ -16,7 +15,7 @@
 using namespace mlir;
 using namespace snug;
 
-/// Each round parses the whole text, less its resources.
+/// Each round parses the whole text, less its weights.
 constexpr unsigned maxRounds = 400;
 constexpr size_t maxParsedBytes = size_t(1) << 30;
 
@@ -34,9 +33,7 @@ struct StandIn {
 
 class PatchedText {
 public:
-  explicit PatchedText(StringRef text) {
-    text.substr(0, text.find("\n{-#")).split(lines, '\n');
-  }
+  explicit PatchedText(StringRef text) { text.split(lines, '\n'); }
 
   std::string print() const {
     std::string text;
@@ -127,23 +124,22 @@ static std::string explain(const std::string &message) {
       .str();
 }
 
-OwningOpRef<ModuleOp> snug::reportParseErrors(StringRef text, StringRef path,
+OwningOpRef<ModuleOp> snug::reportParseErrors(const LeanText &lean,
+                                              StringRef path,
                                               MLIRContext &context) {
-  PatchedText patched(text);
+  PatchedText patched(lean.text);
   size_t parsedBytes = 0;
   for (unsigned round = 0; round < maxRounds && parsedBytes < maxParsedBytes;
        ++round) {
-    // The first round has the resources, since the error may be among them.
-    std::string source = round == 0 ? text.str() : patched.print();
-    parsedBytes += round == 0 ? 0 : source.size();
+    std::string source = round == 0 ? lean.text : patched.print();
+    parsedBytes += source.size();
     std::optional<ParseError> error;
     {
       ScopedDiagnosticHandler capture(&context, [&](Diagnostic &diagnostic) {
         if (!error && diagnostic.getSeverity() == DiagnosticSeverity::Error)
           error = ParseError{diagnostic.getLocation(), diagnostic.str()};
       });
-      if (auto module =
-              parseSourceString<ModuleOp>(source, ParserConfig(&context), path))
+      if (auto module = lean.parse(source, path, context))
         return module;
     }
     if (!error)

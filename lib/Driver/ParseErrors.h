@@ -3,15 +3,14 @@
 #ifndef SNUG_LIB_DRIVER_PARSEERRORS_H
 #define SNUG_LIB_DRIVER_PARSEERRORS_H
 
-#include "mlir/IR/BuiltinOps.h"
-#include "mlir/IR/OwningOpRef.h"
+#include "LeanText.h"
 
 namespace snug {
 
-/// Reports the errors in `text`, which does not parse. Returns what is left of
+/// Reports the errors in `lean`, which does not parse. Returns what is left of
 /// the module without the ops at fault, so that it can be checked too; null if
 /// an error lies outside any op that has results.
-mlir::OwningOpRef<mlir::ModuleOp> reportParseErrors(llvm::StringRef text,
+mlir::OwningOpRef<mlir::ModuleOp> reportParseErrors(const LeanText &lean,
                                                     llvm::StringRef path,
                                                     mlir::MLIRContext &context);
 

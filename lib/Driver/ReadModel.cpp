@@ -2,35 +2,32 @@
 
 #include "ReadModel.h"
 
+#include "LeanText.h"
 #include "ParseErrors.h"
+#include "SpillFile.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "snug/Dialect/MappedBytes.h"
 #include "snug/Passes/Input.h"
 #include "llvm/Config/llvm-config.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/SourceMgr.h"
 
 using namespace mlir;
 using namespace snug;
 
-static OwningOpRef<ModuleOp> parse(std::unique_ptr<llvm::MemoryBuffer> buffer,
-                                   MLIRContext &context) {
-  // This overload leaves the resources of bytecode in the mapped file.
-  auto sources = std::make_shared<llvm::SourceMgr>();
-  sources->AddNewSourceBuffer(std::move(buffer), SMLoc());
-  return parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
-}
-
 /// The string that follows the magic number and the version.
 static StringRef getProducer(StringRef bytecode) {
   return bytecode.substr(5, 64).take_while(llvm::isPrint);
 }
 
-static OwningOpRef<ModuleOp>
-readBytecode(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext &context) {
-  std::string path = buffer->getBufferIdentifier().str();
-  std::string producer = getProducer(buffer->getBuffer()).str();
+static OwningOpRef<ModuleOp> readBytecode(llvm::MemoryBufferRef buffer,
+                                          MLIRContext &context) {
+  // Given a shared manager, the reader leaves resources where they are.
+  auto sources = std::make_shared<llvm::SourceMgr>();
+  sources->AddNewSourceBuffer(llvm::MemoryBuffer::getMemBuffer(
+                                  buffer, /*RequiresNullTerminator=*/false),
+                              SMLoc());
   std::string cause;
   {
     ScopedDiagnosticHandler capture(&context, [&](Diagnostic &diagnostic) {
@@ -38,13 +35,14 @@ readBytecode(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext &context) {
           diagnostic.getSeverity() == DiagnosticSeverity::Error)
         cause = diagnostic.str();
     });
-    if (OwningOpRef<ModuleOp> module = parse(std::move(buffer), context))
+    if (auto module =
+            parseSourceFile<ModuleOp>(sources, ParserConfig(&context)))
       return module;
   }
   emitError(UnknownLoc::get(&context))
-      << path << ": cannot read this bytecode from '" << producer
-      << "': " << cause << ". snug reads the bytecode of MLIR "
-      << LLVM_VERSION_MAJOR
+      << buffer.getBufferIdentifier() << ": cannot read this bytecode from '"
+      << getProducer(buffer.getBuffer()) << "': " << cause
+      << ". snug reads the bytecode of MLIR " << LLVM_VERSION_MAJOR
       << " and older. If it is newer, as torch-mlir's is, save the module as "
          "text instead, with "
          "module.operation.print(file=...); mlir-opt-"
@@ -52,15 +50,17 @@ readBytecode(std::unique_ptr<llvm::MemoryBuffer> buffer, MLIRContext &context) {
   return nullptr;
 }
 
-static OwningOpRef<ModuleOp> readText(StringRef text, StringRef path,
+static OwningOpRef<ModuleOp> readText(const MappedFile &file, StringRef path,
                                       MLIRContext &context) {
+  std::optional<LeanText> lean = LeanText::extract(file, path, context);
+  if (!lean)
+    return nullptr;
   {
     ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
-    if (auto module =
-            parse(llvm::MemoryBuffer::getMemBuffer(text, path), context))
+    if (auto module = lean->parse(lean->text, path, context))
       return module;
   }
-  OwningOpRef<ModuleOp> rest = reportParseErrors(text, path, context);
+  OwningOpRef<ModuleOp> rest = reportParseErrors(*lean, path, context);
   if (rest)
     (*rest)->setAttr(unparsedAttrName, UnitAttr::get(&context));
   return rest;
@@ -68,29 +68,30 @@ static OwningOpRef<ModuleOp> readText(StringRef text, StringRef path,
 
 OwningOpRef<ModuleOp> snug::readModel(const std::string &path,
                                       MLIRContext &context) {
-  // Text needs a terminator, which would keep some files from being mapped.
-  auto open = [&](bool isText) {
-    return llvm::MemoryBuffer::getFile(path, /*IsText=*/false,
-                                       /*RequiresNullTerminator=*/isText,
-                                       /*IsVolatile=*/false, llvm::Align(256));
-  };
-  auto file = open(/*isText=*/!llvm::sys::fs::is_regular_file(path));
-  if (file && isBytecode(**file))
-    return readBytecode(std::move(*file), context);
-  if (file && llvm::sys::fs::is_regular_file(path))
-    file = open(/*isText=*/true);
-  if (!file) {
-    emitError(UnknownLoc::get(&context))
-        << "cannot read " << path << ": " << file.getError().message();
+  Result<MappedFile> mapped = mapOrSpill(path);
+  if (!mapped.ok()) {
+    emitError(UnknownLoc::get(&context), mapped.error().message);
     return nullptr;
   }
-
-  StringRef text = (*file)->getBuffer();
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+  auto file = std::make_shared<const MappedFile>(std::move(*mapped));
+  StringRef bytes(reinterpret_cast<const char *>(file->getBytes().data()),
+                  file->getBytes().size());
+  if (llvm::MemoryBufferRef buffer(bytes, path); isBytecode(buffer)) {
+    registerMapping(&context, file);
+    OwningOpRef<ModuleOp> module = readBytecode(buffer, context);
+    file->release(file->getBytes());
+    return module;
+  }
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
     emitError(UnknownLoc::get(&context))
         << path << " is UTF-16; save it as UTF-8";
     return nullptr;
   }
-  text.consume_front("\xEF\xBB\xBF");
-  return readText(text, path, context);
+  // Weights given as a model would otherwise be copied into memory as text.
+  if (bytes.take_front(8).contains('\0')) {
+    emitError(UnknownLoc::get(&context))
+        << path << " is neither MLIR text nor MLIR bytecode";
+    return nullptr;
+  }
+  return readText(*file, path, context);
 }

@@ -8,6 +8,7 @@
 
 #include "SourceLines.h"
 #include "snug/Planner/Planner.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/Path.h"
@@ -49,14 +50,16 @@ static json::Value planBaselines(const EntryPlan &entry) {
   return baselines;
 }
 
-static json::Value quoteSources(const Report &report, StringRef inputPath) {
+static json::Value quoteSources(const Report &report,
+                                llvm::ArrayRef<std::string> inputPaths) {
   std::vector<StringRef> locations;
   for (const EntryPlan &entry : report.entries)
     for (const PlannedBuffer &buffer : entry.buffers)
       locations.emplace_back(buffer.location);
   json::Object sources;
-  for (const auto &[location, text] : readSourceLines(inputPath, locations))
-    sources[toText(location)] = toText(text);
+  for (const std::string &path : inputPaths)
+    for (const auto &[location, text] : readSourceLines(path, locations))
+      sources[toText(location)] = toText(text);
   return sources;
 }
 
@@ -78,17 +81,21 @@ static std::string embedJson(StringRef id, StringRef text) {
   return element + "</script>\n";
 }
 
-std::string snug::formatHtml(const Report &report, StringRef inputPath,
+std::string snug::formatHtml(const Report &report,
+                             llvm::ArrayRef<std::string> inputPaths,
                              StringRef plannerName) {
+  auto names = llvm::map_range(inputPaths, [](StringRef path) {
+    return llvm::sys::path::filename(path);
+  });
   json::Value details = json::Object{
-      {"model", toText(llvm::sys::path::filename(inputPath))},
+      {"model", toText(llvm::join(names, ", "))},
       {"target", toText(report.target)},
       {"planner", toText(plannerName)},
       {"baselines",
        json::Array(llvm::map_range(report.entries, planBaselines))},
       {"constants",
        json::Array(llvm::map_range(report.constants, describeConstant))},
-      {"sources", quoteSources(report, inputPath)}};
+      {"sources", quoteSources(report, inputPaths)}};
   auto [head, rest] = markup.split("<!-- style -->\n");
   auto [body, tail] = rest.split("<!-- scripts -->\n");
   return (head + "<style>\n" + style + "</style>\n" + body +

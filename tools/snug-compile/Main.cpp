@@ -1,11 +1,13 @@
 //===- Main.cpp - Compile a model into a .snug file -----------------------===//
 
+#include "ProgressBar.h"
 #include "snug/Driver/Compile.h"
 #include "snug/Planner/Planner.h"
 #include "snug/Runtime/Describe.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <CLI/CLI.hpp>
+#include <csignal>
 
 using namespace snug;
 
@@ -14,12 +16,43 @@ static int fail(const std::string &message) {
   return 1;
 }
 
+/// `NAME:ARG:RESULT`, where the name may hold colons too.
+static std::optional<TiedState> parseState(llvm::StringRef text) {
+  auto [rest, result] = text.rsplit(':');
+  auto [name, argument] = rest.rsplit(':');
+  TiedState state{name.str()};
+  if (name.empty() || argument.getAsInteger(10, state.argument) ||
+      result.getAsInteger(10, state.result))
+    return std::nullopt;
+  return state;
+}
+
+static std::optional<Report> compileWithProgress(CompileOptions options) {
+  // Messages wait until the bar is off their line.
+  llvm::buffer_ostream errors(llvm::errs());
+  ProgressBar bar(llvm::errs());
+  options.onProgress = [&](uint64_t doneBytes, uint64_t totalBytes) {
+    bar.update(doneBytes, totalBytes);
+  };
+  return compile(options, errors);
+}
+
 int main(int argc, char **argv) {
+  // A limit on file size is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+
   CompileOptions options;
   std::string targetName = "gpu";
+  std::vector<std::string> states;
   CLI::App app("Compiles linalg or TOSA on tensors into a .snug file.",
                "snug-compile");
-  app.add_option("input", options.inputPath, "MLIR text or bytecode")
+  auto addList = [&](const char *flag, std::vector<std::string> &values,
+                     const std::string &help) {
+    app.add_option(flag, values, help + "; may be repeated")
+        ->allow_extra_args(false);
+  };
+  app.add_option("inputs", options.inputPaths,
+                 "MLIR text or bytecode; several join into one program")
       ->required();
   app.add_option("-o,--output", options.outputPath, "The .snug file to write")
       ->required();
@@ -28,9 +61,22 @@ int main(int argc, char **argv) {
                  "--describe");
   app.add_option("--planner", options.planner,
                  "best (default), none, greedy, nnvm, executorch or nntrainer");
-  app.add_option("--report", options.reportPaths,
-                 "Write the plan to FILE.json or FILE.html; may be repeated")
-      ->allow_extra_args(false);
+  addList("--report", options.reportPaths,
+          "Write the plan to FILE.json or FILE.html");
+  addList("--shapes", options.shapes,
+          "Make a static entry point, as in main:1x128,1x128");
+  addList("--weights", options.weightPaths,
+          "A safetensors file, the index of a sharded set, or their folder");
+  addList(
+      "--state", states,
+      "NAME:ARG:RESULT ties an argument and a result, by position, to a state");
+  addList("--freeze", options.frozenStates,
+          "Turn the state of this name, or all, into a constant");
+  app.add_option("--share-with", options.basePath,
+                 "Leave out the constants that this .snug file holds");
+  app.add_option("--until", options.until, "End the run at this exposed value");
+  app.add_flag("--donate-inputs", options.donateInputs,
+               "Let each call reuse the bytes of its inputs");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {
@@ -39,6 +85,13 @@ int main(int argc, char **argv) {
                : fail(std::string(error.what()) + "; see --help");
   }
 
+  for (const std::string &text : states) {
+    std::optional<TiedState> state = parseState(text);
+    if (!state)
+      return fail("--state takes NAME:ARG:RESULT, as in cache:1:0, not '" +
+                  text + "'");
+    options.states.push_back(*state);
+  }
   if (!planner::parseMethod(options.planner))
     return fail("unknown planner '" + options.planner + "'; see --help");
   Result<Target> target = targetName == "native" ? runtime::describeDevice()
@@ -47,7 +100,7 @@ int main(int argc, char **argv) {
     return fail(target.error().message);
   options.target = *target;
 
-  std::optional<Report> report = compile(options, llvm::errs());
+  std::optional<Report> report = compileWithProgress(options);
   if (!report)
     return 1;
   llvm::outs() << formatSummary(*report);

@@ -1,19 +1,45 @@
-//===- Compile.h - From a model file to a .snug file ------------*- C++ -*-===//
+//===- Compile.h - From model files to a .snug file -------------*- C++ -*-===//
 
 #ifndef SNUG_DRIVER_COMPILE_H
 #define SNUG_DRIVER_COMPILE_H
 
 #include "snug/Emit/Report.h"
+#include "snug/Evaluate/ConstantEvaluator.h"
 #include "snug/Format/Target.h"
 
 namespace snug {
 
+/// Makes an argument and a result, by position, the old and the new value of a
+/// state, in each entry point that has both.
+struct TiedState {
+  std::string name;
+  unsigned argument = 0;
+  unsigned result = 0;
+};
+
+/// The flags of `snug-compile`; docs/snug-compile.md describes them.
 struct CompileOptions {
-  std::string inputPath;
+  std::vector<std::string> inputPaths;
   std::string outputPath;
   std::vector<std::string> reportPaths;
   Target target;
   std::string planner = "best";
+  /// Each as `main:1x128,1x128`.
+  std::vector<std::string> shapes;
+  std::vector<std::string> weightPaths;
+  std::vector<TiedState> states;
+  /// Names of states, or `all`.
+  std::vector<std::string> frozenStates;
+  bool donateInputs = false;
+  /// The name of an exposed value; empty for whole runs.
+  std::string until;
+  /// The `.snug` file whose constants are left out; empty for none.
+  std::string basePath;
+
+  /// For weights that are in no file.
+  ConstantCallbacks callbacks;
+  /// Gets the bytes of constants that are written, and the bytes in all.
+  std::function<void(uint64_t, uint64_t)> onProgress;
 };
 
 /// Prints every error to `errors`. On failure no output has been touched.

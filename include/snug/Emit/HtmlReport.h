@@ -7,9 +7,10 @@
 
 namespace snug {
 
-/// One page that needs no other file. It quotes the lines of `inputPath` that
-/// locations name, if that is a text file. `plannerName` made the plan.
-std::string formatHtml(const Report &report, llvm::StringRef inputPath,
+/// One page that needs no other file. It quotes the lines of `inputPaths` that
+/// locations name, if those are text files. `plannerName` made the plan.
+std::string formatHtml(const Report &report,
+                       llvm::ArrayRef<std::string> inputPaths,
                        llvm::StringRef plannerName);
 
 } // namespace snug

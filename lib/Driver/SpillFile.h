@@ -1,0 +1,37 @@
+//===- SpillFile.h - Bytes kept on disk instead of in memory ----*- C++ -*-===//
+
+#ifndef SNUG_LIB_DRIVER_SPILLFILE_H
+#define SNUG_LIB_DRIVER_SPILLFILE_H
+
+#include "snug/Format/FileDescriptor.h"
+#include "snug/Format/MappedFile.h"
+
+#include <cstdint>
+
+namespace snug {
+
+/// A temporary file without a name, so that no failure can leave it behind. It
+/// is made at the first `append`.
+class SpillFile {
+public:
+  Status append(std::string_view bytes);
+  uint64_t getSizeBytes() const { return sizeBytes; }
+
+  /// The mapping outlives this object. Needs an earlier `append`.
+  Result<MappedFile> map() const;
+
+private:
+  Status create();
+  Error describeFailure() const;
+
+  std::string folder;
+  FileDescriptor file;
+  uint64_t sizeBytes = 0;
+};
+
+/// Maps a regular file, or what a pipe holds after copying it to a spill file.
+Result<MappedFile> mapOrSpill(const std::string &path);
+
+} // namespace snug
+
+#endif // SNUG_LIB_DRIVER_SPILLFILE_H
