@@ -1,14 +1,13 @@
 """Export MiniLM (sentence-transformers/all-MiniLM-L6-v2) for one text padded to 128 tokens.
 
 The inputs are the token ids and the padding mask. The result is the last hidden state.
+With --dynamic the length is left open, and a subfolder holds a sample for each of three lengths.
 """
-
-from pathlib import Path
 
 import torch
 from transformers import AutoModel, AutoTokenizer, BertConfig
 
-from torch_export import export, parse_arguments, randomize_vectors
+from torch_export import create_parser, export, randomize_vectors, write_sample
 
 MODEL_NAME = "sentence-transformers/all-MiniLM-L6-v2"
 TEXT = (
@@ -30,15 +29,15 @@ class Encoder(torch.nn.Module):
         return hidden
 
 
-def export_pretrained(folder: Path) -> None:
+def load_pretrained() -> tuple[Encoder, list[torch.Tensor]]:
     model = AutoModel.from_pretrained(MODEL_NAME, attn_implementation="eager")
     tokenizer = AutoTokenizer.from_pretrained(MODEL_NAME)
     tokens = tokenizer(TEXT, padding="max_length", max_length=128, return_tensors="pt")
-    export(Encoder(model), [tokens["input_ids"], tokens["attention_mask"]], folder)
+    return Encoder(model), [tokens["input_ids"], tokens["attention_mask"]]
 
 
-def export_stand_in(folder: Path) -> None:
-    """Export two of the same layers, narrower, in sizes that no tile divides."""
+def create_stand_in() -> tuple[Encoder, list[torch.Tensor]]:
+    """Build two of the same layers, narrower, in sizes that no tile divides."""
     config = BertConfig(
         vocab_size=211,
         hidden_size=42,
@@ -53,10 +52,24 @@ def export_stand_in(folder: Path) -> None:
     randomize_vectors(model)
     mask = (torch.arange(19) < 13).long().unsqueeze(0)
     ids = torch.randint(1, config.vocab_size, mask.shape) * mask
-    export(Encoder(model), [ids, mask], folder)
+    return Encoder(model), [ids, mask]
+
+
+def main() -> None:
+    parser = create_parser(__doc__)
+    parser.add_argument("--dynamic", action="store_true", help="leave the length to --shapes")
+    arguments = parser.parse_args()
+    torch.manual_seed(0)
+    model, inputs = create_stand_in() if arguments.small else load_pretrained()
+    if not arguments.dynamic:
+        export(model, inputs, arguments.folder)
+        return
+    size = inputs[0].shape[1]
+    export(model, inputs, arguments.folder, [{1: torch.export.Dim("length", max=2 * size)}] * 2)
+    for length in (size // 4, size, 2 * size):
+        resized = [torch.nn.functional.pad(tensor, (0, length - size)) for tensor in inputs]
+        write_sample(model, resized, arguments.folder / str(length))
 
 
 if __name__ == "__main__":
-    arguments = parse_arguments(__doc__)
-    torch.manual_seed(0)
-    (export_stand_in if arguments.small else export_pretrained)(arguments.folder)
+    main()

@@ -5,7 +5,7 @@ from pathlib import Path
 import timm
 import torch
 
-from torch_export import export, parse_arguments, randomize_vectors
+from torch_export import create_parser, export, randomize_vectors
 
 
 def export_pretrained(folder: Path) -> None:
@@ -21,6 +21,6 @@ def export_stand_in(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    arguments = parse_arguments(__doc__)
+    arguments = create_parser(__doc__).parse_args()
     torch.manual_seed(0)
     (export_stand_in if arguments.small else export_pretrained)(arguments.folder)

@@ -8,18 +8,19 @@ import argparse
 import shutil
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
-from torch_mlir import fx
+from torch_mlir import fx, ir
 
 MLIR_OPT = "mlir-opt-22"
 
 
-def parse_arguments(description: str | None) -> argparse.Namespace:
-    """Read the command line that all the export scripts share."""
+def create_parser(description: str | None) -> argparse.ArgumentParser:
+    """Describe the command line that all the export scripts share."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("folder", type=Path, help="where the model, inputs and outputs go")
     parser.add_argument(
@@ -27,7 +28,7 @@ def parse_arguments(description: str | None) -> argparse.Namespace:
         action="store_true",
         help="export a small stand-in with seeded random weights; downloads nothing",
     )
-    return parser.parse_args()
+    return parser
 
 
 def persist_buffers(model: torch.nn.Module) -> None:
@@ -63,15 +64,9 @@ def write_bytecode(text_path: Path) -> None:
 
 
 @torch.no_grad()
-def export(model: torch.nn.Module, inputs: Sequence[torch.Tensor], folder: Path) -> None:
-    """Write model.mlir, model.mlirbc, input_N.npy and expected_N.npy into `folder`.
-
-    The model takes tensors by position, and returns a tensor or a tuple of them.
-    """
-    model.eval()
-    persist_buffers(model)
+def write_sample(model: torch.nn.Module, inputs: Sequence[torch.Tensor], folder: Path) -> None:
+    """Write input_N.npy and PyTorch's expected_N.npy into `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
-
     result = model(*inputs)
     outputs = result if isinstance(result, tuple) else (result,)
     for prefix, tensors in (("input", inputs), ("expected", outputs)):
@@ -81,8 +76,62 @@ def export(model: torch.nn.Module, inputs: Sequence[torch.Tensor], folder: Path)
         for index, tensor in enumerate(tensors):
             np.save(folder / f"{prefix}_{index}.npy", tensor.contiguous().numpy())
 
-    module = fx.export_and_import(model, *inputs, output_type="linalg-on-tensors")
-    text_path = folder / "model.mlir"
-    with text_path.open("w", encoding="utf-8") as file:
+
+def write_text(module: ir.Module, path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
         module.operation.print(file=file)
-    write_bytecode(text_path)
+
+
+@torch.no_grad()
+def export(
+    model: torch.nn.Module,
+    inputs: Sequence[torch.Tensor],
+    folder: Path,
+    dynamic_shapes: Sequence[dict[int, torch.export.Dim]] | None = None,
+) -> None:
+    """Write model.mlir, model.mlirbc, input_N.npy and expected_N.npy into `folder`.
+
+    The model takes tensors by position, and returns a tensor or a tuple of them. `dynamic_shapes`
+    names, for each input, the dimensions that are left to `snug-compile --shapes`.
+    """
+    model.eval()
+    persist_buffers(model)
+    write_sample(model, inputs, folder)
+    module = fx.export_and_import(
+        model, *inputs, output_type="linalg-on-tensors", dynamic_shapes=dynamic_shapes
+    )
+    write_text(module, folder / "model.mlir")
+    write_bytecode(folder / "model.mlir")
+
+
+def export_function(model: torch.nn.Module, inputs: Sequence[torch.Tensor], name: str) -> ir.Module:
+    """Return a module whose one function has this name."""
+    return fx.export_and_import(model, *inputs, output_type="linalg-on-tensors", func_name=name)
+
+
+def get_function(module: ir.Module) -> ir.OpView:
+    return next(op for op in module.body if op.operation.name == "func.func")
+
+
+def annotate(
+    module: ir.Module, where: Literal["arg", "res"], first: int, key: str, names: Iterable[str]
+) -> None:
+    """Set `key` to each of `names` on the function's arguments or results from `first` on."""
+    attributes = get_function(module).attributes
+    signature = ir.TypeAttr(attributes["function_type"]).value
+    entries: list[dict[str, ir.Attribute]] = [
+        {} for _ in (signature.inputs if where == "arg" else signature.results)
+    ]
+    if f"{where}_attrs" in attributes:
+        entries = [{a.name: a.attr for a in entry} for entry in attributes[f"{where}_attrs"]]
+    with module.context:
+        for index, name in enumerate(names, first):
+            entries[index][key] = ir.StringAttr.get(name)
+        attributes[f"{where}_attrs"] = ir.ArrayAttr.get([*map(ir.DictAttr.get, entries)])
+
+
+def expose_result(module: ir.Module, index: int, name: str) -> None:
+    """Expose the op that computes a result, so that `--until` can stop there."""
+    *_, terminator = get_function(module).regions[0].blocks[0]
+    producer = terminator.operands[index].owner
+    producer.attributes["snug.expose"] = ir.StringAttr.get(name, module.context)

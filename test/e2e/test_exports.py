@@ -17,12 +17,15 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 TOLERANCE = 2e-4
 
 
+def run_script(name, *arguments):
+    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
+    subprocess.run([sys.executable, EXAMPLES / name, *arguments], env=offline, check=True)
+
+
 @pytest.fixture(scope="module", params=["resnet18", "minilm"])
 def stand_in(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp(request.param)
-    script = EXAMPLES / f"export_{request.param}.py"
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    subprocess.run([sys.executable, script, "--small", folder], env=offline, check=True)
+    run_script(f"export_{request.param}.py", "--small", folder)
     return folder
 
 
@@ -33,10 +36,10 @@ def compile_model(model, scratch, *flags, env=None):
     return program, json.loads(report.read_text())
 
 
-def assert_matches_pytorch(program, export, *flags, env=None):
+def assert_matches_pytorch(program, export, *flags, entry="main", env=None):
     output = program.with_name("output.npy")
     inputs = [f"--input={path}" for path in sorted(export.glob("input_*.npy"))]
-    tool("snug-run", program, *inputs, f"--output={output}", *flags, env=env)
+    tool("snug-run", program, f"--entry={entry}", *inputs, f"--output={output}", *flags, env=env)
     expected = np.load(export / "expected_0.npy")
     bound = TOLERANCE * np.abs(expected).max()
     np.testing.assert_allclose(np.load(output), expected, rtol=0, atol=bound, strict=True)
@@ -83,6 +86,56 @@ def test_device_bytes_is_exact_for_native(stand_in, tmp_path, discrete):
     model = stand_in / "model.mlirbc"
     program, report = compile_model(model, tmp_path, "--target=native", env=compile_env)
     assert count_allocated_bytes(program, stand_in, discrete=discrete) == report["device_bytes"]
+
+
+def check_entries(program, samples):
+    for index, sample in enumerate(samples):
+        for mode in ("--validate", "--poison"):
+            assert_matches_pytorch(program, sample, mode, entry=f"main_{index}")
+
+
+def test_dynamic_length_gives_entry_points_over_one_copy_of_the_weights(tmp_path):
+    run_script("export_minilm.py", "--small", "--dynamic", tmp_path)
+    shapes = {length: f"--shapes=main:1x{length},1x{length}" for length in (4, 19, 38)}
+    _, one = compile_model(tmp_path / "model.mlir", tmp_path, shapes[38])
+    program, three = compile_model(tmp_path / "model.mlir", tmp_path, *shapes.values())
+    assert three["constant_bytes"] <= 1.02 * one["constant_bytes"]
+    assert three["arena_bytes"] == one["arena_bytes"]
+    check_entries(program, [tmp_path / str(length) for length in shapes])
+
+
+@pytest.mark.parametrize(("axis", "sizes"), [(0, (1, 5)), (3, (33, 70))], ids=["batch", "width"])
+def test_cnn_with_a_dynamic_dimension(tmp_path, monkeypatch, axis, sizes):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    from torch_export import export, randomize_vectors, write_sample
+
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(
+        torch.nn.Conv2d(3, 5, 3, stride=2, padding=1),
+        torch.nn.BatchNorm2d(5),
+        torch.nn.MaxPool2d(3, stride=2, padding=1),
+        torch.nn.AdaptiveAvgPool2d(1),
+        torch.nn.Flatten(),
+        torch.nn.Linear(5, 7),
+    )
+    randomize_vectors(model)
+    shape = [2, 3, 21, 40]
+    export(model, [torch.randn(shape)], tmp_path, [{axis: torch.export.Dim.DYNAMIC}])
+    flags = []
+    for size in sizes:
+        shape[axis] = size
+        write_sample(model, [torch.randn(shape)], tmp_path / str(size))
+        flags.append(f"--shapes=main:{'x'.join(map(str, shape))}")
+    program, _ = compile_model(tmp_path / "model.mlirbc", tmp_path, *flags)
+    check_entries(program, [tmp_path / str(size) for size in sizes])
+
+
+def test_tied_table_is_stored_once(tmp_path):
+    run_script("export_distilgpt2.py", "--small", tmp_path)
+    program, report = compile_model(tmp_path / "model.mlirbc", tmp_path)
+    assert report["constant_bytes"] < 2 * (2003 * 42 * 4)
+    assert_matches_pytorch(program, tmp_path, "--validate")
+    assert_matches_pytorch(program, tmp_path, "--poison")
 
 
 class NormWithTable(torch.nn.Module):
