@@ -3,6 +3,8 @@ project(Snug VERSION 0.1.0 LANGUAGES C CXX)
 
 option(SNUG_RUNTIME_ONLY "Build only the parts that need no LLVM" OFF)
 option(SNUG_BUILD_TESTS "Build the tests" ON)
+option(SNUG_FUZZ "Build the fuzz targets with libFuzzer; needs clang" OFF)
+set(SNUG_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -20,6 +22,13 @@ include(SnugCcache)
 
 add_compile_options(-Wall -Wextra -Wno-unused-parameter
                     -Wno-missing-field-initializers)
+if(SNUG_SANITIZE)
+  add_compile_options(-fsanitize=${SNUG_SANITIZE} -fno-sanitize-recover=all -g1)
+  add_link_options(-fsanitize=${SNUG_SANITIZE})
+endif()
+if(SNUG_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()
 include_directories(include)
 # Generated code is not ours to lint.
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)
@@ -32,6 +41,7 @@ add_subdirectory(lib/Planner)
 add_subdirectory(lib/Runtime)
 add_subdirectory(tools/snug-plan)
 add_subdirectory(tools/snug-run)
+add_subdirectory(examples)
 
 if(NOT SNUG_RUNTIME_ONLY)
   include(SnugMLIR)

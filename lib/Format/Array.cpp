@@ -4,7 +4,6 @@
 
 #include "snug/Format/Tensors.h"
 
-#include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -20,18 +19,6 @@ Value load(const std::vector<std::byte> &bytes, uint64_t index) {
   return value;
 }
 
-template <typename From, typename To>
-std::vector<std::byte> convertEach(const std::vector<std::byte> &bytes,
-                                   To (*convert)(From)) {
-  uint64_t count = bytes.size() / sizeof(From);
-  std::vector<std::byte> converted(count * sizeof(To));
-  for (uint64_t index = 0; index < count; ++index) {
-    To value = convert(load<From>(bytes, index));
-    std::memcpy(&converted[index * sizeof(To)], &value, sizeof(To));
-  }
-  return converted;
-}
-
 float widenF16(uint16_t bits) {
   int exponent = bits >> 10 & 0x1f;
   auto fraction = static_cast<float>(bits & 0x3ff);
@@ -43,21 +30,6 @@ float widenF16(uint16_t bits) {
                               : std::numeric_limits<float>::quiet_NaN();
   return bits >> 15 ? -magnitude : magnitude;
 }
-
-float widenBF16(uint16_t bits) {
-  return std::bit_cast<float>(uint32_t{bits} << 16);
-}
-
-/// To nearest, ties to even.
-uint16_t narrowToBF16(float value) {
-  auto bits = std::bit_cast<uint32_t>(value);
-  if (std::isnan(value)) // Rounding could make it an infinity, or a zero.
-    return bits >> 16 | 0x40;
-  return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
-}
-
-/// NumPy takes any nonzero byte as true.
-uint8_t normalizeBool(uint8_t byte) { return byte != 0; }
 
 template <typename Number>
 std::string toText(Number number) {
@@ -129,33 +101,6 @@ ArrayType getArrayType(ElementType type) {
     break;
   }
   return {NumberKind::Float, elementBytes};
-}
-
-Status checkMatches(const Array &array, const Tensor &tensor) {
-  ArrayType given = array.type;
-  if (given.kind == NumberKind::Unsigned)
-    given.kind = NumberKind::Signed;
-  ArrayType needed = getArrayType(tensor.type);
-  if (given == needed && array.shape == tensor.shape)
-    return {};
-  return Error{describeShape(tensor.shape) + " " +
-               std::string(getElementName(tensor.type)) + " (NumPy's " +
-               getTypeName(needed) + "), not " + describeShape(array.shape) +
-               " " + getTypeName(array.type)};
-}
-
-std::vector<std::byte> toTensorBytes(Array array, const Tensor &tensor) {
-  if (tensor.type == ElementType::BF16)
-    return convertEach(array.bytes, narrowToBF16);
-  if (tensor.type == ElementType::I1)
-    return convertEach(array.bytes, normalizeBool);
-  return std::move(array.bytes);
-}
-
-Array fromTensorBytes(std::vector<std::byte> bytes, const Tensor &tensor) {
-  if (tensor.type == ElementType::BF16)
-    bytes = convertEach(bytes, widenBF16);
-  return {getArrayType(tensor.type), tensor.shape, std::move(bytes)};
 }
 
 } // namespace snug::format

@@ -1,7 +1,8 @@
 //===- AtomicFile.cpp - A file that is whole or absent --------------------===//
 // The temporary lies beside its destination, since a rename is atomic only
-// within one file system. Nothing is synced: this guards against a failing
-// process, not against a failing machine.
+// within one file system. Where that file system allows, it has no name until
+// it is complete, so even SIGKILL leaves nothing behind. Nothing is synced:
+// this guards against a failing process, not against a failing machine.
 //===----------------------------------------------------------------------===//
 
 #include "snug/Format/AtomicFile.h"
@@ -9,6 +10,7 @@
 #include "snug/Format/Try.h"
 
 #include <charconv>
+#include <csignal>
 #include <fcntl.h>
 #include <filesystem>
 #include <optional>
@@ -82,6 +84,51 @@ Status writeAll(const FileDescriptor &file, std::span<const std::byte> bytes,
   return {};
 }
 
+/// Holds this thread's signals, such as Ctrl-C, while it exists.
+class SignalPause {
+public:
+  SignalPause() {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, &previous);
+  }
+  SignalPause(const SignalPause &) = delete;
+  ~SignalPause() { ::pthread_sigmask(SIG_SETMASK, &previous, nullptr); }
+
+private:
+  sigset_t previous = {};
+};
+
+/// Gives the first temporary name in `folder` for which `claim` succeeds.
+template <typename Claim>
+Result<std::string> claimName(const fs::path &folder, const std::string &path,
+                              Claim claim) {
+  std::string prefix = folder / (".snug-" + std::to_string(::getpid()) + "-");
+  for (unsigned attempt = 0;; ++attempt) {
+    std::string candidate = prefix + std::to_string(attempt) + ".tmp";
+    if (claim(candidate))
+      return candidate;
+    if (errno != EEXIST)
+      return makeFileError("write", path);
+  }
+}
+
+/// The only name that a file opened with O_TMPFILE has.
+std::string getProcPath(const FileDescriptor &file) {
+  return "/proc/self/fd/" + std::to_string(file.get());
+}
+
+/// Not open if the system or the file system has no such files.
+FileDescriptor openNameless(const std::string &folder) {
+#ifdef O_TMPFILE
+  FileDescriptor file(::open(folder.empty() ? "." : folder.c_str(),
+                             O_TMPFILE | O_RDWR | O_CLOEXEC, 0666));
+  if (file.isOpen() && ::access(getProcPath(file).c_str(), F_OK) == 0)
+    return file;
+#endif
+  return {};
+}
+
 } // namespace
 
 Result<AtomicFile> AtomicFile::create(const std::string &path) {
@@ -110,20 +157,19 @@ AtomicFile::~AtomicFile() {
 
 // Unlike mkstemp, this gives the file the permissions that the umask asks for.
 Status AtomicFile::openTemporary(const std::string &folder) {
-  std::string prefix =
-      fs::path(folder) / (".snug-" + std::to_string(::getpid()) + "-");
-  for (unsigned attempt = 0;; ++attempt) {
-    std::string candidate = prefix + std::to_string(attempt) + ".tmp";
-    int descriptor =
-        ::open(candidate.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor >= 0) {
-      temporary = FileDescriptor(descriptor);
-      temporaryPath = candidate;
-      return {};
-    }
-    if (errno != EEXIST)
-      return makeFileError("write", path);
-  }
+  temporary = openNameless(folder);
+  if (temporary.isOpen())
+    return {};
+  int descriptor = -1;
+  auto openNew = [&](const std::string &name) {
+    descriptor =
+        ::open(name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    return descriptor >= 0;
+  };
+  SNUG_TRY_LET(name, claimName(folder, path, openNew));
+  temporary = FileDescriptor(descriptor);
+  temporaryPath = std::move(name);
+  return {};
 }
 
 Status AtomicFile::writeAt(uint64_t offsetBytes,
@@ -135,17 +181,7 @@ Status AtomicFile::writeAt(uint64_t offsetBytes,
 
 Status AtomicFile::readAt(uint64_t offsetBytes,
                           std::span<std::byte> bytes) const {
-  while (!bytes.empty()) {
-    ssize_t count = ::pread(temporary.get(), bytes.data(), bytes.size(),
-                            static_cast<off_t>(offsetBytes));
-    if (count < 0 && errno == EINTR)
-      continue;
-    if (count <= 0)
-      return makeFileError("read back", path, count == 0 ? EIO : errno);
-    bytes = bytes.subspan(count);
-    offsetBytes += count;
-  }
-  return {};
+  return readFully(temporary, offsetBytes, bytes, path);
 }
 
 Status AtomicFile::copyToStream() {
@@ -166,6 +202,18 @@ Status AtomicFile::copyToStream() {
 Status AtomicFile::commit() {
   if (stream.isOpen())
     return copyToStream();
+  // A link cannot replace a file, so the temporary has a name for a moment.
+  SignalPause pause;
+  if (temporaryPath.empty()) {
+    std::string source = getProcPath(temporary);
+    auto link = [&](const std::string &name) {
+      return ::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name.c_str(),
+                      AT_SYMLINK_FOLLOW) == 0;
+    };
+    SNUG_TRY_LET(name,
+                 claimName(fs::path(resolvedPath).parent_path(), path, link));
+    temporaryPath = std::move(name);
+  }
   if (!temporary.close() ||
       ::rename(temporaryPath.c_str(), resolvedPath.c_str()) != 0)
     return makeFileError("write", path);

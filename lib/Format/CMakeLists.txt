@@ -14,9 +14,11 @@ add_library(SnugFormat STATIC
   AtomicFile.cpp
   Compare.cpp
   ConstantIndex.cpp
+  Convert.cpp
   DecodeTable.cpp
   DeviceBytes.cpp
   EncodeTable.cpp
+  FileDescriptor.cpp
   Hash.cpp
   MappedFile.cpp
   Npy.cpp
@@ -35,3 +37,5 @@ target_include_directories(SnugFormat SYSTEM PRIVATE
   ${SNUG_XXHASH_INCLUDE_DIR}
   $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(SnugFormat PRIVATE nlohmann_json::nlohmann_json)
+# It becomes part of libsnug, which exports none of it and drops what it does not use.
+target_compile_options(SnugFormat PRIVATE -fvisibility=hidden -ffunction-sections)

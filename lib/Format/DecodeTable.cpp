@@ -132,8 +132,80 @@ Result<Entry> decodeEntry(const fb::Entry &table) {
   return entry;
 }
 
+/// Checks what FlatBuffers' verifier leaves open: that vectors are aligned for
+/// their elements, and that sharing does not make a small table decode into a
+/// huge program.
+class Survey {
+public:
+  explicit Survey(uint64_t tableBytes)
+      : leftBytes(maxExpansion * tableBytes + spareBytes) {}
+
+  bool accepts(const fb::Program &program) {
+    addStrings(*program.requirements()->features());
+    addStrings(*program.frozen_states());
+    for (const fb::Constant *constant : *program.constants())
+      add(*constant->name());
+    for (const fb::Kernel *kernel : *program.kernels()) {
+      add(*kernel->name());
+      add(*kernel->spirv());
+    }
+    addNamedTensors(*program.states());
+    for (const fb::Entry *entry : *program.entries())
+      addEntry(*entry);
+    return isSound;
+  }
+
+private:
+  /// Dispatches share their locations, which may be long.
+  static constexpr uint64_t maxExpansion = 64;
+  static constexpr uint64_t spareBytes = 1 << 20;
+
+  template <typename Item>
+  void add(const flatbuffers::Vector<Item> &vector) {
+    using Element = std::remove_pointer_t<Item>;
+    uint64_t sizeBytes = uint64_t{vector.size()} * sizeof(Element);
+    isSound &=
+        sizeBytes <= leftBytes &&
+        (sizeBytes == 0 ||
+         reinterpret_cast<uintptr_t>(vector.Data()) % alignof(Element) == 0);
+    leftBytes -= std::min(sizeBytes, leftBytes);
+  }
+
+  void addStrings(const auto &strings) {
+    for (const flatbuffers::String *text : strings)
+      add(*text);
+  }
+
+  void addNamedTensors(const auto &tables) {
+    for (const auto *table : tables) {
+      add(*table->name());
+      add(*table->tensor()->shape());
+    }
+  }
+
+  void addEntry(const fb::Entry &entry) {
+    add(*entry.name());
+    add(*entry.live_ranges());
+    addNamedTensors(*entry.exposed());
+    for (const auto *tensors : {entry.inputs(), entry.results()})
+      for (const fb::Tensor *tensor : *tensors)
+        add(*tensor->shape());
+    for (const fb::Command *command : *entry.commands()) {
+      if (const fb::StopPoint *stop = command->action_as_StopPoint())
+        add(*stop->name());
+      if (const fb::Dispatch *dispatch = command->action_as_Dispatch()) {
+        add(*dispatch->bindings());
+        add(*dispatch->location());
+      }
+    }
+  }
+
+  uint64_t leftBytes;
+  bool isSound = true;
+};
+
 bool isWellFormed(std::span<const std::byte> bytes) {
-  if (bytes.size() >= FLATBUFFERS_MAX_BUFFER_SIZE)
+  if (bytes.size() > maxTableBytes)
     return false;
   constexpr flatbuffers::uoffset_t maxDepth = 64;
   // The default of a million tables would limit the length of a program.
@@ -142,7 +214,8 @@ bool isWellFormed(std::span<const std::byte> bytes) {
   flatbuffers::Verifier verifier(
       reinterpret_cast<const uint8_t *>(bytes.data()), bytes.size(), maxDepth,
       maxTables);
-  return fb::VerifyProgramBuffer(verifier);
+  return fb::VerifyProgramBuffer(verifier) &&
+         Survey(bytes.size()).accepts(*fb::GetProgram(bytes.data()));
 }
 
 } // namespace

@@ -19,10 +19,14 @@ constexpr uint64_t maxPieceBytes = 8 << 20;
 /// Large models get larger pieces, for at most this fraction of their arena.
 constexpr uint64_t arenaToStagingRatio = 16;
 
-uint64_t getArenaBytes(const Program &program) {
-  auto arena =
-      std::ranges::find(program.blocks, BlockKind::Arena, &Block::kind);
-  return arena == program.blocks.end() ? 0 : arena->sizeBytes;
+uint64_t sumAllocations(const Program &program, BlockKind kind,
+                        const Target &target) {
+  uint64_t totalBytes = 0;
+  for (const Block &block : program.blocks)
+    if (block.kind == kind)
+      totalBytes = addSaturating(totalBytes,
+                                 getAllocationBytes(block.sizeBytes, target));
+  return totalBytes;
 }
 
 uint64_t choosePieceBytes(uint64_t spareBytes) {
@@ -31,6 +35,12 @@ uint64_t choosePieceBytes(uint64_t spareBytes) {
 }
 
 } // namespace
+
+uint64_t getArenaBytes(const Program &program) {
+  auto arena =
+      std::ranges::find(program.blocks, BlockKind::Arena, &Block::kind);
+  return arena == program.blocks.end() ? 0 : arena->sizeBytes;
+}
 
 uint64_t getCallStagingBytes(const Program &program) {
   uint64_t largestBytes = 0;
@@ -57,11 +67,15 @@ uint64_t getCallStagingBytes(const Program &program) {
 uint64_t getLoadStagingBytes(const Program &program) {
   uint64_t storedBytes = 0;
   for (const Constant &constant : program.constants)
-    if (!constant.isExternal)
+    if (program.blocks[constant.block].kind == BlockKind::Constants)
       storedBytes = addSaturating(storedBytes, constant.stored.sizeBytes);
   uint64_t laterBytes =
       addSaturating(getArenaBytes(program), getCallStagingBytes(program));
   return std::min(storedBytes, choosePieceBytes(laterBytes));
+}
+
+uint64_t getStagingAllocationBytes(uint64_t sizeBytes, const Target &target) {
+  return target.unifiedMemory ? 0 : getAllocationBytes(sizeBytes, target);
 }
 
 uint64_t getAllocationBytes(uint64_t sizeBytes, const Target &target) {
@@ -70,21 +84,18 @@ uint64_t getAllocationBytes(uint64_t sizeBytes, const Target &target) {
                                                sizeof(uint32_t)));
 }
 
-uint64_t getDeviceBytes(const Program &program, const Target &target) {
-  uint64_t lastingBytes = 0;
-  for (const Block &block : program.blocks)
-    if (block.kind == BlockKind::Constants || block.kind == BlockKind::State)
-      lastingBytes = addSaturating(lastingBytes,
-                                   getAllocationBytes(block.sizeBytes, target));
+uint64_t getInstanceBytes(const Program &program, const Target &target) {
+  return addSaturating(
+      addSaturating(sumAllocations(program, BlockKind::Arena, target),
+                    sumAllocations(program, BlockKind::State, target)),
+      getStagingAllocationBytes(getCallStagingBytes(program), target));
+}
 
-  uint64_t loadingBytes = 0;
-  uint64_t runningBytes = getAllocationBytes(getArenaBytes(program), target);
-  if (!target.unifiedMemory) {
-    loadingBytes = getAllocationBytes(getLoadStagingBytes(program), target);
-    runningBytes = addSaturating(
-        runningBytes, getAllocationBytes(getCallStagingBytes(program), target));
-  }
-  return addSaturating(lastingBytes, std::max(loadingBytes, runningBytes));
+uint64_t getDeviceBytes(const Program &program, const Target &target) {
+  return addSaturating(
+      sumAllocations(program, BlockKind::Constants, target),
+      std::max(getStagingAllocationBytes(getLoadStagingBytes(program), target),
+               getInstanceBytes(program, target)));
 }
 
 } // namespace snug::format

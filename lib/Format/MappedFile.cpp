@@ -6,28 +6,11 @@
 #include "snug/Format/Sizes.h"
 #include "snug/Format/Try.h"
 
-#include <array>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
 namespace snug {
-namespace {
-
-Result<std::vector<std::byte>> readPipe(const FileDescriptor &pipe,
-                                        const std::string &path) {
-  std::vector<std::byte> bytes;
-  std::array<std::byte, 16 << 10> chunk;
-  while (ssize_t count = ::read(pipe.get(), chunk.data(), chunk.size())) {
-    if (count > 0)
-      bytes.insert(bytes.end(), chunk.begin(), chunk.begin() + count);
-    else if (errno != EINTR)
-      return makeFileError("read", path);
-  }
-  return bytes;
-}
-
-} // namespace
 
 Result<MappedFile> MappedFile::open(const std::string &path) {
   FileDescriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
@@ -37,7 +20,7 @@ Result<MappedFile> MappedFile::open(const std::string &path) {
 
   MappedFile file;
   if (S_ISFIFO(status.st_mode)) {
-    SNUG_TRY_LET(bytes, readPipe(descriptor, path));
+    SNUG_TRY_LET(bytes, readToEnd(descriptor, path));
     file.piped = std::move(bytes);
     return file;
   }

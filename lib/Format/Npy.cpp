@@ -23,6 +23,8 @@ namespace {
 constexpr std::string_view npyMagic = "\x93NUMPY";
 constexpr size_t lengthOffsetBytes = npyMagic.size() + 2;
 constexpr size_t dataAlignmentBytes = 64;
+/// NumPy itself refuses more than 10,000 unless told otherwise.
+constexpr size_t maxHeaderBytes = 64 << 10;
 
 size_t getLengthBytes(int version) { return version == 1 ? 2 : 4; }
 
@@ -120,6 +122,8 @@ private:
 Result<ArrayType> parseType(std::string_view descr) {
   constexpr auto supported = std::to_array<std::string_view>(
       {"b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"});
+  if (descr.starts_with("|O"))
+    return Error{"it is an array of Python objects; convert it with astype"};
   if (descr.find_first_of("<>|=") != 0 ||
       std::ranges::find(supported, descr.substr(1)) == supported.end()) {
     constexpr size_t shownBytes = 16;
@@ -129,12 +133,8 @@ Result<ArrayType> parseType(std::string_view descr) {
     return Error{"its type, '" + shown +
                  "', is not a bool, an integer or a float of at most 64 bits"};
   }
-  ArrayType type{static_cast<NumberKind>(descr[1]),
-                 static_cast<uint32_t>(descr[2] - '0')};
-  if (descr[0] == '>' && type.elementBytes > 1)
-    return Error{"it is big-endian; save a.astype('<" +
-                 std::string(descr.substr(1)) + "') instead"};
-  return type;
+  return ArrayType{static_cast<NumberKind>(descr[1]),
+                   static_cast<uint32_t>(descr[2] - '0')};
 }
 
 /// Removes all but the elements from `file`.
@@ -153,11 +153,42 @@ Result<NpyHeader> takeHeader(std::string_view &file) {
     return truncated;
   uint32_t headerBytes = 0;
   std::memcpy(&headerBytes, &file[lengthOffsetBytes], getLengthBytes(version));
+  if (headerBytes > maxHeaderBytes)
+    return Error{"its header has " + std::to_string(headerBytes) +
+                 " bytes, and the limit is " + std::to_string(maxHeaderBytes)};
   if (!fitsWithin(headerOffsetBytes, headerBytes, file.size()))
     return truncated;
   HeaderParser parser(file.substr(headerOffsetBytes, headerBytes));
   file.remove_prefix(headerOffsetBytes + headerBytes);
   return parser.parse();
+}
+
+/// In Fortran order, the first axis varies fastest.
+std::vector<std::byte> fromFortranOrder(std::span<const std::byte> data,
+                                        std::span<const uint64_t> shape,
+                                        size_t elementBytes) {
+  std::vector<uint64_t> strideBytes(shape.size(), elementBytes);
+  for (size_t axis = 1; axis < shape.size(); ++axis)
+    strideBytes[axis] = strideBytes[axis - 1] * shape[axis - 1];
+  std::vector<std::byte> ordered(data.size());
+  std::vector<uint64_t> position(shape.size());
+  uint64_t from = 0;
+  for (uint64_t to = 0; to < data.size(); to += elementBytes) {
+    std::memcpy(&ordered[to], &data[from], elementBytes);
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      from += strideBytes[axis];
+      if (++position[axis] < shape[axis])
+        break;
+      from -= std::exchange(position[axis], 0) * strideBytes[axis];
+    }
+  }
+  return ordered;
+}
+
+void swapByteOrder(Array &array) {
+  size_t elementBytes = array.type.elementBytes;
+  for (size_t offset = 0; offset < array.bytes.size(); offset += elementBytes)
+    std::ranges::reverse(std::span(array.bytes).subspan(offset, elementBytes));
 }
 
 std::string makeHeader(const Array &array) {
@@ -189,9 +220,9 @@ Result<Array> parseNpy(std::span<const std::byte> bytes) {
                         bytes.size());
   SNUG_TRY_LET(header, takeHeader(rest));
   SNUG_TRY_LET(type, parseType(*header.descr));
-  if (*header.fortranOrder && header.shape->size() > 1)
-    return Error{
-        "it is in Fortran order; save numpy.ascontiguousarray(a) instead"};
+  if (header.shape->size() > maxRank)
+    return Error{"it has rank " + std::to_string(header.shape->size()) +
+                 ", and the limit is " + std::to_string(maxRank)};
   uint64_t neededBytes =
       multiplySaturating(countElements(*header.shape), type.elementBytes);
   if (neededBytes == overflowedBytes)
@@ -201,7 +232,14 @@ Result<Array> parseNpy(std::span<const std::byte> bytes) {
                  " bytes of data, but " + describeShape(*header.shape) + " " +
                  getTypeName(type) + " takes " + std::to_string(neededBytes)};
   std::span<const std::byte> data = bytes.last(rest.size());
-  return Array{type, std::move(*header.shape), {data.begin(), data.end()}};
+  Array array{type, std::move(*header.shape)};
+  if (*header.fortranOrder)
+    array.bytes = fromFortranOrder(data, array.shape, type.elementBytes);
+  else
+    array.bytes.assign(data.begin(), data.end());
+  if (header.descr->starts_with('>'))
+    swapByteOrder(array);
+  return array;
 }
 
 Result<Array> readNpy(const std::string &path) {

@@ -1,6 +1,7 @@
 //===- Reader.cpp - Read a .snug file -------------------------------------===//
-// Constants are hashed as they are handed over, so each page is read once, and
-// only a piece of the file is resident at a time.
+// A file is read and not mapped: with a mapping, a failing disk or a file that
+// shrinks would end the process with SIGBUS. Constants are hashed as they are
+// handed over, so each byte is read once and only a piece is held at a time.
 //===----------------------------------------------------------------------===//
 
 #include "snug/Format/Reader.h"
@@ -9,11 +10,14 @@
 #include "Header.h"
 #include "Table.h"
 #include "VerifyProgram.h"
+#include "snug/Format/FileDescriptor.h"
 #include "snug/Format/Sizes.h"
 #include "snug/Format/Try.h"
 
 #include <algorithm>
 #include <cstring>
+#include <fcntl.h>
+#include <sys/stat.h>
 
 namespace snug::format {
 namespace {
@@ -21,14 +25,15 @@ namespace {
 /// Small enough to be still in the cache when it is copied after hashing.
 constexpr uint64_t pieceBytes = 256 << 10;
 
-Result<Header> readHeader(std::span<const std::byte> bytes) {
-  if (bytes.size() < fileMagic.size() ||
-      std::memcmp(bytes.data(), fileMagic.data(), fileMagic.size()) != 0)
+Result<Header> parseHeader(std::span<const std::byte> start,
+                           uint64_t fileBytes) {
+  if (start.size() < fileMagic.size() ||
+      std::memcmp(start.data(), fileMagic.data(), fileMagic.size()) != 0)
     return Error{"it is not a .snug file; snug-compile makes one"};
   Header header;
-  if (bytes.size() < sizeof(header))
+  if (start.size() < sizeof(header))
     return Error{"it is truncated inside its header"};
-  std::memcpy(&header, bytes.data(), sizeof(header));
+  std::memcpy(&header, start.data(), sizeof(header));
   if (header.version != formatVersion)
     return Error{"it has format version " + std::to_string(header.version) +
                  ", but this launcher reads version " +
@@ -39,19 +44,19 @@ Result<Header> readHeader(std::span<const std::byte> bytes) {
   if (header.tableOffsetBytes < constantsOffsetBytes ||
       header.tableOffsetBytes % storedAlignmentBytes != 0)
     return Error{"its table is misplaced"};
+  SNUG_TRY(checkTableSize(header.tableSizeBytes));
   uint64_t expectedBytes =
       addSaturating(header.tableOffsetBytes, header.tableSizeBytes);
-  if (bytes.size() != expectedBytes)
-    return Error{std::string(bytes.size() < expectedBytes ? "it is truncated"
-                                                          : "it is damaged") +
-                 ": it has " + std::to_string(bytes.size()) + " bytes, not " +
+  if (fileBytes != expectedBytes)
+    return Error{std::string(fileBytes < expectedBytes ? "it is truncated"
+                                                       : "it is damaged") +
+                 ": it has " + std::to_string(fileBytes) + " bytes, not " +
                  std::to_string(expectedBytes)};
   return header;
 }
 
-Result<Program> readProgram(std::span<const std::byte> bytes) {
-  SNUG_TRY_LET(header, readHeader(bytes));
-  std::span<const std::byte> table = bytes.subspan(header.tableOffsetBytes);
+Result<Program> parseTable(const Header &header,
+                           std::span<const std::byte> table) {
   if (hashBytes(table) != header.tableHash)
     return Error{"it is damaged: the table does not match its checksum"};
   SNUG_TRY_LET(program, decodeTable(table));
@@ -59,20 +64,74 @@ Result<Program> readProgram(std::span<const std::byte> bytes) {
   return std::move(program);
 }
 
-Error refuse(const std::string &path, const std::string &cause) {
-  return {"cannot load " + path + ": " + cause};
-}
-
 } // namespace
 
+/// A regular file, or else bytes in memory.
+struct Reader::Source {
+  Status readAt(uint64_t offsetBytes, std::span<std::byte> bytes) const {
+    if (file.isOpen())
+      return readFully(file, offsetBytes, bytes, name);
+    std::ranges::copy(memory.subspan(offsetBytes, bytes.size()), bytes.data());
+    return {};
+  }
+
+  Error refuse(const std::string &cause) const {
+    return {"cannot load " + name + ": " + cause, ErrorKind::BadFile};
+  }
+
+  std::string name;
+  uint64_t sizeBytes = 0;
+  FileDescriptor file;
+  std::span<const std::byte> memory;
+  std::vector<std::byte> piped;
+};
+
 Result<Reader> Reader::open(const std::string &path) {
-  SNUG_TRY_LET(file, MappedFile::open(path));
-  Result<Program> program = readProgram(file.getBytes());
-  if (!program.ok())
-    return refuse(path, program.error().message);
-  file.release(file.getBytes());
-  return Reader(path, std::move(file), std::move(*program));
+  FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status = {};
+  if (!file.isOpen() || ::fstat(file.get(), &status) != 0)
+    return makeFileError("open", path);
+  auto source = std::make_shared<Source>();
+  source->name = path;
+  if (S_ISREG(status.st_mode)) {
+    source->file = std::move(file);
+    source->sizeBytes = status.st_size;
+  } else if (S_ISFIFO(status.st_mode)) {
+    SNUG_TRY_LET(bytes, readToEnd(file, path));
+    source->piped = std::move(bytes);
+    source->memory = source->piped;
+    source->sizeBytes = source->piped.size();
+  } else {
+    return source->refuse("it is not a regular file");
+  }
+  return read(std::move(source));
 }
+
+Result<Reader> Reader::openMemory(std::span<const std::byte> bytes) {
+  return read(std::make_shared<Source>(Source{.name = "the file in memory",
+                                              .sizeBytes = bytes.size(),
+                                              .memory = bytes}));
+}
+
+Result<Reader> Reader::read(std::shared_ptr<const Source> source) {
+  std::vector<std::byte> bytes(
+      std::min<uint64_t>(source->sizeBytes, sizeof(Header)));
+  SNUG_TRY(source->readAt(0, bytes));
+  Result<Header> header = parseHeader(bytes, source->sizeBytes);
+  if (!header.ok())
+    return source->refuse(header.error().message);
+  bytes.resize(header->tableSizeBytes);
+  SNUG_TRY(source->readAt(header->tableOffsetBytes, bytes));
+  Result<Program> program = parseTable(*header, bytes);
+  if (!program.ok())
+    return source->refuse(program.error().message);
+  Reader reader;
+  reader.source = std::move(source);
+  reader.program = std::make_shared<const Program>(std::move(*program));
+  return reader;
+}
+
+bool Reader::isOnDisk() const { return source->file.isOpen(); }
 
 Status Reader::readConstant(const Constant &constant,
                             const PieceConsumer &consume) const {
@@ -80,17 +139,16 @@ Status Reader::readConstant(const Constant &constant,
   if (stored.sizeBytes == 0)
     return {};
   Hasher hasher;
+  std::vector<std::byte> piece;
   for (uint64_t offset = 0; offset < stored.sizeBytes; offset += pieceBytes) {
-    std::span<const std::byte> piece = file.getBytes().subspan(
-        stored.fileOffsetBytes + offset,
-        std::min(pieceBytes, stored.sizeBytes - offset));
+    piece.resize(std::min(pieceBytes, stored.sizeBytes - offset));
+    SNUG_TRY(source->readAt(stored.fileOffsetBytes + offset, piece));
     hasher.add(piece);
     SNUG_TRY(consume(offset, piece));
-    file.release(piece);
   }
   if (hasher.finish() != stored.hash)
-    return refuse(path, "it is damaged: constant '" + constant.name +
-                            "' does not match its checksum");
+    return source->refuse("it is damaged: constant '" + constant.name +
+                          "' does not match its checksum");
   return {};
 }
 

@@ -15,6 +15,16 @@ namespace snug::format {
 inline constexpr std::string_view int64Feature = "int64";
 inline constexpr std::string_view float64Feature = "float64";
 
+/// Room for about a million dispatches.
+inline constexpr uint64_t maxTableBytes = 256 << 20;
+
+inline Status checkTableSize(uint64_t sizeBytes) {
+  if (sizeBytes <= maxTableBytes)
+    return {};
+  return Error{"its table has " + std::to_string(sizeBytes) +
+               " bytes, and the limit is " + std::to_string(maxTableBytes)};
+}
+
 std::vector<std::byte> encodeTable(const Program &program);
 
 /// Checks the encoding, and that this launcher knows all that the table uses.

@@ -121,7 +121,7 @@ Status verifyStates(const Program &program) {
 Status within(const std::string &place, const Status &status) {
   if (status.ok())
     return {};
-  return Error{place + ": " + status.error().message};
+  return status.error().within(place);
 }
 
 Status verifyRange(const Program &program, const Range &range) {

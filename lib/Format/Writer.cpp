@@ -54,6 +54,8 @@ Status Writer::finish(const Program &program) {
     return Error{"cannot write an inconsistent program: " +
                  verified.error().message};
   std::vector<std::byte> table = encodeTable(program);
+  if (Status fits = checkTableSize(table.size()); !fits.ok())
+    return fits.error().within("cannot write the program");
   Header header{.tableOffsetBytes = endBytes,
                 .tableSizeBytes = table.size(),
                 .tableHash = hashBytes(table)};

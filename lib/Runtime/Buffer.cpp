@@ -45,10 +45,11 @@ Status Buffer::allocate(uint64_t allocationBytes, uint32_t memoryType) {
       context->create("vkAllocateMemory", context->vk.vkAllocateMemory,
                       context->vk.vkFreeMemory, info);
   if (!allocated.ok())
-    return Error{"cannot allocate " + std::to_string(allocationBytes) +
-                 " bytes beside the " +
-                 std::to_string(context->getAllocatedBytes()) +
-                 " already held: " + allocated.error().message};
+    return allocated.error().within(
+        "cannot allocate " + std::to_string(allocationBytes) +
+        " bytes beside the " + std::to_string(context->getAllocatedBytes()) +
+        " already held, with a heap of " +
+        std::to_string(context->getHeapBytes()));
   memory = std::move(*allocated);
   allocatedBytes = allocationBytes;
   context->countAllocated(allocatedBytes);

@@ -1,25 +1,55 @@
+include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 # Only the headers: the loader is opened at run time.
 find_package(VulkanHeaders REQUIRED)
 
-add_library(SnugRuntime STATIC
+add_library(SnugRuntimeObjects OBJECT
+  Api/Devices.cpp
+  Api/Errors.cpp
+  Api/Files.cpp
+  Api/Instances.cpp
+  Arena.cpp
   Buffer.cpp
   ChooseDevice.cpp
-  CommandList.cpp
+  CommandPool.cpp
+  ConstantStore.cpp
   Context.cpp
   Device.cpp
   Drivers.cpp
   Instance.cpp
   Limits.cpp
-  LoadBlocks.cpp
   LoadedProgram.cpp
+  Lookup.cpp
   MemoryTypes.cpp
   Pipeline.cpp
+  PipelineCache.cpp
   Poison.cpp
-  RecordEntry.cpp
+  RecordedEntry.cpp
+  Script.cpp
+  SplitDispatch.cpp
+  States.cpp
   Transfer.cpp
   Validation.cpp
   Vulkan.cpp)
-target_link_libraries(SnugRuntime
-  PUBLIC SnugFormat
-  PRIVATE Vulkan::Headers Threads::Threads ${CMAKE_DL_LIBS})
+target_compile_options(SnugRuntimeObjects PRIVATE -fvisibility=hidden -ffunction-sections)
+target_link_libraries(SnugRuntimeObjects PRIVATE Vulkan::Headers)
+
+# libsnug.so and libsnug.a, each complete in itself.
+add_library(snug SHARED)
+add_library(SnugRuntime STATIC)
+foreach(library snug SnugRuntime)
+  target_sources(${library} PRIVATE
+    $<TARGET_OBJECTS:SnugRuntimeObjects> $<TARGET_OBJECTS:SnugFormat>)
+  target_include_directories(${library} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+endforeach()
+set_target_properties(SnugRuntime PROPERTIES
+  OUTPUT_NAME snug ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# Hidden visibility alone would still export the standard library's templates.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(snug PRIVATE LINKER:--gc-sections LINKER:--version-script=${exports})
+set_target_properties(snug PROPERTIES SOVERSION 0 LINK_DEPENDS ${exports})
+
+install(TARGETS snug SnugRuntime)
+install(FILES ${PROJECT_SOURCE_DIR}/include/snug/snug.h
+        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/snug)

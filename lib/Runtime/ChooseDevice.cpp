@@ -77,7 +77,8 @@ Result<size_t> chooseDevice(std::span<const PhysicalDevice> devices,
              std::string(selector) + "'";
   if (anySelected)
     cause += " has Vulkan 1.1 and a compute queue";
-  return Error{cause + "; the devices are " + listDevices(devices)};
+  return Error{cause + "; the devices are " + listDevices(devices),
+               ErrorKind::Unsupported};
 }
 
 } // namespace snug::runtime

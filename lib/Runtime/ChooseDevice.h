@@ -10,7 +10,7 @@
 namespace snug::runtime {
 
 /// The position of the best usable device among those that `selector` names;
-/// see `DeviceOptions::selector`.
+/// see `snug_device_options::selector`.
 Result<size_t> chooseDevice(std::span<const PhysicalDevice> devices,
                             std::string_view selector);
 

@@ -9,32 +9,52 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 namespace snug::runtime {
 
-Result<std::shared_ptr<Context>> Context::open(const DeviceOptions &options) {
-  auto context = std::make_shared<Context>();
-  SNUG_TRY(context->drivers.open(options.onValidationMessage));
-  SNUG_TRY_LET(devices, context->drivers.listDevices());
-  SNUG_TRY_LET(chosen, chooseDevice(devices, options.selector));
-  SNUG_TRY_LET(limits, queryLimits(context->drivers.vk, devices[chosen]));
-  context->target = limits;
-  SNUG_TRY(context->createDevice(devices[chosen]));
-  SNUG_TRY(context->measureMemory(devices[chosen], options.forceStaging));
-  return context;
+Status Context::open(const DeviceOptions &options) {
+  SNUG_TRY(drivers.open(options));
+  SNUG_TRY(options.borrowed ? borrowDevice(*options.borrowed)
+                            : createDevice(options.selector));
+  // A watchdog allows 2 s. These take a quarter of that at 35 and 4.3 billion
+  // multiply-adds a second, which the slowest GPUs of each kind should reach.
+  bool isDiscrete =
+      physical.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  maxSubmissionWork = options.maxSubmissionWork != 0
+                          ? options.maxSubmissionWork
+                          : uint64_t{1} << (isDiscrete ? 34 : 31);
+  return measureMemory();
 }
 
 Context::~Context() {
-  if (device && vk.vkDestroyDevice)
+  if (ownsDevice && vk.vkDestroyDevice)
     vk.vkDestroyDevice(device, nullptr);
 }
 
-Status Context::createDevice(const PhysicalDevice &physical) {
-  queueFamily = *physical.queueFamily;
+Status Context::borrowDevice(const BorrowedDevice &borrowed) {
+  SNUG_TRY_LET(examined, drivers.examine(borrowed));
+  physical = examined;
+  SNUG_TRY_LET(limits, queryLimits(drivers.vk, physical));
+  target = limits;
+  target.hasInt64 = borrowed.features.shaderInt64 != VK_FALSE;
+  target.hasFloat64 = borrowed.features.shaderFloat64 != VK_FALSE;
+  device = borrowed.device;
+  queue = borrowed.queue;
+  return vk.load(drivers.vk, device);
+}
+
+Status Context::createDevice(const std::string &selector) {
+  SNUG_TRY_LET(devices, drivers.listDevices());
+  SNUG_TRY_LET(chosen, chooseDevice(devices, selector));
+  physical = devices[chosen];
+  SNUG_TRY_LET(limits, queryLimits(drivers.vk, physical));
+  target = limits;
+
   float priority = 1;
   VkDeviceQueueCreateInfo queueInfo{
       .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-      .queueFamilyIndex = queueFamily,
+      .queueFamilyIndex = getQueueFamily(),
       .queueCount = 1,
       .pQueuePriorities = &priority};
   // Robust access confines a bad index to its binding. Every device has it.
@@ -49,15 +69,15 @@ Status Context::createDevice(const PhysicalDevice &physical) {
   SNUG_TRY(SNUG_VK_CALL(drivers.vk, vkCreateDevice, physical.handle, &info,
                         nullptr, &created));
   device = created;
+  ownsDevice = true;
   SNUG_TRY(vk.load(drivers.vk, device));
-  vk.vkGetDeviceQueue(device, queueFamily, 0, &queue);
+  vk.vkGetDeviceQueue(device, getQueueFamily(), 0, &queue);
   return {};
 }
 
 // No query gives the granule, so ask about buffers one word longer than a round
 // size. Some drivers round large buffers more coarsely than small ones.
-Status Context::measureMemory(const PhysicalDevice &physical,
-                              bool forceStaging) {
+Status Context::measureMemory() {
   constexpr uint64_t wordBytes = sizeof(uint32_t);
   uint64_t granuleBytes = wordBytes;
   uint32_t allowedTypes = 0;
@@ -72,12 +92,12 @@ Status Context::measureMemory(const PhysicalDevice &physical,
   VkPhysicalDeviceMemoryProperties memory{};
   drivers.vk.vkGetPhysicalDeviceMemoryProperties(physical.handle, &memory);
   // The host reads a discrete GPU's mappable memory across the bus, slowly.
-  bool mayBeUnified = !forceStaging && physical.properties.deviceType !=
-                                           VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
+  bool mayBeUnified =
+      physical.properties.deviceType != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   SNUG_TRY_LET(types, chooseMemoryTypes(memory, allowedTypes, mayBeUnified));
   memoryTypes = types;
 
-  uint64_t heapBytes =
+  heapBytes =
       memory.memoryHeaps[memory.memoryTypes[types.device].heapIndex].size;
   target.maxAllocationBytes = format::roundDown(
       std::min(target.maxAllocationBytes, heapBytes), granuleBytes);
@@ -101,12 +121,40 @@ VkMemoryRequirements Context::getRequirements(VkBuffer buffer) const {
   return needs;
 }
 
-Status Context::submit(VkCommandBuffer commands, VkFence fence) {
+Status Context::submitAndWait(VkCommandBuffer commands, VkFence fence) {
+  SNUG_TRY(SNUG_VK_CALL(vk, vkResetFences, device, 1, &fence));
   VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                     .commandBufferCount = 1,
                     .pCommandBuffers = &commands};
-  std::scoped_lock lock(queueMutex);
-  return SNUG_VK_CALL(vk, vkQueueSubmit, queue, 1, &info, fence);
+  {
+    std::scoped_lock lock(queueMutex);
+    SNUG_TRY(SNUG_VK_CALL(vk, vkQueueSubmit, queue, 1, &info, fence));
+  }
+  VkResult result = vk.vkWaitForFences(device, 1, &fence, VK_TRUE,
+                                       std::numeric_limits<uint64_t>::max());
+  if (result != VK_SUCCESS) {
+    // The work may still be running, and the caller is about to free its
+    // memory.
+    std::scoped_lock lock(queueMutex);
+    if (vk.vkQueueWaitIdle(queue) != VK_SUCCESS)
+      isLost = true;
+  }
+  return check(result, "vkWaitForFences");
+}
+
+Status Context::run(VkCommandBuffer commands, VkFence fence) {
+  SNUG_TRY(checkNotLost());
+  Status status = submitAndWait(commands, fence);
+  if (!status.ok() && status.error().kind == ErrorKind::DeviceLost)
+    isLost = true;
+  return status;
+}
+
+Status Context::checkNotLost() const {
+  if (!isLost)
+    return {};
+  return Error{target.name + " was lost earlier; create a new device",
+               ErrorKind::DeviceLost};
 }
 
 void Context::countAllocated(uint64_t sizeBytes) {

@@ -5,8 +5,9 @@
 
 #include "Drivers.h"
 #include "MemoryTypes.h"
-#include "snug/Runtime/Device.h"
+#include "snug/Format/Target.h"
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -15,15 +16,23 @@ namespace snug::runtime {
 /// Outlives every object made from it. Thread-safe.
 class Context {
 public:
-  static Result<std::shared_ptr<Context>> open(const DeviceOptions &options);
   Context() = default;
   Context(const Context &) = delete;
   ~Context();
 
+  Status open(const DeviceOptions &options);
+
   VkDevice getDevice() const { return device; }
-  uint32_t getQueueFamily() const { return queueFamily; }
+  VkPhysicalDevice getPhysicalDevice() const { return physical.handle; }
+  uint32_t getQueueFamily() const { return *physical.queueFamily; }
+  const VkPhysicalDeviceProperties &getProperties() const {
+    return physical.properties;
+  }
   const Target &getTarget() const { return target; }
   const MemoryTypes &getMemoryTypes() const { return memoryTypes; }
+  /// Of the heap that blocks come from.
+  uint64_t getHeapBytes() const { return heapBytes; }
+  uint64_t getMaxSubmissionWork() const { return maxSubmissionWork; }
 
   /// Use it through `SNUG_VK_CREATE`.
   template <typename Info, typename Handle>
@@ -47,7 +56,10 @@ public:
   Result<Owned<VkBuffer>> createBuffer(uint64_t sizeBytes) const;
   VkMemoryRequirements getRequirements(VkBuffer buffer) const;
 
-  Status submit(VkCommandBuffer commands, VkFence fence);
+  /// Returns, even with a failure, only when the device is done with
+  /// `commands`.
+  Status run(VkCommandBuffer commands, VkFence fence);
+  Status checkNotLost() const;
 
   void countAllocated(uint64_t sizeBytes);
   void countFreed(uint64_t sizeBytes);
@@ -57,14 +69,20 @@ public:
   DeviceFunctions vk;
 
 private:
-  Status createDevice(const PhysicalDevice &physical);
-  Status measureMemory(const PhysicalDevice &physical, bool forceStaging);
+  Status createDevice(const std::string &selector);
+  Status borrowDevice(const BorrowedDevice &borrowed);
+  Status measureMemory();
+  Status submitAndWait(VkCommandBuffer commands, VkFence fence);
 
   Drivers drivers;
   VkDevice device = VK_NULL_HANDLE;
-  uint32_t queueFamily = 0;
+  bool ownsDevice = false;
+  PhysicalDevice physical;
   Target target;
   MemoryTypes memoryTypes;
+  uint64_t heapBytes = 0;
+  uint64_t maxSubmissionWork = 0;
+  std::atomic<bool> isLost = false;
 
   std::mutex queueMutex;
   VkQueue queue = VK_NULL_HANDLE;

@@ -1,27 +1,25 @@
-//===- Device.cpp - A Vulkan device that runs programs --------------------===//
+//===- Device.cpp - What the programs on a device share -------------------===//
 
-#include "snug/Runtime/Device.h"
+#include "Device.h"
 
-#include "Context.h"
 #include "snug/Format/Try.h"
 #include "snug/Runtime/Describe.h"
 
 namespace snug::runtime {
 
-Result<Device> Device::open(const DeviceOptions &options) {
-  SNUG_TRY_LET(context, Context::open(options));
-  return Device(std::move(context));
-}
-
-const Target &Device::getTarget() const { return context->getTarget(); }
-
-uint64_t Device::getPeakAllocatedBytes() const {
-  return context->getPeakAllocatedBytes();
+Result<std::shared_ptr<Device>> Device::open(const DeviceOptions &options) {
+  auto device = std::make_shared<Device>();
+  SNUG_TRY(device->context.open(options));
+  if (!options.pipelineCachePath.empty())
+    SNUG_TRY(
+        device->pipelineCache.open(device->context, options.pipelineCachePath));
+  return device;
 }
 
 Result<Target> describeDevice() {
-  SNUG_TRY_LET(device, Device::open());
-  return device.getTarget();
+  Context context;
+  SNUG_TRY(context.open({}));
+  return context.getTarget();
 }
 
 } // namespace snug::runtime

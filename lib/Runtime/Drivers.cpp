@@ -9,19 +9,21 @@ namespace {
 
 Error makeNoDriverError() {
   return {"no Vulkan driver with a device was found; on Debian, install "
-          "mesa-vulkan-drivers, which can also run on the CPU"};
+          "mesa-vulkan-drivers, which can also run on the CPU",
+          ErrorKind::Unsupported};
 }
 
-std::optional<uint32_t> findComputeQueueFamily(const InstanceFunctions &vk,
+std::vector<uint32_t> findComputeQueueFamilies(const InstanceFunctions &vk,
                                                VkPhysicalDevice device) {
   uint32_t count = 0;
   vk.vkGetPhysicalDeviceQueueFamilyProperties(device, &count, nullptr);
   std::vector<VkQueueFamilyProperties> families(count);
   vk.vkGetPhysicalDeviceQueueFamilyProperties(device, &count, families.data());
+  std::vector<uint32_t> found;
   for (uint32_t index = 0; index < count; ++index)
     if (families[index].queueFlags & VK_QUEUE_COMPUTE_BIT)
-      return index;
-  return std::nullopt;
+      found.push_back(index);
+  return found;
 }
 
 } // namespace
@@ -34,16 +36,19 @@ Drivers::~Drivers() {
   vk.vkDestroyInstance(instance, nullptr);
 }
 
-Status Drivers::open(const MessageHandler &onValidationMessage) {
+Status Drivers::open(const DeviceOptions &options) {
   GlobalFunctions global;
-  SNUG_TRY(global.load());
+  SNUG_TRY(global.load(options.getInstanceProcAddr));
+  if (options.borrowed)
+    return vk.load(global, options.borrowed->instance);
   VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                 .pEngineName = "snug",
                                 .apiVersion = VK_API_VERSION_1_1};
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                             .pApplicationInfo = &application};
-  if (onValidationMessage)
-    SNUG_TRY(validation.emplace(onValidationMessage).enable(global, info));
+  if (options.onValidationMessage)
+    SNUG_TRY(
+        validation.emplace(options.onValidationMessage).enable(global, info));
 
   VkInstance created = VK_NULL_HANDLE;
   VkResult result = global.vkCreateInstance(&info, nullptr, &created);
@@ -54,7 +59,8 @@ Status Drivers::open(const MessageHandler &onValidationMessage) {
     return makeNoDriverError();
   if (result == VK_ERROR_LAYER_NOT_PRESENT)
     return Error{"a Vulkan layer cannot be loaded; VK_LOADER_DEBUG=error shows "
-                 "which, and why"};
+                 "which, and why",
+                 ErrorKind::Unsupported};
   SNUG_TRY(check(result, "vkCreateInstance"));
   instance = created;
   SNUG_TRY(vk.load(global, instance));
@@ -79,9 +85,30 @@ Result<std::vector<PhysicalDevice>> Drivers::listDevices() const {
     PhysicalDevice &device = devices.emplace_back();
     device.handle = handle;
     vk.vkGetPhysicalDeviceProperties(handle, &device.properties);
-    device.queueFamily = findComputeQueueFamily(vk, handle);
+    if (auto families = findComputeQueueFamilies(vk, handle); !families.empty())
+      device.queueFamily = families.front();
   }
   return devices;
+}
+
+Result<PhysicalDevice> Drivers::examine(const BorrowedDevice &borrowed) const {
+  PhysicalDevice device{.handle = borrowed.physicalDevice};
+  vk.vkGetPhysicalDeviceProperties(device.handle, &device.properties);
+  if (device.properties.apiVersion < VK_API_VERSION_1_1)
+    return Error{std::string(device.properties.deviceName) +
+                     " lacks Vulkan 1.1",
+                 ErrorKind::Unsupported};
+  if (!borrowed.features.robustBufferAccess)
+    return Error{"the VkDevice must be created with robustBufferAccess, which "
+                 "confines a bad index",
+                 ErrorKind::Unsupported};
+  for (uint32_t family : findComputeQueueFamilies(vk, device.handle))
+    if (family == borrowed.queueFamily)
+      device.queueFamily = family;
+  if (!device.queueFamily)
+    return Error{"queue family " + std::to_string(borrowed.queueFamily) +
+                 " cannot run compute shaders"};
+  return device;
 }
 
 } // namespace snug::runtime

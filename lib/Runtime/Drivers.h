@@ -17,23 +17,26 @@ struct PhysicalDevice {
   std::optional<uint32_t> queueFamily;
 };
 
-/// Owns the `VkInstance`.
+/// Owns the `VkInstance`, unless it is borrowed.
 class Drivers {
 public:
   Drivers() = default;
   Drivers(const Drivers &) = delete;
   ~Drivers();
 
-  /// Validates if `onValidationMessage` is set.
-  Status open(const MessageHandler &onValidationMessage);
+  Status open(const DeviceOptions &options);
 
   /// Not empty.
   Result<std::vector<PhysicalDevice>> listDevices() const;
+
+  /// Fails unless snug can run on the device and its queue.
+  Result<PhysicalDevice> examine(const BorrowedDevice &borrowed) const;
 
   InstanceFunctions vk;
 
 private:
   std::optional<Validation> validation;
+  /// Null if borrowed.
   VkInstance instance = VK_NULL_HANDLE;
 };
 

@@ -1,193 +1,256 @@
-//===- Instance.cpp - An arena, and calls that run in it ------------------===//
+//===- Instance.cpp - State, and calls that run in an arena ---------------===//
 // Whatever a step may overwrite is marked as ended before the step starts, so a
 // failure on the device cannot leave stale data that looks valid.
 //===----------------------------------------------------------------------===//
 
-#include "snug/Runtime/Instance.h"
+#include "Instance.h"
 
-#include "LoadBlocks.h"
 #include "Poison.h"
-#include "RecordEntry.h"
-#include "SharedResources.h"
-#include "Transfer.h"
 #include "snug/Format/DeviceBytes.h"
+#include "snug/Format/Sizes.h"
 #include "snug/Format/Tensors.h"
 #include "snug/Format/Try.h"
 
 #include <algorithm>
-#include <optional>
 
 namespace snug::runtime {
-namespace {
 
-std::string describeTensor(const format::Entry &entry, const char *role,
-                           size_t index) {
-  return role + (" " + std::to_string(index)) + " of '" + entry.name + "'";
+Instance::Instance(std::shared_ptr<const LoadedProgram> loaded,
+                   std::shared_ptr<Arena> arena, bool poison)
+    : loaded(std::move(loaded)), program(this->loaded->getProgram()),
+      arena(std::move(arena)), poison(poison), states(*this->loaded) {
+  for (const format::Entry &entry : program.entries)
+    isInputSet.resize(std::max(isInputSet.size(), entry.inputs.size()));
 }
 
-Status checkTensor(const format::Entry &entry,
-                   const std::vector<format::Tensor> &tensors, const char *role,
-                   size_t index, uint64_t givenBytes) {
-  if (index >= tensors.size())
-    return Error{"there is no " + describeTensor(entry, role, index)};
-  uint64_t sizeBytes = format::getTensorBytes(tensors[index]);
-  if (givenBytes != sizeBytes)
-    return Error{describeTensor(entry, role, index) + " has " +
-                 std::to_string(sizeBytes) + " bytes, not " +
-                 std::to_string(givenBytes)};
+Result<std::unique_ptr<Instance>>
+Instance::create(std::shared_ptr<const LoadedProgram> loaded,
+                 std::shared_ptr<Arena> arena, bool poison) {
+  if (arena->getDevice() != loaded->getDevice())
+    return Error{"the arena and the program belong to different devices"};
+  SNUG_TRY(arena->getDevice()->context.checkNotLost());
+  std::unique_ptr<Instance> instance(
+      new Instance(std::move(loaded), std::move(arena), poison));
+  SNUG_TRY(instance->moveIn());
+  return instance;
+}
+
+Instance::~Instance() {
+  std::scoped_lock lock(arena->mutex);
+  std::erase(arena->tenants, this);
+  if (arena->occupant == this)
+    arena->occupant = nullptr;
+}
+
+Status Instance::moveIn() {
+  std::scoped_lock lock(arena->mutex);
+  SNUG_TRY(states.allocate());
+  SNUG_TRY(bind());
+  arena->getTransfer().discard();
+  for (size_t state = 0; state < program.states.size(); ++state)
+    SNUG_TRY(states.reset(arena->getTransfer(), state));
+  // The arena may have grown, and their next calls should not pay for that.
+  for (Instance *tenant : arena->tenants)
+    SNUG_TRY(tenant->bind());
+  arena->tenants.push_back(this);
   return {};
 }
 
-} // namespace
-
-class Instance::Impl {
-public:
-  Impl(std::shared_ptr<const SharedResources> shared,
-       const InstanceOptions &options)
-      : shared(std::move(shared)), program(this->shared->file.getProgram()),
-        options(options) {}
-
-  /// In the order that `format::getDeviceBytes` counts on.
-  Status allocate() {
-    Context &context = *shared->context;
-    SNUG_TRY_LET(loadedState,
-                 loadBlocks(context, shared->file, format::BlockKind::State));
-    state = std::move(loadedState);
-    auto block = std::ranges::find(program.blocks, format::BlockKind::Arena,
-                                   &format::Block::kind);
-    SNUG_TRY_LET(newArena,
-                 Buffer::create(context, block->sizeBytes, Placement::Device));
-    arena = std::move(newArena);
-    SNUG_TRY_LET(
-        newTransfer,
-        Transfer::create(context, format::getCallStagingBytes(program)));
-    transfer.emplace(std::move(newTransfer));
+Status Instance::bind() {
+  if (boundGeneration != 0 && boundGeneration == arena->getGeneration())
     return {};
+  recordedEntries.clear();
+  SNUG_TRY(arena->reserve(program));
+  EntryResources resources{loaded.get(), &arena->getBuffer(),
+                           &arena->getTransfer().getStaging(),
+                           states.getBlocks()};
+  for (const format::Entry &entry : program.entries) {
+    SNUG_TRY_LET(recorded, RecordedEntry::record(entry, resources, poison));
+    recordedEntries.push_back(std::move(recorded));
   }
-
-  Status recordEntries() {
-    std::vector<VkBuffer> blocks(program.blocks.size());
-    for (size_t index = 0; index < blocks.size(); ++index)
-      blocks[index] = getBlock(index).get();
-    EntryResources resources{shared->pipelines, blocks,
-                             options.poison ? &arena : nullptr};
-    for (const format::Entry &entry : program.entries) {
-      SNUG_TRY_LET(recorded, recordEntry(*shared->context, entry, resources));
-      recordedEntries.push_back(std::move(recorded));
-      isInputSet.resize(std::max(isInputSet.size(), entry.inputs.size()));
-    }
-    return {};
-  }
-
-  Status setInput(size_t entryIndex, size_t input,
-                  std::span<const std::byte> bytes) {
-    SNUG_TRY(checkEntry(entryIndex));
-    const format::Entry &entry = program.entries[entryIndex];
-    SNUG_TRY(checkTensor(entry, entry.inputs, "input", input, bytes.size()));
-    SNUG_TRY(claimArena(entryIndex));
-    isInputSet[input] = false;
-    SNUG_TRY(transfer->write(arena, entry.inputs[input].offsetBytes, bytes));
-    SNUG_TRY(transfer->flush());
-    isInputSet[input] = true;
-    return {};
-  }
-
-  Status call(size_t entryIndex) {
-    SNUG_TRY(checkEntry(entryIndex));
-    const format::Entry &entry = program.entries[entryIndex];
-    for (size_t input = 0; input < entry.inputs.size(); ++input)
-      if (owner != entryIndex || !isInputSet[input])
-        return Error{
-            describeTensor(entry, "input", input) + " is not set; " +
-            (entry.inputs[input].donated
-                 ? "it is donated, so each call needs it anew"
-                 : "an input lasts only until another entry point is used")};
-    SNUG_TRY(claimArena(entryIndex));
-    if (Status ran = recordedEntries[entryIndex].commands.run(); !ran.ok()) {
-      owner.reset();
-      return Error{"cannot run '" + entry.name + "': " + ran.error().message};
-    }
-    for (size_t input = 0; input < entry.inputs.size(); ++input)
-      isInputSet[input] = !entry.inputs[input].donated;
-    hasResults = true;
-    return {};
-  }
-
-  Status readResult(size_t entryIndex, size_t result,
-                    std::span<std::byte> bytes) {
-    SNUG_TRY(checkEntry(entryIndex));
-    const format::Entry &entry = program.entries[entryIndex];
-    SNUG_TRY(checkTensor(entry, entry.results, "result", result, bytes.size()));
-    if (owner != entryIndex || !hasResults)
-      return Error{describeTensor(entry, "result", result) +
-                   " is not available; a result lasts only from its call to "
-                   "the next input or call"};
-    return transfer->read(arena, entry.results[result].offsetBytes, bytes);
-  }
-
-private:
-  const Buffer &getBlock(size_t index) const {
-    format::BlockKind kind = program.blocks[index].kind;
-    if (kind == format::BlockKind::Arena)
-      return arena;
-    return kind == format::BlockKind::State ? state[index]
-                                            : shared->constants[index];
-  }
-
-  Status checkEntry(size_t entry) const {
-    if (entry >= program.entries.size())
-      return Error{"there is no entry point " + std::to_string(entry)};
-    return {};
-  }
-
-  /// Ends all results, and the inputs of any other entry point.
-  Status claimArena(size_t entry) {
-    hasResults = false;
-    if (owner == entry)
-      return {};
-    owner = entry;
-    isInputSet.assign(isInputSet.size(), false);
-    return options.poison ? transfer->fill(arena, poisonWord) : Status();
-  }
-
-  std::shared_ptr<const SharedResources> shared;
-  const format::Program &program;
-  InstanceOptions options;
-
-  /// By block; empty for blocks of other kinds.
-  std::vector<Buffer> state;
-  Buffer arena;
-  std::optional<Transfer> transfer;
-  std::vector<RecordedEntry> recordedEntries;
-
-  /// The entry point whose inputs and results the arena holds.
-  std::optional<size_t> owner;
-  std::vector<bool> isInputSet;
-  bool hasResults = false;
-};
-
-Instance::Instance(std::unique_ptr<Impl> impl) : impl(std::move(impl)) {}
-Instance::Instance(Instance &&) noexcept = default;
-Instance::~Instance() = default;
-
-Result<Instance> Instance::create(const LoadedProgram &program,
-                                  const InstanceOptions &options) {
-  auto impl = std::make_unique<Impl>(program.resources, options);
-  SNUG_TRY(impl->allocate());
-  SNUG_TRY(impl->recordEntries());
-  return Instance(std::move(impl));
+  boundGeneration = arena->getGeneration();
+  return {};
 }
 
-Status Instance::setInput(size_t entry, size_t input,
-                          std::span<const std::byte> bytes) {
-  return impl->setInput(entry, input, bytes);
+Instance::Turn Instance::takeTurn() {
+  std::unique_lock lock(arena->mutex, std::try_to_lock);
+  if (!lock)
+    return Error{"another thread is using this instance's arena",
+                 ErrorKind::Busy};
+  SNUG_TRY(arena->getDevice()->context.checkNotLost());
+  // These two have work to do only after an earlier failure.
+  SNUG_TRY(bind());
+  arena->getTransfer().discard();
+  return lock;
 }
 
-Status Instance::call(size_t entry) { return impl->call(entry); }
+Result<const format::Tensor *>
+Instance::getTensorOfSize(TensorId id, uint64_t sizeBytes) const {
+  SNUG_TRY_LET(named, getTensor(program, id));
+  uint64_t tensorBytes = format::getTensorBytes(*named.tensor);
+  if (sizeBytes != tensorBytes)
+    return Error{describeTensor(program, id) + " has " +
+                 std::to_string(tensorBytes) + " bytes, not " +
+                 std::to_string(sizeBytes)};
+  return named.tensor;
+}
 
-Status Instance::readResult(size_t entry, size_t result,
-                            std::span<std::byte> bytes) {
-  return impl->readResult(entry, result, bytes);
+/// Ends all results, and the inputs of any other entry point.
+Status Instance::occupy(uint32_t entry) {
+  reachedCommand.reset();
+  if (occupies(entry))
+    return {};
+  arena->occupant = this;
+  currentEntry = entry;
+  isInputSet.assign(isInputSet.size(), false);
+  if (!poison)
+    return {};
+  return arena->getTransfer().fill(
+      arena->getBuffer(), 0,
+      format::roundUp(format::getArenaBytes(program), sizeof(poisonWord)),
+      poisonWord);
+}
+
+Status Instance::checkInputs(uint32_t entry) const {
+  const std::vector<format::Tensor> &inputs = program.entries[entry].inputs;
+  for (uint32_t input = 0; input < inputs.size(); ++input)
+    if (!occupies(entry) || !isInputSet[input])
+      return Error{
+          describeTensor(program, {Role::Input, entry, input}) +
+              " is not set; " +
+              (inputs[input].donated
+                   ? "it is donated, so each call needs it anew"
+                   : "an input lasts only until another entry point is used"),
+          ErrorKind::NotAvailable};
+  return {};
+}
+
+Status Instance::checkReadable(TensorId id) const {
+  if (id.role == Role::State)
+    return states.checkWhole(id.index);
+  if (id.role == Role::Input)
+    return Error{describeTensor(program, id) + " can only be written"};
+  auto refuse = [&](const std::string &cause) {
+    return Error{describeTensor(program, id) + " is not available; " + cause,
+                 ErrorKind::NotAvailable};
+  };
+  if (!occupies(id.entry) || !reachedCommand)
+    return refuse("it lasts only from its call to the next input or call");
+  const format::Entry &entry = program.entries[id.entry];
+  if (*reachedCommand == entry.commands.size() ||
+      (id.role == Role::Exposed &&
+       *findStopPoint(entry, entry.exposed[id.index].name) <= *reachedCommand))
+    return {};
+  return refuse(
+      "the call stopped at '" +
+      std::get<format::StopPoint>(entry.commands[*reachedCommand]).name + "'");
+}
+
+const Buffer &Instance::getBuffer(TensorId id) const {
+  return id.role == Role::State ? states.getBlock(id.index)
+                                : arena->getBuffer();
+}
+
+Status Instance::write(TensorId id, std::span<const std::byte> bytes) {
+  SNUG_TRY_LET(tensor, getTensorOfSize(id, bytes.size()));
+  if (id.role != Role::Input && id.role != Role::State)
+    return Error{describeTensor(program, id) + " can only be read"};
+  if (Status valid = checkElements(*tensor, bytes); !valid.ok())
+    return valid.error().within(describeTensor(program, id));
+  Turn turn = takeTurn();
+  SNUG_TRY(turn);
+  Transfer &transfer = arena->getTransfer();
+  if (id.role == Role::State)
+    return states.write(transfer, id.index, bytes);
+  SNUG_TRY(occupy(id.entry));
+  isInputSet[id.index] = false;
+  SNUG_TRY(transfer.write(arena->getBuffer(), tensor->offsetBytes, bytes));
+  SNUG_TRY(transfer.flush());
+  isInputSet[id.index] = true;
+  return {};
+}
+
+Status Instance::call(uint32_t entry, std::optional<std::string_view> until) {
+  SNUG_TRY_LET(called, getEntry(program, entry));
+  size_t lastCommand = called->commands.size();
+  if (until) {
+    SNUG_TRY_LET(position, findStopPoint(*called, *until));
+    const auto &stop = std::get<format::StopPoint>(called->commands[position]);
+    if (stop.followsStateWrite)
+      return Error{
+          "'" + called->name + "' cannot stop at '" + stop.name +
+          "', because it writes state before that; use snug-compile --until=" +
+          stop.name};
+    lastCommand = position;
+  }
+  Turn turn = takeTurn();
+  SNUG_TRY(turn);
+  SNUG_TRY(checkInputs(entry));
+  SNUG_TRY(states.checkAllWhole());
+  SNUG_TRY(occupy(entry));
+
+  arena->occupant = nullptr;
+  states.setAllWhole(false);
+  SNUG_TRY(recordedEntries[entry].run(lastCommand));
+  states.setAllWhole(true);
+  arena->occupant = this;
+  for (size_t input = 0; input < called->inputs.size(); ++input)
+    isInputSet[input] = !called->inputs[input].donated;
+  reachedCommand = lastCommand;
+  return {};
+}
+
+Status Instance::read(TensorId id, std::span<std::byte> bytes) {
+  SNUG_TRY_LET(tensor, getTensorOfSize(id, bytes.size()));
+  Turn turn = takeTurn();
+  SNUG_TRY(turn);
+  SNUG_TRY(checkReadable(id));
+  return arena->getTransfer().read(getBuffer(id), tensor->offsetBytes, bytes);
+}
+
+Result<View> Instance::getView(TensorId id) {
+  SNUG_TRY_LET(named, getTensor(program, id));
+  Turn turn = takeTurn();
+  SNUG_TRY(turn);
+  if (id.role == Role::Input) {
+    SNUG_TRY(occupy(id.entry));
+    isInputSet[id.index] = true;
+  } else {
+    SNUG_TRY(checkReadable(id));
+  }
+  uint64_t sizeBytes = format::getTensorBytes(*named.tensor);
+  // An empty tensor's offset may be anywhere.
+  uint64_t offsetBytes = sizeBytes == 0 ? 0 : named.tensor->offsetBytes;
+  const Buffer &buffer = getBuffer(id);
+  return View{buffer.get(), offsetBytes, sizeBytes,
+              buffer.getMapping() ? buffer.getMapping() + offsetBytes
+                                  : nullptr};
+}
+
+Status Instance::resetState(std::optional<std::string_view> name) {
+  Turn turn = takeTurn();
+  SNUG_TRY(turn);
+  if (name) {
+    SNUG_TRY_LET(state, findState(program, *name));
+    return states.reset(arena->getTransfer(), state);
+  }
+  // A failure must not leave old and new values side by side.
+  states.setAllWhole(false);
+  for (size_t state = 0; state < program.states.size(); ++state)
+    SNUG_TRY(states.reset(arena->getTransfer(), state));
+  return {};
+}
+
+Status Instance::saveState(const std::string &path) {
+  Turn turn = takeTurn();
+  SNUG_TRY(turn);
+  return states.save(arena->getTransfer(), path);
+}
+
+Status Instance::loadState(const std::string &path) {
+  Turn turn = takeTurn();
+  SNUG_TRY(turn);
+  return states.load(arena->getTransfer(), path);
 }
 
 } // namespace snug::runtime

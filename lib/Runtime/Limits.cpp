@@ -113,7 +113,8 @@ Status checkRequirements(const format::Program &program, const Target &device) {
              device.maxBindingBytes);
   uint64_t largestBlockBytes = 0;
   for (const format::Block &block : program.blocks)
-    largestBlockBytes = std::max(largestBlockBytes, block.sizeBytes);
+    if (block.kind != format::BlockKind::External)
+      largestBlockBytes = std::max(largestBlockBytes, block.sizeBytes);
   checkLimit("bytes in one allocation", largestBlockBytes,
              device.maxAllocationBytes);
   if (needs.alignmentBytes < device.alignmentBytes)
@@ -125,10 +126,11 @@ Status checkRequirements(const format::Program &program, const Target &device) {
 
   if (unmet.empty())
     return {};
-  return Error{"the program needs what " + device.name +
-               " does not offer: " + unmet +
-               "; compile it with --target=native, or with --target=minimal "
-               "for any device"};
+  return Error{
+      "the program needs what " + device.name + " does not offer: " + unmet +
+          "; compile it with --target=native, or with --target=minimal "
+          "for any device",
+      ErrorKind::Unsupported};
 }
 
 } // namespace snug::runtime

@@ -1,35 +1,140 @@
 //===- LoadedProgram.cpp - Constants and kernels on a device --------------===//
 
-#include "snug/Runtime/LoadedProgram.h"
+#include "LoadedProgram.h"
 
 #include "Limits.h"
-#include "LoadBlocks.h"
-#include "SharedResources.h"
+#include "SplitDispatch.h"
+#include "snug/Format/DeviceBytes.h"
+#include "snug/Format/Sizes.h"
+#include "snug/Format/Tensors.h"
 #include "snug/Format/Try.h"
 
-namespace snug::runtime {
+#include <algorithm>
 
-Result<LoadedProgram> LoadedProgram::load(const Device &device,
-                                          format::Reader file) {
-  Context &context = *device.context;
-  SNUG_TRY(checkRequirements(file.getProgram(), context.getTarget()));
-  for (const format::Constant &constant : file.getProgram().constants)
-    if (constant.isExternal)
-      return Error{"constant '" + constant.name + "' is not on the device"};
-  SNUG_TRY_LET(constants,
-               loadBlocks(context, file, format::BlockKind::Constants));
-  std::vector<Pipeline> pipelines;
-  for (const format::Kernel &kernel : file.getProgram().kernels) {
-    SNUG_TRY_LET(pipeline, Pipeline::create(context, kernel));
-    pipelines.push_back(std::move(pipeline));
-  }
-  return LoadedProgram(std::make_shared<const SharedResources>(
-      SharedResources{device.context, std::move(file), std::move(constants),
-                      std::move(pipelines)}));
+namespace snug::runtime {
+namespace {
+
+/// The caller holds the device's `loadMutex`.
+Result<ConstantLayout> checkAndLayOut(const Device &device,
+                                      const format::Program &program) {
+  SNUG_TRY(device.context.checkNotLost());
+  SNUG_TRY(checkRequirements(program, device.context.getTarget()));
+  return device.constants.layOut(program);
 }
 
-const format::Program &LoadedProgram::getProgram() const {
-  return resources->file.getProgram();
+/// As `format::getDeviceBytes`, less what is shared.
+uint64_t countBytes(const format::Program &program,
+                    const ConstantLayout &layout, const Target &target) {
+  uint64_t constantBytes = 0;
+  for (uint64_t sizeBytes : layout.newBlockBytes)
+    constantBytes = format::addSaturating(
+        constantBytes, format::getAllocationBytes(sizeBytes, target));
+  uint64_t stagingBytes =
+      constantBytes == 0 ? 0
+                         : format::getStagingAllocationBytes(
+                               format::getLoadStagingBytes(program), target);
+  return format::addSaturating(
+      constantBytes,
+      std::max(stagingBytes, format::getInstanceBytes(program, target)));
+}
+
+} // namespace
+
+Result<uint64_t>
+LoadedProgram::countNeededBytes(Device &device,
+                                const format::Program &program) {
+  std::scoped_lock lock(device.loadMutex);
+  SNUG_TRY_LET(layout, checkAndLayOut(device, program));
+  return countBytes(program, layout, device.context.getTarget());
+}
+
+Result<std::shared_ptr<const LoadedProgram>>
+LoadedProgram::load(const std::shared_ptr<Device> &device,
+                    const format::Reader &file, uint64_t budgetBytes) {
+  std::scoped_lock lock(device->loadMutex);
+  SNUG_TRY_LET(layout, checkAndLayOut(*device, file.getProgram()));
+  uint64_t neededBytes =
+      countBytes(file.getProgram(), layout, device->context.getTarget());
+  std::string needs = "the program needs " + std::to_string(neededBytes) +
+                      " bytes of device memory";
+  if (budgetBytes != 0 && neededBytes > budgetBytes)
+    return Error{needs + ", but the budget is " + std::to_string(budgetBytes),
+                 ErrorKind::OverBudget};
+
+  auto loaded = std::make_shared<LoadedProgram>(device, file.shareProgram());
+  // The driver's compiler has freed its memory by the time the constants come.
+  SNUG_TRY(loaded->createPipelines());
+  Result<std::vector<Place>> places =
+      device->constants.load(device->context, file, std::move(layout));
+  if (!places.ok())
+    return places.error().kind == ErrorKind::OutOfMemory
+               ? places.error().within(needs)
+               : places.error();
+  loaded->places = std::move(*places);
+  SNUG_TRY(loaded->keepInitialValues(file));
+  return std::shared_ptr<const LoadedProgram>(std::move(loaded));
+}
+
+Status LoadedProgram::createPipelines() {
+  const Context &context = device->context;
+  std::vector<bool> isSplit(program->kernels.size());
+  for (const format::Entry &entry : program->entries)
+    for (const format::Command &command : entry.commands)
+      if (const auto *dispatch = std::get_if<format::Dispatch>(&command))
+        if (splitDispatch(*program, *dispatch, context.getMaxSubmissionWork())
+                .size() > 1)
+          isSplit[dispatch->kernel] = true;
+  for (size_t index = 0; index < isSplit.size(); ++index) {
+    SNUG_TRY_LET(pipeline,
+                 Pipeline::create(context, program->kernels[index],
+                                  device->pipelineCache.get(), isSplit[index]));
+    pipelines.push_back(std::move(pipeline));
+  }
+  return device->pipelineCache.save(context);
+}
+
+Status LoadedProgram::keepInitialValues(const format::Reader &file) {
+  for (const format::State &state : program->states) {
+    const format::Constant *constant = findInitialValue(state);
+    if (constant && file.isOnDisk()) {
+      openFile = file;
+    } else if (constant) {
+      std::vector<std::byte> &copy = copiedValues[constant];
+      copy.resize(constant->stored.sizeBytes);
+      SNUG_TRY(
+          file.readConstant(*constant, [&](uint64_t offsetBytes,
+                                           std::span<const std::byte> piece) {
+            std::ranges::copy(piece, &copy[offsetBytes]);
+            return Status();
+          }));
+    }
+  }
+  return {};
+}
+
+VkDescriptorBufferInfo LoadedProgram::locate(const format::Range &range) const {
+  const format::Constant *constant =
+      constants.find(range.block, range.offsetBytes);
+  const Place &place = places[constant - program->constants.data()];
+  uint64_t offsetBytes =
+      place.offsetBytes + range.offsetBytes - constant->offsetBytes;
+  // Another program may have put less padding after the constant.
+  return {place.block->get(), offsetBytes,
+          std::min(range.sizeBytes, place.block->getSizeBytes() - offsetBytes)};
+}
+
+const format::Constant *
+LoadedProgram::findInitialValue(const format::State &state) const {
+  if (format::getTensorBytes(state.tensor) == 0)
+    return nullptr;
+  return constants.find(state.block, state.tensor.offsetBytes);
+}
+
+Status LoadedProgram::readInitialValue(
+    const format::Constant &constant,
+    const format::Reader::PieceConsumer &consume) const {
+  return openFile ? openFile->readConstant(constant, consume)
+                  : consume(0, copiedValues.at(&constant));
 }
 
 } // namespace snug::runtime

@@ -55,7 +55,8 @@ chooseMemoryTypes(const VkPhysicalDeviceMemoryProperties &memory,
       });
   if (!device || !staging)
     return Error{
-        "the device lacks the memory types that Vulkan promises for buffers"};
+        "the device lacks the memory types that Vulkan promises for buffers",
+        ErrorKind::Unsupported};
 
   std::optional<uint32_t> unified =
       findBestType(memory, allowedTypes, deviceLocal | mappable,

@@ -24,7 +24,9 @@ Result<Owned<VkDescriptorSetLayout>> createSetLayout(const Context &context,
 
 Result<Owned<VkPipeline>> compile(const Context &context,
                                   const format::Kernel &kernel,
-                                  VkPipelineLayout layout) {
+                                  VkPipelineLayout layout,
+                                  VkPipelineCache cache,
+                                  VkPipelineCreateFlags flags) {
   VkShaderModuleCreateInfo moduleInfo{
       .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
       .codeSize = kernel.spirv.size() * sizeof(uint32_t),
@@ -32,6 +34,7 @@ Result<Owned<VkPipeline>> compile(const Context &context,
   SNUG_TRY_LET(shader, SNUG_VK_CREATE(context, ShaderModule, moduleInfo));
   VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+      .flags = flags,
       .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                 .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                 .module = shader.get(),
@@ -39,7 +42,7 @@ Result<Owned<VkPipeline>> compile(const Context &context,
       .layout = layout};
   VkPipeline pipeline = VK_NULL_HANDLE;
   SNUG_TRY(SNUG_VK_CALL(context.vk, vkCreateComputePipelines,
-                        context.getDevice(), VK_NULL_HANDLE, 1, &info, nullptr,
+                        context.getDevice(), cache, 1, &info, nullptr,
                         &pipeline));
   return Owned<VkPipeline>(context.getDevice(), pipeline,
                            context.vk.vkDestroyPipeline);
@@ -48,7 +51,8 @@ Result<Owned<VkPipeline>> compile(const Context &context,
 } // namespace
 
 Result<Pipeline> Pipeline::create(const Context &context,
-                                  const format::Kernel &kernel) {
+                                  const format::Kernel &kernel,
+                                  VkPipelineCache cache, bool isSplit) {
   SNUG_TRY_LET(setLayout, createSetLayout(context, kernel.bindingCount));
   VkDescriptorSetLayout onlySet = setLayout.get();
   VkPipelineLayoutCreateInfo info{
@@ -56,10 +60,11 @@ Result<Pipeline> Pipeline::create(const Context &context,
       .setLayoutCount = 1,
       .pSetLayouts = &onlySet};
   SNUG_TRY_LET(layout, SNUG_VK_CREATE(context, PipelineLayout, info));
-  Result<Owned<VkPipeline>> pipeline = compile(context, kernel, layout.get());
+  Result<Owned<VkPipeline>> pipeline =
+      compile(context, kernel, layout.get(), cache,
+              isSplit ? VK_PIPELINE_CREATE_DISPATCH_BASE : 0);
   if (!pipeline.ok())
-    return Error{"cannot build kernel '" + kernel.name +
-                 "': " + pipeline.error().message};
+    return pipeline.error().within("cannot build kernel '" + kernel.name + "'");
   return Pipeline{std::move(setLayout), std::move(layout),
                   std::move(*pipeline)};
 }

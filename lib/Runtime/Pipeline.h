@@ -9,8 +9,10 @@
 namespace snug::runtime {
 
 struct Pipeline {
+  /// `isSplit` allows dispatches that start past the first workgroup.
   static Result<Pipeline> create(const Context &context,
-                                 const format::Kernel &kernel);
+                                 const format::Kernel &kernel,
+                                 VkPipelineCache cache, bool isSplit);
 
   Owned<VkDescriptorSetLayout> setLayout;
   Owned<VkPipelineLayout> layout;

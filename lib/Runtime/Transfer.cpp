@@ -18,13 +18,19 @@ Result<Transfer> Transfer::create(Context &context, uint64_t stagingBytes) {
       Buffer::create(context,
                      context.getMemoryTypes().isUnified ? 0 : stagingBytes,
                      Placement::Staging));
-  SNUG_TRY_LET(commands, CommandList::create(context));
-  return Transfer(context, std::move(staging), std::move(commands));
+  SNUG_TRY_LET(pool, CommandPool::create(context));
+  SNUG_TRY_LET(commands, pool.allocate());
+  return Transfer(context, std::move(staging), std::move(pool), commands);
+}
+
+Status Transfer::begin() {
+  SNUG_TRY(pool.reset());
+  return pool.begin(commands);
 }
 
 Status Transfer::endAndRun() {
-  SNUG_TRY(commands.end());
-  return commands.run();
+  SNUG_TRY(pool.end(commands));
+  return pool.run(commands);
 }
 
 Status Transfer::write(const Buffer &to, uint64_t offsetBytes,
@@ -35,15 +41,14 @@ Status Transfer::write(const Buffer &to, uint64_t offsetBytes,
   }
   while (!bytes.empty()) {
     if (pendingBytes == 0)
-      SNUG_TRY(commands.begin());
+      SNUG_TRY(begin());
     VkBufferCopy piece{
         .srcOffset = pendingBytes,
         .dstOffset = offsetBytes,
         .size = std::min<uint64_t>(bytes.size(),
                                    staging.getSizeBytes() - pendingBytes)};
     std::memcpy(staging.getMapping() + pendingBytes, bytes.data(), piece.size);
-    context->vk.vkCmdCopyBuffer(commands.get(), staging.get(), to.get(), 1,
-                                &piece);
+    context->vk.vkCmdCopyBuffer(commands, staging.get(), to.get(), 1, &piece);
     pendingBytes += piece.size;
     offsetBytes += piece.size;
     bytes = bytes.subspan(piece.size);
@@ -68,9 +73,8 @@ Status Transfer::read(const Buffer &from, uint64_t offsetBytes,
     VkBufferCopy piece{
         .srcOffset = offsetBytes,
         .size = std::min<uint64_t>(bytes.size(), staging.getSizeBytes())};
-    SNUG_TRY(commands.begin());
-    context->vk.vkCmdCopyBuffer(commands.get(), from.get(), staging.get(), 1,
-                                &piece);
+    SNUG_TRY(begin());
+    context->vk.vkCmdCopyBuffer(commands, from.get(), staging.get(), 1, &piece);
     SNUG_TRY(endAndRun());
     std::memcpy(bytes.data(), staging.getMapping(), piece.size);
     offsetBytes += piece.size;
@@ -79,12 +83,13 @@ Status Transfer::read(const Buffer &from, uint64_t offsetBytes,
   return {};
 }
 
-Status Transfer::fill(const Buffer &buffer, uint32_t word) {
-  if (!buffer.get())
+Status Transfer::fill(const Buffer &buffer, uint64_t offsetBytes,
+                      uint64_t sizeBytes, uint32_t word) {
+  if (sizeBytes == 0)
     return {};
   SNUG_TRY(flush());
-  SNUG_TRY(commands.begin());
-  context->vk.vkCmdFillBuffer(commands.get(), buffer.get(), 0, VK_WHOLE_SIZE,
+  SNUG_TRY(begin());
+  context->vk.vkCmdFillBuffer(commands, buffer.get(), offsetBytes, sizeBytes,
                               word);
   return endAndRun();
 }

@@ -4,7 +4,7 @@
 #define SNUG_LIB_RUNTIME_TRANSFER_H
 
 #include "Buffer.h"
-#include "CommandList.h"
+#include "CommandPool.h"
 
 #include <span>
 
@@ -22,20 +22,29 @@ public:
   Status write(const Buffer &to, uint64_t offsetBytes,
                std::span<const std::byte> bytes);
   Status flush();
+  /// Drops writes that a failure left without their `flush`.
+  void discard() { pendingBytes = 0; }
 
   Status read(const Buffer &from, uint64_t offsetBytes,
               std::span<std::byte> bytes);
-  Status fill(const Buffer &buffer, uint32_t word);
+  /// The range is of whole words.
+  Status fill(const Buffer &buffer, uint64_t offsetBytes, uint64_t sizeBytes,
+              uint32_t word);
+
+  const Buffer &getStaging() const { return staging; }
 
 private:
-  Transfer(Context &context, Buffer staging, CommandList commands)
-      : context(&context), staging(std::move(staging)),
-        commands(std::move(commands)) {}
+  Transfer(Context &context, Buffer staging, CommandPool pool,
+           VkCommandBuffer commands)
+      : context(&context), staging(std::move(staging)), pool(std::move(pool)),
+        commands(commands) {}
+  Status begin();
   Status endAndRun();
 
   Context *context;
   Buffer staging;
-  CommandList commands;
+  CommandPool pool;
+  VkCommandBuffer commands;
   /// Of `staging`, awaiting `flush`. `commands` is recording unless this is 0.
   uint64_t pendingBytes = 0;
 };

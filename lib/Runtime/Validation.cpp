@@ -62,7 +62,8 @@ VKAPI_ATTR VkBool32 VKAPI_CALL forwardMessage(
 
 Error makeMissingLayerError() {
   return {std::string("cannot validate: ") + layerName +
-          " is not installed; on Debian, install vulkan-validationlayers"};
+              " is not installed; on Debian, install vulkan-validationlayers",
+          ErrorKind::Unsupported};
 }
 
 } // namespace
@@ -86,8 +87,11 @@ Status Validation::enable(const GlobalFunctions &global,
     return global.vkEnumerateInstanceExtensionProperties(layerName, count,
                                                          items);
   };
-  if (uint32_t count = 0; query(&count, nullptr) == VK_ERROR_LAYER_NOT_PRESENT)
+  uint32_t offeredCount = 0;
+  VkResult result = query(&offeredCount, nullptr);
+  if (result == VK_ERROR_LAYER_NOT_PRESENT)
     return makeMissingLayerError();
+  SNUG_TRY(check(result, "vkEnumerateInstanceExtensionProperties"));
   SNUG_TRY_LET(offered, enumerate<VkExtensionProperties>(
                             "vkEnumerateInstanceExtensionProperties", query));
 

@@ -3,8 +3,7 @@
 #ifndef SNUG_LIB_RUNTIME_VALIDATION_H
 #define SNUG_LIB_RUNTIME_VALIDATION_H
 
-#include "Vulkan.h"
-#include "snug/Runtime/Device.h"
+#include "DeviceOptions.h"
 
 namespace snug::runtime {
 

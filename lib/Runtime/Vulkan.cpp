@@ -34,6 +34,14 @@ std::string getResultName(VkResult result) {
 #undef SNUG_RESULT_CASE
 }
 
+ErrorKind getErrorKind(VkResult result) {
+  if (result == VK_ERROR_OUT_OF_HOST_MEMORY ||
+      result == VK_ERROR_OUT_OF_DEVICE_MEMORY)
+    return ErrorKind::OutOfMemory;
+  return result == VK_ERROR_DEVICE_LOST ? ErrorKind::DeviceLost
+                                        : ErrorKind::Driver;
+}
+
 } // namespace
 
 // Each table lists its destructor first, so that a failure can still clean up.
@@ -41,16 +49,20 @@ std::string getResultName(VkResult result) {
 #define SNUG_LOAD_FUNCTION(name)                                               \
   name = reinterpret_cast<PFN_##name>(find(#name));                            \
   if (!name)                                                                   \
-    return Error{"snug needs Vulkan 1.1, but this system lacks " #name};
+    return Error{"snug needs Vulkan 1.1, but this system lacks " #name,        \
+                 ErrorKind::Unsupported};
 // NOLINTEND(bugprone-macro-parentheses)
 
-Status GlobalFunctions::load() {
-  // Never closed: drivers leave threads and exit handlers behind.
-  void *library = ::dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
-  if (!library)
-    return Error{"no Vulkan loader (" + std::string(::dlerror()) +
-                 "); on Debian, install libvulkan1 and mesa-vulkan-drivers"};
-  {
+Status GlobalFunctions::load(PFN_vkGetInstanceProcAddr entryPoint) {
+  vkGetInstanceProcAddr = entryPoint;
+  if (!entryPoint) {
+    // Never closed: drivers leave threads and exit handlers behind.
+    void *library = ::dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+      return Error{
+          "no Vulkan loader (" + std::string(::dlerror()) +
+              "); on Debian, install libvulkan1 and mesa-vulkan-drivers",
+          ErrorKind::Unsupported};
     auto find = [&](const char *name) { return ::dlsym(library, name); };
     SNUG_LOAD_FUNCTION(vkGetInstanceProcAddr)
   }
@@ -82,7 +94,8 @@ Status DeviceFunctions::load(const InstanceFunctions &instance,
 Status check(VkResult result, std::string_view call) {
   if (result == VK_SUCCESS)
     return {};
-  return Error{std::string(call) + " failed with " + getResultName(result)};
+  return Error{std::string(call) + " failed with " + getResultName(result),
+               getErrorKind(result)};
 }
 
 bool hasExtension(const std::vector<VkExtensionProperties> &extensions,

@@ -41,6 +41,7 @@
   X(vkCmdBindPipeline) \
   X(vkCmdCopyBuffer) \
   X(vkCmdDispatch) \
+  X(vkCmdDispatchBase) \
   X(vkCmdFillBuffer) \
   X(vkCmdPipelineBarrier) \
   X(vkCreateBuffer) \
@@ -49,6 +50,7 @@
   X(vkCreateDescriptorPool) \
   X(vkCreateDescriptorSetLayout) \
   X(vkCreateFence) \
+  X(vkCreatePipelineCache) \
   X(vkCreatePipelineLayout) \
   X(vkCreateShaderModule) \
   X(vkDestroyBuffer) \
@@ -57,14 +59,17 @@
   X(vkDestroyDescriptorSetLayout) \
   X(vkDestroyFence) \
   X(vkDestroyPipeline) \
+  X(vkDestroyPipelineCache) \
   X(vkDestroyPipelineLayout) \
   X(vkDestroyShaderModule) \
   X(vkEndCommandBuffer) \
   X(vkFreeMemory) \
   X(vkGetBufferMemoryRequirements) \
   X(vkGetDeviceQueue) \
+  X(vkGetPipelineCacheData) \
   X(vkMapMemory) \
   X(vkQueueSubmit) \
+  X(vkQueueWaitIdle) \
   X(vkResetCommandPool) \
   X(vkResetFences) \
   X(vkUpdateDescriptorSets) \
@@ -80,8 +85,9 @@ struct GlobalFunctions {
   PFN_vkGetInstanceProcAddr vkGetInstanceProcAddr = nullptr;
   SNUG_GLOBAL_FUNCTIONS(SNUG_DECLARE_FUNCTION)
 
-  /// Opens the system's Vulkan loader, which then stays in the process.
-  Status load();
+  /// Without `entryPoint`, opens the system's Vulkan loader, which then stays
+  /// in the process.
+  Status load(PFN_vkGetInstanceProcAddr entryPoint);
 };
 
 struct InstanceFunctions {

@@ -2,6 +2,7 @@
 
 #include "Call.h"
 
+#include "Handles.h"
 #include "snug/Format/Compare.h"
 #include "snug/Format/Npy.h"
 #include "snug/Format/Tensors.h"
@@ -26,22 +27,16 @@ std::string describeType(const Tensor &tensor) {
          std::string(format::getElementName(tensor.type));
 }
 
-Result<size_t> findEntry(const format::Program &program,
-                         const std::optional<std::string> &name) {
-  const std::vector<format::Entry> &entries = program.entries;
-  if (entries.empty())
-    return Error{"the program has no entry points"};
-  if (!name && entries.size() == 1)
-    return size_t{0};
-  std::string wanted = name.value_or("main");
-  std::string names;
-  for (size_t index = 0; index < entries.size(); ++index) {
-    if (entries[index].name == wanted)
-      return index;
-    names += (index ? ", " : "") + entries[index].name;
-  }
-  return Error{"there is no entry point '" + wanted +
-               "'; choose with --entry among: " + names};
+Result<Array> readValue(snug_instance *instance, const Value &value) {
+  std::vector<std::byte> bytes(format::getTensorBytes(value.tensor));
+  SNUG_TRY(check(
+      snug_instance_read(instance, value.id, bytes.data(), bytes.size())));
+  return format::fromTensorBytes(std::move(bytes), value.tensor);
+}
+
+Error refuse(const std::string &path, const Value &value,
+             const Error &mismatch) {
+  return {path + ": " + value.description + " is " + mismatch.message};
 }
 
 double getMedian(std::vector<double> values) {
@@ -59,50 +54,95 @@ std::string previewElements(const Array &array) {
 
 } // namespace
 
-Result<Call> Call::prepare(const format::Program &program,
-                           const CallOptions &options, const Call *previous) {
-  SNUG_TRY_LET(entryIndex, findEntry(program, options.entry));
-  Call call(options, program.entries[entryIndex], entryIndex);
+Result<Call> Call::prepare(const snug_file *file, const CallOptions &options,
+                           const Call *previous) {
+  Call call(options);
+  SNUG_TRY(check(snug_file_find_entry(
+      file, options.entry ? options.entry->c_str() : nullptr, &call.entry)));
+  SNUG_TRY(call.findValues(file));
   SNUG_TRY(call.checkCounts(options.inputs.empty() && previous &&
-                            previous->entryIndex == entryIndex));
+                            previous->entry == call.entry));
   SNUG_TRY(call.readInputs());
   SNUG_TRY(call.readExpected());
   return call;
 }
 
-std::string Call::describe(const char *role, size_t index) const {
-  return role + (" " + std::to_string(index)) + " of '" + name + "'";
+Result<Value> Call::findValue(const snug_file *file, snug_tensor id) const {
+  SNUG_TRY_LET(info, query<snug_tensor_info>(snug_file_get_tensor, file, id));
+  std::string label = "'" + std::string(info.name) + "'";
+  if (id.role == SNUG_INPUT || id.role == SNUG_RESULT)
+    label = (id.role == SNUG_INPUT ? "input " : "result ") +
+            std::to_string(id.index);
+  return Value{id,
+               {.type = static_cast<format::ElementType>(info.type),
+                .shape = {info.shape, info.shape + info.rank},
+                .donated = info.is_donated != 0},
+               label + " of '" + name + "'"};
+}
+
+Result<Value> Call::findValue(const snug_file *file,
+                              const std::string &valueName) const {
+  snug_tensor id = {};
+  SNUG_TRY(check(snug_file_find_tensor(file, entry, valueName.c_str(), &id)));
+  return findValue(file, id);
+}
+
+Status Call::findValues(const snug_file *file) {
+  SNUG_TRY_LET(info, query<snug_entry_info>(snug_file_get_entry, file, entry));
+  name = info.name;
+  for (uint32_t index = 0; index < info.input_count; ++index) {
+    SNUG_TRY_LET(value, findValue(file, snug_tensor{SNUG_INPUT, entry, index}));
+    inputs.push_back(std::move(value));
+  }
+  for (uint32_t index = 0; index < info.result_count; ++index) {
+    SNUG_TRY_LET(value,
+                 findValue(file, snug_tensor{SNUG_RESULT, entry, index}));
+    results.push_back(std::move(value));
+  }
+  for (const Read &read : options.reads) {
+    SNUG_TRY_LET(value, findValue(file, read.name));
+    reads.push_back(std::move(value));
+  }
+  bool wantsResults = !options.outputs.empty() || !options.expects.empty();
+  previews = results;
+  if (options.until) {
+    SNUG_TRY_LET(value, findValue(file, *options.until));
+    if (wantsResults)
+      return Error{"'" + name + "' has no results when it stops at '" +
+                   *options.until +
+                   "'; use --read instead of --output or --expect"};
+    previews = {value};
+  }
+  if (wantsResults || !reads.empty())
+    previews.clear();
+  return {};
 }
 
 Status Call::checkCounts(bool keepsInputs) const {
-  if (!keepsInputs && options.inputs.size() != inputTensors.size()) {
+  if (!keepsInputs && options.inputs.size() != inputs.size()) {
     std::string types;
-    for (const Tensor &tensor : inputTensors)
-      types += (types.empty() ? " (" : ", ") + describeType(tensor);
-    return Error{"'" + name + "' takes " +
-                 countOf(inputTensors.size(), "input") +
+    for (const Value &input : inputs)
+      types += (types.empty() ? " (" : ", ") + describeType(input.tensor);
+    return Error{"'" + name + "' takes " + countOf(inputs.size(), "input") +
                  (types.empty() ? "" : types + ")") + ", but got " +
                  countOf(options.inputs.size(), "--input flag")};
   }
   for (auto [flag, count] :
        {std::pair("--output flag", options.outputs.size()),
         std::pair("--expect flag", options.expects.size())})
-    if (count > resultTensors.size())
-      return Error{"'" + name + "' has " +
-                   countOf(resultTensors.size(), "result") + ", but got " +
-                   countOf(count, flag)};
+    if (count > results.size())
+      return Error{"'" + name + "' has " + countOf(results.size(), "result") +
+                   ", but got " + countOf(count, flag)};
   return {};
 }
 
 Status Call::readInputs() {
   for (size_t index = 0; index < options.inputs.size(); ++index) {
     SNUG_TRY_LET(array, format::readNpy(options.inputs[index]));
-    if (Status matches = format::checkMatches(array, inputTensors[index]);
-        !matches.ok())
-      return Error{options.inputs[index] + ": " + describe("input", index) +
-                   " is " + matches.error().message};
-    inputs.push_back(
-        format::toTensorBytes(std::move(array), inputTensors[index]));
+    auto bytes = format::toTensorBytes(std::move(array), inputs[index].tensor);
+    if (!bytes.ok())
+      return refuse(options.inputs[index], inputs[index], bytes.error());
+    inputBytes.push_back(std::move(*bytes));
   }
   return {};
 }
@@ -110,30 +150,33 @@ Status Call::readInputs() {
 Status Call::readExpected() {
   for (size_t index = 0; index < options.expects.size(); ++index) {
     SNUG_TRY_LET(array, format::readNpy(options.expects[index]));
-    const Tensor &tensor = resultTensors[index];
-    // A reference is often computed in a wider type.
-    bool areLikeFloats =
-        array.shape == tensor.shape &&
-        array.type.kind == format::NumberKind::Float &&
-        format::getArrayType(tensor.type).kind == format::NumberKind::Float;
-    if (Status matches = format::checkMatches(array, tensor);
-        !matches.ok() && !areLikeFloats)
-      return Error{options.expects[index] + ": " + describe("result", index) +
-                   " is " + matches.error().message};
+    const Tensor &tensor = results[index].tensor;
+    if (Status matches = format::checkMatches(array, tensor); !matches.ok())
+      return refuse(options.expects[index], results[index], matches.error());
+    // Floats are compared as they are, since a reference is often more precise.
+    if (array.type.kind != format::NumberKind::Float) {
+      auto bytes = format::toTensorBytes(array, tensor);
+      if (!bytes.ok())
+        return refuse(options.expects[index], results[index], bytes.error());
+      array = format::fromTensorBytes(std::move(*bytes), tensor);
+    }
     expected.push_back(std::move(array));
   }
   return {};
 }
 
-Status Call::run(runtime::Instance &instance, std::ostream &out) const {
+Status Call::run(snug_instance *instance, std::ostream &out) const {
   using Clock = std::chrono::steady_clock;
   std::vector<double> milliseconds;
   for (uint32_t round = 0; round < options.repeat.value_or(1); ++round) {
-    for (size_t index = 0; index < inputs.size(); ++index)
-      if (round == 0 || inputTensors[index].donated)
-        SNUG_TRY(instance.setInput(entryIndex, index, inputs[index]));
+    for (size_t index = 0; index < inputBytes.size(); ++index)
+      if (round == 0 || inputs[index].tensor.donated)
+        SNUG_TRY(check(snug_instance_write(instance, inputs[index].id,
+                                           inputBytes[index].data(),
+                                           inputBytes[index].size())));
     Clock::time_point start = Clock::now();
-    SNUG_TRY(instance.call(entryIndex));
+    SNUG_TRY(check(snug_instance_call(
+        instance, entry, options.until ? options.until->c_str() : nullptr)));
     milliseconds.push_back(
         std::chrono::duration<double, std::milli>(Clock::now() - start)
             .count());
@@ -145,32 +188,32 @@ Status Call::run(runtime::Instance &instance, std::ostream &out) const {
   return {};
 }
 
-Status Call::deliverResults(runtime::Instance &instance,
-                            std::ostream &out) const {
-  size_t wantedCount = std::max(options.outputs.size(), expected.size());
-  bool previews = wantedCount == 0;
+Status Call::deliver(snug_instance *instance, std::ostream &out) const {
+  for (const Value &value : previews) {
+    SNUG_TRY_LET(array, readValue(instance, value));
+    out << value.description << ": " << describeType(value.tensor) << " "
+        << previewElements(array) << "\n";
+  }
+  out.flush(); // An output may be /dev/stdout.
+  for (size_t index = 0; index < reads.size(); ++index) {
+    SNUG_TRY_LET(array, readValue(instance, reads[index]));
+    SNUG_TRY(format::writeNpy(options.reads[index].path, array));
+  }
   // Every output is written even after a mismatch, which is when it is needed.
   Status compared;
   for (size_t index = 0;
-       index < (previews ? resultTensors.size() : wantedCount); ++index) {
-    const Tensor &tensor = resultTensors[index];
-    std::vector<std::byte> bytes(format::getTensorBytes(tensor));
-    SNUG_TRY(instance.readResult(entryIndex, index, bytes));
-    Array result = format::fromTensorBytes(std::move(bytes), tensor);
-    if (previews)
-      out << describe("result", index) << ": " << describeType(tensor) << " "
-          << previewElements(result) << "\n";
-    if (index < options.outputs.size()) {
-      out.flush(); // The output may be /dev/stdout.
+       index < std::max(options.outputs.size(), expected.size()); ++index) {
+    SNUG_TRY_LET(result, readValue(instance, results[index]));
+    if (index < options.outputs.size())
       SNUG_TRY(format::writeNpy(options.outputs[index], result));
-    }
     if (index >= expected.size() || !compared.ok())
       continue;
     if (Status matches =
             format::compareArrays(result, expected[index], options.tolerance);
         !matches.ok())
-      compared = Error{describe("result", index) + " does not match " +
-                       options.expects[index] + ": " + matches.error().message};
+      compared =
+          matches.error().within(results[index].description +
+                                 " does not match " + options.expects[index]);
   }
   return compared;
 }

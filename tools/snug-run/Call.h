@@ -5,41 +5,54 @@
 
 #include "Options.h"
 #include "snug/Format/Array.h"
-#include "snug/Runtime/Instance.h"
+#include "snug/snug.h"
 
 #include <ostream>
 
 namespace snug::run {
 
+/// A tensor of the program, as the host needs to know it.
+struct Value {
+  snug_tensor id = {};
+  format::Tensor tensor;
+  /// `input 0 of 'main'`.
+  std::string description;
+};
+
 class Call {
 public:
   /// Reads and checks all the call's files, and needs no device. With no inputs
   /// of its own, it keeps those of a `previous` call of the same entry point.
-  static Result<Call> prepare(const format::Program &program,
-                              const CallOptions &options, const Call *previous);
+  static Result<Call> prepare(const snug_file *file, const CallOptions &options,
+                              const Call *previous);
 
   /// Prints the time to `out` if the call is repeated.
-  Status run(runtime::Instance &instance, std::ostream &out) const;
+  Status run(snug_instance *instance, std::ostream &out) const;
 
-  /// Writes, compares or previews the results of `run`.
-  Status deliverResults(runtime::Instance &instance, std::ostream &out) const;
+  /// Writes, compares or previews what `run` has computed.
+  Status deliver(snug_instance *instance, std::ostream &out) const;
 
 private:
-  Call(CallOptions options, const format::Entry &entry, size_t entryIndex)
-      : options(std::move(options)), name(entry.name), entryIndex(entryIndex),
-        inputTensors(entry.inputs), resultTensors(entry.results) {}
+  explicit Call(CallOptions options) : options(std::move(options)) {}
 
+  Status findValues(const snug_file *file);
+  Result<Value> findValue(const snug_file *file, snug_tensor id) const;
+  Result<Value> findValue(const snug_file *file,
+                          const std::string &valueName) const;
   Status checkCounts(bool keepsInputs) const;
   Status readInputs();
   Status readExpected();
-  std::string describe(const char *role, size_t index) const;
 
   CallOptions options;
   std::string name;
-  size_t entryIndex;
-  std::vector<format::Tensor> inputTensors;
-  std::vector<format::Tensor> resultTensors;
-  std::vector<std::vector<std::byte>> inputs;
+  uint32_t entry = 0;
+  std::vector<Value> inputs;
+  std::vector<Value> results;
+  /// One for each of `options.reads`.
+  std::vector<Value> reads;
+  /// What is printed when no flag asks for a value.
+  std::vector<Value> previews;
+  std::vector<std::vector<std::byte>> inputBytes;
   std::vector<format::Array> expected;
 };
 

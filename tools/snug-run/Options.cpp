@@ -32,6 +32,8 @@ void declareCallFlags(CLI::App &app) {
   declare("--expect", "F.npy", "Fail unless the next result matches");
   declare("--tolerance", "X",
           "Allowed error, relative to the largest expected magnitude [2e-4]");
+  declare("--read", "NAME=F.npy", "Write an exposed value or a state");
+  declare("--until", "NAME", "End the call at this exposed value");
   declare("--repeat", "N", "Run N times and print the median time");
 }
 
@@ -52,6 +54,15 @@ Status applyCallFlag(const std::string &flag, const std::string &value,
     call.outputs.push_back(value);
   } else if (flag == "--expect") {
     call.expects.push_back(value);
+  } else if (flag == "--read") {
+    size_t equals = value.find('=');
+    if (equals == std::string::npos)
+      return Error{"--read takes NAME=F.npy, not '" + value + "'"};
+    call.reads.push_back({value.substr(0, equals), value.substr(equals + 1)});
+  } else if (flag == "--until") {
+    if (call.until)
+      return Error{"a call takes only one --until"};
+    call.until = value;
   } else if (flag == "--repeat") {
     call.repeat = parseNumber<uint32_t>(value);
     if (call.repeat.value_or(0) == 0)
@@ -99,6 +110,19 @@ Result<Options> parseOptions(int argc, char **argv) {
   app.add_option("--device", options.device,
                  "An index, or part of a name [a GPU if there is one]")
       ->type_name("DEVICE");
+  app.add_option("--share-with", options.bases,
+                 "First load a program that holds constants of this one")
+      ->type_name("BASE.snug")
+      ->allow_extra_args(false);
+  app.add_option("--load-state", options.loadState,
+                 "Set all state before the first call")
+      ->type_name("F.safetensors");
+  app.add_option("--save-state", options.saveState,
+                 "Write all state after the last call")
+      ->type_name("F.safetensors");
+  app.add_option("--pipeline-cache", options.pipelineCache,
+                 "Keep compiled kernels here between runs")
+      ->type_name("FILE");
   app.add_flag("--describe", options.describe,
                "Print the device as a file for snug-compile --target");
   app.add_flag("--validate", options.validate,
@@ -108,7 +132,7 @@ Result<Options> parseOptions(int argc, char **argv) {
   app.add_flag("--stats", options.stats,
                "Print the most bytes allocated through Vulkan");
   declareCallFlags(app);
-  app.footer("With neither --output nor --expect, a call prints the start of "
+  app.footer("Without --output, --expect or --read, a call prints the start of "
              "each result.");
   try {
     app.parse(argc, argv);

@@ -12,12 +12,19 @@
 
 namespace snug::run {
 
+struct Read {
+  std::string name;
+  std::string path;
+};
+
 struct CallOptions {
   /// Unset for the only entry point, or `main`.
   std::optional<std::string> entry;
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::vector<std::string> expects;
+  std::vector<Read> reads;
+  std::optional<std::string> until;
   double tolerance = 2e-4;
   std::optional<uint32_t> repeat;
 };
@@ -28,7 +35,11 @@ struct Options {
   /// Unset only with `describe`.
   std::optional<std::string> program;
   std::vector<CallOptions> calls;
+  std::vector<std::string> bases;
+  std::optional<std::string> loadState;
+  std::optional<std::string> saveState;
   std::string device;
+  std::string pipelineCache;
   bool describe = false;
   bool poison = false;
   bool stats = false;

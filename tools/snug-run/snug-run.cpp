@@ -1,6 +1,7 @@
 //===- snug-run.cpp - Run a .snug file ------------------------------------===//
 
 #include "Call.h"
+#include "Handles.h"
 #include "Options.h"
 #include "ValidationLog.h"
 #include "snug/Format/Try.h"
@@ -10,27 +11,48 @@
 namespace snug::run {
 namespace {
 
-Result<std::vector<Call>> prepareCalls(const format::Program &program,
+Result<std::vector<Call>> prepareCalls(const snug_file *file,
                                        const Options &options) {
   std::vector<Call> calls;
   for (const CallOptions &callOptions : options.calls) {
-    SNUG_TRY_LET(call, Call::prepare(program, callOptions,
+    SNUG_TRY_LET(call, Call::prepare(file, callOptions,
                                      calls.empty() ? nullptr : &calls.back()));
     calls.push_back(std::move(call));
   }
   return calls;
 }
 
-Result<runtime::Device> openDevice(const Options &options, ValidationLog &log) {
-  runtime::DeviceOptions deviceOptions{.selector = options.device};
+Result<Handle<snug_device>> openDevice(const Options &options,
+                                       ValidationLog &log) {
+  snug_device_options deviceOptions{.struct_size = sizeof(deviceOptions),
+                                    .selector = options.device.c_str(),
+                                    .pipeline_cache_path =
+                                        options.pipelineCache.c_str(),
+                                    .user_data = &log};
   if (options.validate)
-    deviceOptions.onValidationMessage = [&log](std::string_view message) {
-      log.add(message);
+    deviceOptions.on_validation_message = [](void *log, const char *message) {
+      static_cast<ValidationLog *>(log)->add(message);
     };
-  SNUG_TRY_LET(device, runtime::Device::open(deviceOptions));
+  SNUG_TRY_LET(device, make<snug_device>(snug_device_create, &deviceOptions));
+  SNUG_TRY_LET(info,
+               query<snug_device_info>(snug_device_get_info, device.get()));
   if (options.describe)
-    std::cout << describeTarget(device.getTarget());
-  return device;
+    std::cout << info.description;
+  return std::move(device);
+}
+
+/// The bases go on return, but for the constants that the program uses.
+Result<Handle<snug_program>> loadProgram(snug_device *device,
+                                         Handle<snug_file> file,
+                                         const Options &options) {
+  std::vector<Handle<snug_program>> bases;
+  for (const std::string &path : options.bases) {
+    SNUG_TRY_LET(baseFile, make<snug_file>(snug_file_open, path.c_str()));
+    SNUG_TRY_LET(base, make<snug_program>(snug_program_load, device,
+                                          baseFile.get(), nullptr));
+    bases.push_back(std::move(base));
+  }
+  return make<snug_program>(snug_program_load, device, file.get(), nullptr);
 }
 
 Status runOnDevice(const Options &options, ValidationLog &log) {
@@ -39,21 +61,31 @@ Status runOnDevice(const Options &options, ValidationLog &log) {
     return {};
   }
   // Mistakes on the command line show before the slow work starts.
-  SNUG_TRY_LET(file, format::Reader::open(*options.program));
-  SNUG_TRY_LET(calls, prepareCalls(file.getProgram(), options));
+  SNUG_TRY_LET(file, make<snug_file>(snug_file_open, options.program->c_str()));
+  SNUG_TRY_LET(calls, prepareCalls(file.get(), options));
   SNUG_TRY_LET(device, openDevice(options, log));
-  SNUG_TRY_LET(program, runtime::LoadedProgram::load(device, std::move(file)));
-  SNUG_TRY_LET(instance,
-               runtime::Instance::create(program, {.poison = options.poison}));
+  SNUG_TRY_LET(program, loadProgram(device.get(), std::move(file), options));
+  snug_instance_options instanceOptions{.struct_size = sizeof(instanceOptions),
+                                        .poison = options.poison};
+  SNUG_TRY_LET(instance, make<snug_instance>(snug_instance_create,
+                                             program.get(), &instanceOptions));
+  if (options.loadState)
+    SNUG_TRY(check(
+        snug_instance_load_state(instance.get(), options.loadState->c_str())));
   // Invalid commands could crash the driver.
   SNUG_TRY(log.check());
   for (const Call &call : calls) {
-    SNUG_TRY(call.run(instance, std::cout));
+    SNUG_TRY(call.run(instance.get(), std::cout));
     SNUG_TRY(log.check());
-    SNUG_TRY(call.deliverResults(instance, std::cout));
+    SNUG_TRY(call.deliver(instance.get(), std::cout));
   }
+  if (options.saveState)
+    SNUG_TRY(check(
+        snug_instance_save_state(instance.get(), options.saveState->c_str())));
+  SNUG_TRY_LET(info,
+               query<snug_device_info>(snug_device_get_info, device.get()));
   if (options.stats)
-    std::cout << "allocated_bytes: " << device.getPeakAllocatedBytes() << "\n";
+    std::cout << "allocated_bytes: " << info.peak_bytes << "\n";
   return {};
 }
 

@@ -47,12 +47,14 @@ std::string getTypeName(ArrayType type);
 /// i1 is bool, integers are signed, and bf16 travels as f32.
 ArrayType getArrayType(ElementType type);
 
-/// Fails unless `array` has the shape and type of `tensor`. An unsigned integer
-/// of the same width will do. The error continues "it should be ...".
+/// Fails unless `array` has the shape of `tensor` and its kind of element:
+/// bool, integer or float. The error continues "it should be ...".
 Status checkMatches(const Array &array, const Tensor &tensor);
 
-/// The bytes that the device holds for `array`, which matches `tensor`.
-std::vector<std::byte> toTensorBytes(Array array, const Tensor &tensor);
+/// The bytes that the device holds for `array`. Floats are rounded to nearest,
+/// and an unsigned integer of the same width keeps its bits. Fails as
+/// `checkMatches` does, and on a value out of the tensor's range.
+Result<std::vector<std::byte>> toTensorBytes(Array array, const Tensor &tensor);
 Array fromTensorBytes(std::vector<std::byte> bytes, const Tensor &tensor);
 
 } // namespace snug::format

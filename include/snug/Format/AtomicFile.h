@@ -37,6 +37,7 @@ private:
   /// As the user wrote it, for messages.
   std::string path;
   std::string resolvedPath;
+  /// Empty while the temporary has no name.
   std::string temporaryPath;
   FileDescriptor temporary;
   /// Open when the destination is not a regular file.

@@ -1,7 +1,7 @@
 //===- DeviceBytes.h - What the launcher allocates --------------*- C++ -*-===//
 // The compiler's report and the launcher share these rules. The launcher first
-// allocates the constant and state blocks, and fills them through the load
-// staging. It frees that, then allocates the arena and the call staging.
+// allocates the constant blocks, and fills them through the load staging. It
+// frees that, then allocates the arena, the call staging and the state.
 // Unified memory needs no staging, and nothing of size 0 is allocated.
 //===----------------------------------------------------------------------===//
 
@@ -13,6 +13,8 @@
 
 namespace snug::format {
 
+uint64_t getArenaBytes(const Program &program);
+
 /// The buffer through which constants reach the device. At most 8 MiB, and
 /// above 256 KiB only as far as that leaves the peak unchanged.
 uint64_t getLoadStagingBytes(const Program &program);
@@ -23,6 +25,12 @@ uint64_t getCallStagingBytes(const Program &program);
 
 /// What `vkAllocateMemory` is asked for to back a buffer of `sizeBytes`.
 uint64_t getAllocationBytes(uint64_t sizeBytes, const Target &target);
+
+/// The same for a staging buffer, which unified memory does without.
+uint64_t getStagingAllocationBytes(uint64_t sizeBytes, const Target &target);
+
+/// What one instance holds: its arena, call staging and state.
+uint64_t getInstanceBytes(const Program &program, const Target &target);
 
 /// The most that the launcher ever holds through `vkAllocateMemory`: exact for
 /// a target that the device described, and an upper bound for a preset.

@@ -6,9 +6,13 @@
 #include "snug/Format/Result.h"
 
 #include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <span>
 #include <string_view>
 #include <system_error>
 #include <unistd.h>
+#include <vector>
 
 namespace snug {
 
@@ -38,8 +42,16 @@ private:
 inline Error makeFileError(std::string_view verb, const std::string &path,
                            int code = errno) {
   return {"cannot " + std::string(verb) + " " + path + ": " +
-          std::generic_category().message(code)};
+              std::generic_category().message(code),
+          ErrorKind::Io};
 }
+
+/// Fills all of `bytes`. `path` names the file in messages.
+Status readFully(const FileDescriptor &file, uint64_t offsetBytes,
+                 std::span<std::byte> bytes, const std::string &path);
+
+Result<std::vector<std::byte>> readToEnd(const FileDescriptor &file,
+                                         const std::string &path);
 
 } // namespace snug
 

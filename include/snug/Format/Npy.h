@@ -9,7 +9,7 @@
 
 namespace snug::format {
 
-/// Versions 1 to 3, with little-endian bools, integers or floats in C order.
+/// Versions 1 to 3, with bools, integers or floats in any byte or axis order.
 Result<Array> parseNpy(std::span<const std::byte> bytes);
 Result<Array> readNpy(const std::string &path);
 

@@ -3,40 +3,46 @@
 #ifndef SNUG_FORMAT_READER_H
 #define SNUG_FORMAT_READER_H
 
-#include "snug/Format/MappedFile.h"
 #include "snug/Format/Program.h"
 #include "snug/Format/Result.h"
 
 #include <functional>
+#include <memory>
 
 namespace snug::format {
 
+/// A shared handle. Thread-safe.
 class Reader {
 public:
   /// Takes a piece of a constant, and the piece's offset in that constant.
   using PieceConsumer =
       std::function<Status(uint64_t, std::span<const std::byte>)>;
 
-  /// Maps the file and checks its header, its table and every index and range
-  /// in it. It touches no constant, so it is quick whatever the file's size.
+  /// Checks the file's header, its table and every index and range in it. It
+  /// touches no constant, so it is quick whatever the file's size.
   static Result<Reader> open(const std::string &path);
 
-  const Program &getProgram() const { return program; }
+  /// The same for bytes at any alignment, which must outlive the reader.
+  static Result<Reader> openMemory(std::span<const std::byte> bytes);
 
-  /// Passes on the bytes of one of the program's constants, in order, and
-  /// releases their pages. Damage shows only after the last piece: discard what
-  /// was consumed if this fails.
+  const Program &getProgram() const { return *program; }
+  /// Keeps neither the file open nor its bytes in memory.
+  std::shared_ptr<const Program> shareProgram() const { return program; }
+
+  /// If so, keeping the reader keeps no constant in memory.
+  bool isOnDisk() const;
+
+  /// Passes on the bytes of a constant that is not external, in order. Damage
+  /// shows only after the last piece: discard what was consumed if this fails.
   Status readConstant(const Constant &constant,
                       const PieceConsumer &consume) const;
 
 private:
-  Reader(std::string path, MappedFile file, Program program)
-      : path(std::move(path)), file(std::move(file)),
-        program(std::move(program)) {}
+  struct Source;
+  static Result<Reader> read(std::shared_ptr<const Source> source);
 
-  std::string path;
-  MappedFile file;
-  Program program;
+  std::shared_ptr<const Source> source;
+  std::shared_ptr<const Program> program;
 };
 
 } // namespace snug::format

@@ -9,9 +9,29 @@
 
 namespace snug {
 
+/// What the C API turns into a `snug_status`.
+enum class ErrorKind : unsigned char {
+  InvalidArgument,
+  OverBudget,
+  DeviceLost,
+  OutOfMemory,
+  Io,
+  BadFile,
+  Unsupported,
+  Driver,
+  NotAvailable,
+  Busy,
+};
+
 /// One line for the user, naming the place and the cause.
 struct Error {
   std::string message;
+  ErrorKind kind = ErrorKind::InvalidArgument;
+
+  /// `place: message`, of the same kind.
+  Error within(const std::string &place) const {
+    return {place + ": " + message, kind};
+  }
 };
 
 /// A value, or the reason why there is none.

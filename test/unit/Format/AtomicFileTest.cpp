@@ -5,7 +5,9 @@
 #include "Testing.h"
 
 #include <array>
+#include <csignal>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 namespace snug::test {
@@ -27,6 +29,43 @@ TEST(AtomicFile, LeavesNothingWhenAbandoned) {
   ASSERT_TRUE(succeeds(
       require(AtomicFile::create(scratch.path("a"))).writeAt(0, asBytes("x"))));
   EXPECT_EQ(scratch.countFiles(), 0);
+}
+
+TEST(AtomicFile, LeavesTheOldFileAloneWhenKilled) {
+  Scratch scratch;
+  std::string path = scratch.write("a", "old");
+  bool hasNamelessFiles =
+      FileDescriptor(::open(scratch.path("").c_str(), O_TMPFILE | O_RDWR, 0600))
+          .isOpen();
+  for (int signal : {SIGINT, SIGKILL}) {
+    auto writeAndDie = [&] {
+      std::signal(SIGINT, SIG_DFL); // A shell's background jobs ignore it.
+      AtomicFile file = require(AtomicFile::create(path));
+      if (file.writeAt(0, asBytes("new")).ok())
+        std::raise(signal);
+    };
+    EXPECT_EXIT(writeAndDie(), testing::KilledBySignal(signal), "");
+    EXPECT_EQ(readFile(path), "old");
+    EXPECT_TRUE(scratch.countFiles() == 1 || !hasNamelessFiles);
+  }
+}
+
+// A limit on file size fails a write partway, as a full disk does.
+TEST(AtomicFile, LeavesTheOldFileAloneWhenAWriteFails) {
+  Scratch scratch;
+  std::string path = scratch.write("a", "old");
+  auto writeTooMuch = [&] {
+    std::signal(SIGXFSZ, SIG_IGN);
+    rlimit limit{4096, 4096};
+    ::setrlimit(RLIMIT_FSIZE, &limit);
+    std::cerr
+        << writeFileAtomically(path, std::string(5000, 'x')).error().message;
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(writeTooMuch(), testing::ExitedWithCode(0),
+              "cannot write .*/a: File too large");
+  EXPECT_EQ(readFile(path), "old");
+  EXPECT_EQ(scratch.countFiles(), 1);
 }
 
 TEST(AtomicFile, KeepsASymbolicLink) {

@@ -50,6 +50,15 @@ TEST(DeviceBytes, StagingIsBoundedAndNoLargerThanItsUse) {
   EXPECT_EQ(getCallStagingBytes(small), 12U);
 }
 
+TEST(DeviceBytes, CountsStateButNotExternalConstants) {
+  Program program = makeProgram(10 * mib, 0, 0);
+  program.blocks[0].kind = BlockKind::External;
+  EXPECT_EQ(getDeviceBytes(program, Target()), 0U);
+  program.blocks.push_back({BlockKind::State, mib});
+  program.states = {{"s", {ElementType::I8, {mib}}, 2}};
+  EXPECT_EQ(getDeviceBytes(program, Target()), mib + 256 * kib);
+}
+
 TEST(DeviceBytes, DoesNotWrap) {
   EXPECT_EQ(getDeviceBytes(makeProgram(1ULL << 63, 1ULL << 63, 4), Target()),
             overflowedBytes);

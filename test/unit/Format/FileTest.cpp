@@ -248,6 +248,40 @@ TEST_F(File, WriterAndReaderRefuseBadIndicesAndRanges) {
                 [](Program &p) { p.entries.push_back({.name = "main"}); });
 }
 
+TEST_F(File, ReadsFromMemoryAtAnyAlignment) {
+  ASSERT_TRUE(succeeds(write(makeProgram())));
+  std::string shifted = "x" + readFile(path);
+  Reader reader = require(Reader::openMemory(asBytes(shifted).subspan(1)));
+  EXPECT_TRUE(reader.getProgram() == makeProgram());
+  EXPECT_EQ(require(readConstant(reader, reader.getProgram().constants[0])),
+            weights);
+}
+
+TEST_F(File, SurvivesTruncationWhileOpen) {
+  ASSERT_TRUE(succeeds(write(makeProgram())));
+  Reader reader = require(Reader::open(path));
+  std::filesystem::resize_file(path, 100);
+  EXPECT_TRUE(failsWith(readConstant(reader, reader.getProgram().constants[0]),
+                        "truncated while open"));
+}
+
+TEST_F(File, RefusesAHugeTableUnread) {
+  Header header{.tableOffsetBytes = constantsOffsetBytes,
+                .tableSizeBytes = maxTableBytes + 1};
+  header.headerHash = hashHeader(header);
+  EXPECT_TRUE(
+      failsWith(Reader::openMemory(std::as_bytes(std::span(&header, 1))),
+                "the limit is 268435456"));
+}
+
+TEST_F(File, RefusesATableThatExpandsEnormously) {
+  Program program = makeProgram();
+  getDispatch(program).location.assign(100000, 'x');
+  program.entries[0].commands.resize(1000, Dispatch(getDispatch(program)));
+  EXPECT_TRUE(
+      failsWith(loadWithTable(encodeTable(program)), "table is malformed"));
+}
+
 TEST_F(File, LimitsNesting) {
   Program program{.blocks = {{}}, .entries = {{.name = "main"}}};
   std::vector<Command> &commands = program.entries[0].commands;

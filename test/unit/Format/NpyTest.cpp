@@ -50,6 +50,29 @@ TEST(Npy, ReadsScalarsEmptyArraysAndOtherSpellings) {
             "255");
 }
 
+TEST(Npy, ReadsBigEndianAndFortranOrder) {
+  // a[i, j, k] is 6i + 2j + k.
+  std::string data;
+  for (char value : {0, 6, 2, 8, 4, 10, 1, 7, 3, 9, 5, 11})
+    data += {'\0', value};
+  EXPECT_EQ(
+      require(parse(makeNpy(makeHeader("'>i2'", "(2, 3, 2)", "True"), data)))
+          .bytes,
+      copyBytes(std::vector<int16_t>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}));
+  EXPECT_EQ(
+      require(parse(makeNpy(makeHeader("'>f8'", "(3, 0)", "True"), ""))).size(),
+      0U);
+}
+
+TEST(Npy, LimitsTheRank) {
+  std::string shape = "(";
+  for (uint32_t axis = 0; axis < maxRank; ++axis)
+    shape += "1,";
+  EXPECT_TRUE(succeeds(parse(makeNpy(makeHeader("'|i1'", shape + ")"), "x"))));
+  EXPECT_TRUE(failsWith(parse(makeNpy(makeHeader("'|i1'", shape + "1)"), "x")),
+                        "rank 65"));
+}
+
 TEST(Npy, WritesWhatNumPyWrites) {
   Scratch scratch;
   ASSERT_TRUE(succeeds(
@@ -72,10 +95,9 @@ TEST(Npy, RefusesWhatItCannotRead) {
            {makeNpy(makeHeader("'<f4'", "(-1,)"), word), "malformed"},
            {makeNpy(makeHeader("'<f4'", "(4294967296, 4294967296)"), ""),
             "impossibly large"},
-           {makeNpy(makeHeader("'>f4'", "()"), word), "big-endian"},
-           {makeNpy(makeHeader("'<i2'", "(2, 1)", "True"), word),
-            "Fortran order"},
-           {makeNpy(makeHeader("'|O'", "()"), word), "'|O'"},
+           {makeNpy(makeHeader("'|O'", "()"), word), "Python objects"},
+           {makeNpy(makeHeader("'<c8'", "()"), word), "'<c8'"},
+           {"\x93NUMPY\x02\0\xff\xff\xff\xff"s, "the limit is 65536"},
            {makeNpy(makeHeader("''", "()"), word), "its type"},
            {makeNpy(makeHeader("[('a', '<f4')]", "()"), word), "records"},
            {makeNpy("{'descr': '<f4'}", word), "malformed"}})
@@ -93,19 +115,63 @@ TEST(Npy, RefusesEveryTruncation) {
         << size;
 }
 
-TEST(Array, MatchesItsTensorInShapeKindAndWidth) {
+TEST(Array, MatchesItsTensorInShapeAndKind) {
   Tensor tensor{ElementType::I32, {6, 40}};
   EXPECT_TRUE(
       succeeds(checkMatches({{NumberKind::Signed, 4}, {6, 40}}, tensor)));
   EXPECT_TRUE(
       succeeds(checkMatches({{NumberKind::Unsigned, 4}, {6, 40}}, tensor)));
-  EXPECT_TRUE(
-      failsWith(checkMatches({{NumberKind::Signed, 8}, {6, 40}}, tensor),
-                "not 6x40 int64"));
+  EXPECT_TRUE(failsWith(checkMatches({{NumberKind::Float, 8}, {6, 40}}, tensor),
+                        "not 6x40 float64"));
   EXPECT_TRUE(failsWith(checkMatches({{NumberKind::Signed, 4}, {240}}, tensor),
                         "6x40 i32"));
   EXPECT_TRUE(failsWith(
       checkMatches({{NumberKind::Signed, 1}, {}}, {ElementType::I1}), "bool"));
+}
+
+template <typename Value>
+Result<std::vector<std::byte>> convert(const std::vector<Value> &values,
+                                       ElementType type) {
+  NumberKind kind =
+      std::is_signed_v<Value> ? NumberKind::Signed : NumberKind::Unsigned;
+  Array array{{std::is_floating_point_v<Value> ? NumberKind::Float : kind,
+               sizeof(Value)},
+              {values.size()},
+              copyBytes(values)};
+  return toTensorBytes(array, {type, array.shape});
+}
+
+TEST(Array, ConvertsIntegersThatFit) {
+  EXPECT_EQ(require(convert<int64_t>({-128, 127}, ElementType::I8)),
+            copyBytes(std::vector<int8_t>{-128, 127}));
+  EXPECT_EQ(require(convert<int8_t>({-1}, ElementType::I64)),
+            copyBytes(std::vector<int64_t>{-1}));
+  EXPECT_EQ(require(convert<uint8_t>({255}, ElementType::I16)),
+            copyBytes(std::vector<int16_t>{255}));
+  EXPECT_EQ(require(convert<uint8_t>({255}, ElementType::I8)),
+            copyBytes(std::vector<int8_t>{-1}));
+  EXPECT_TRUE(failsWith(convert<int64_t>({0, 128}, ElementType::I8),
+                        "cannot hold 128 (element 1)"));
+  EXPECT_TRUE(failsWith(convert<int64_t>({-129}, ElementType::I8), "-129"));
+  EXPECT_TRUE(
+      failsWith(convert<uint64_t>({~0ULL}, ElementType::I32), "cannot hold"));
+}
+
+TEST(Array, RoundsFloatsAsTheProcessorDoes) {
+  std::vector<double> values = {0.0,          -0.0,         1e-60,
+                                0x1p-150,     0x1.8p-149,   0x1.ffffffp-127,
+                                0x1.000001p0, 0x1.000003p0, 0x1.fffffefp127,
+                                -INFINITY};
+  for (int power = -200; power < 80; ++power)
+    values.push_back(std::pow(-3.0, power));
+  EXPECT_EQ(require(convert(values, ElementType::F32)),
+            copyBytes(std::vector<float>(values.begin(), values.end())));
+  EXPECT_TRUE(failsWith(convert<double>({0x1.ffffffp127}, ElementType::F32),
+                        "cannot hold"));
+  EXPECT_EQ(
+      require(convert<float>({-2.5, 0x1p-24, 65519, NAN}, ElementType::F16)),
+      copyBytes(std::vector<uint16_t>{0xc100, 0x0001, 0x7bff, 0x7e00}));
+  EXPECT_TRUE(failsWith(convert<float>({65520}, ElementType::F16), "65520"));
 }
 
 TEST(Array, CarriesBF16AsF32) {
@@ -116,7 +182,7 @@ TEST(Array, CarriesBF16AsF32) {
               copyBytes(std::vector<uint32_t>{0x3f808000, 0x3f818000,
                                               0x3f808001, 0x7f800001})};
   ASSERT_TRUE(succeeds(checkMatches(array, tensor)));
-  std::vector<std::byte> narrow = toTensorBytes(array, tensor);
+  std::vector<std::byte> narrow = require(toTensorBytes(array, tensor));
   EXPECT_EQ(narrow,
             copyBytes(std::vector<uint16_t>{0x3f80, 0x3f82, 0x3f81, 0x7fc0}));
   EXPECT_EQ(fromTensorBytes(narrow, tensor).getFloat(1), 1.015625);
@@ -125,7 +191,7 @@ TEST(Array, CarriesBF16AsF32) {
 TEST(Array, GivesTheDeviceBoolsOfZeroOrOne) {
   Array array{
       {NumberKind::Bool, 1}, {3}, copyBytes(std::vector<uint8_t>{0, 1, 255})};
-  EXPECT_EQ(toTensorBytes(array, {ElementType::I1, {3}}),
+  EXPECT_EQ(require(toTensorBytes(array, {ElementType::I1, {3}})),
             copyBytes(std::vector<uint8_t>{0, 1, 1}));
 }
 

@@ -6,6 +6,7 @@
 #include "snug/Format/Sizes.h"
 #include "snug/Format/Writer.h"
 
+#include <bit>
 #include <spirv-tools/libspirv.hpp>
 
 namespace snug::test {
@@ -17,14 +18,16 @@ constexpr uint32_t invocations = 64;
 constexpr uint32_t alignmentBytes = 256;
 
 /// `body` computes %x and %y from the index %i; the kernel stores their sum.
-Kernel assemble(const std::string &name, const std::string &body) {
+Kernel assemble(const std::string &name, const std::string &body,
+                const std::string &builtIn = "GlobalInvocationId") {
   std::string text = R"(
     OpCapability Shader
     OpMemoryModel Logical GLSL450
     OpEntryPoint GLCompute %main ")" +
                      name + R"(" %id
     OpExecutionMode %main LocalSize 64 1 1
-    OpDecorate %id BuiltIn GlobalInvocationId
+    OpDecorate %id BuiltIn )" +
+                     builtIn + R"(
     OpDecorate %floats ArrayStride 4
     OpDecorate %vectors ArrayStride 16
     OpDecorate %Floats Block
@@ -95,7 +98,26 @@ Kernel assemble(const std::string &name, const std::string &body) {
   return kernel;
 }
 
+constexpr const char *addBody = R"(
+  %toX = OpAccessChain %toF32 %a %zero %i
+  %toY = OpAccessChain %toF32 %b %zero %i
+)";
+
+LiveRange live(Range range, uint32_t lower, uint32_t upper) {
+  return {range.offsetBytes, range.sizeBytes, lower, upper};
+}
+
+/// Two f32 in the arena.
+Range slot(uint64_t index) { return {Arena, index * alignmentBytes, 8}; }
+
+/// The last byte of the first f32, which is 0 only if that is about 0.
+uint64_t asPredicate(Range range) { return range.offsetBytes + 3; }
+
 } // namespace
+
+Kernel makeKernelThatCountsWorkgroups() {
+  return assemble("count", addBody, "NumWorkgroups");
+}
 
 Draft::Draft(uint64_t arenaBytes) {
   program.requirements = {.bindings = 3,
@@ -106,18 +128,14 @@ Draft::Draft(uint64_t arenaBytes) {
   program.blocks = {{BlockKind::Constants, 0},
                     {BlockKind::Arena, arenaBytes},
                     {BlockKind::State, 0}};
-  program.kernels = {assemble("add", R"(
-    %toX = OpAccessChain %toF32 %a %zero %i
-    %toY = OpAccessChain %toF32 %b %zero %i
-  )"),
-                     assemble("add_pairs", R"(
+  program.kernels = {assemble("add", addBody), assemble("add_pairs", R"(
     %first = OpIMul %u32 %i %four
     %toX = OpAccessChain %toF32 %a %zero %first
     %toY = OpAccessChain %toF32 %a4 %zero %i %one
   )")};
 }
 
-Range Draft::addConstant(const std::vector<float> &values, BlockIndex block) {
+Range Draft::addConstant(const std::vector<float> &values, uint32_t block) {
   uint64_t &blockBytes = program.blocks[block].sizeBytes;
   Range range{block, roundUp(blockBytes, alignmentBytes),
               values.size() * sizeof(float)};
@@ -130,11 +148,25 @@ Range Draft::addConstant(const std::vector<float> &values, BlockIndex block) {
   return range;
 }
 
+void Draft::makeConstantsExternal() {
+  program.blocks[Constants].kind = BlockKind::External;
+  for (Constant &constant : program.constants)
+    constant.isExternal = true;
+}
+
+Dispatch &Draft::getDispatch(size_t entry, size_t command) {
+  return std::get<Dispatch>(program.entries[entry].commands[command]);
+}
+
 void Draft::write(const std::string &path) {
   Writer writer = require(Writer::create(path));
-  for (size_t index = 0; index < constantValues.size(); ++index)
-    program.constants[index].stored =
-        require(writer.addConstant(asBytes(constantValues[index])));
+  for (size_t index = 0; index < constantValues.size(); ++index) {
+    std::span<const std::byte> bytes = asBytes(constantValues[index]);
+    Constant &constant = program.constants[index];
+    constant.stored = constant.isExternal
+                          ? StoredBytes{0, bytes.size(), hashBytes(bytes)}
+                          : require(writer.addConstant(bytes));
+  }
   ASSERT_TRUE(succeeds(writer.finish(program)));
 }
 
@@ -158,9 +190,6 @@ Draft makeChain(uint64_t count) {
   Range first{Arena, 0, sizeBytes};
   Range second{Arena, strideBytes, sizeBytes};
   Range third{Arena, 2 * strideBytes, sizeBytes};
-  auto live = [](Range range, uint32_t lower, uint32_t upper) {
-    return LiveRange{range.offsetBytes, range.sizeBytes, lower, upper};
-  };
   draft.program.entries = {
       {.name = "main",
        .inputs = {makeVector(first)},
@@ -174,6 +203,62 @@ Draft makeChain(uint64_t count) {
        .results = {makeVector(first)},
        .commands = {makeDispatch(Add, 1, third, third, first)},
        .liveRanges = {live(third, 0, 3), live(first, 1, 3)}}};
+  return draft;
+}
+
+Draft makeSample() {
+  Draft draft(5 * alignmentBytes);
+  Range w = draft.addConstant({1, 2});
+  Range minusOne = draft.addConstant({-1, -1});
+  Range zero = draft.addConstant({0, 0});
+  Range sum = draft.addConstant({10, 20}, test::State);
+  Range bias{test::State, alignmentBytes, 8};
+  draft.program.blocks[test::State].sizeBytes = alignmentBytes + 8;
+  draft.program.states = {
+      {"sum", makeVector(sum), test::State},
+      {"bias", makeVector(bias), test::State, std::bit_cast<uint32_t>(0.5F)}};
+  draft.program.frozenStates = {"scale"};
+  auto add = [](uint32_t step, Range left, Range right, Range destination) {
+    return makeDispatch(Add, step, left, right, destination);
+  };
+  auto [a, b, c, d, e] =
+      std::array{slot(0), slot(1), slot(2), slot(3), slot(4)};
+  // clang-format off
+  draft.program.entries = {
+      {"step", {makeVector(a)}, {makeVector(e)},
+       {add(1, a, w, b), Barrier{}, StopPoint{"h"},
+        add(2, b, b, c), Barrier{},
+        add(3, c, w, d), Barrier{}, StopPoint{"g"},
+        add(4, sum, d, sum), Barrier{},
+        add(5, sum, bias, c), Barrier{}, StopPoint{"total", true},
+        add(6, c, c, e)},
+       {live(a, 0, 8), live(b, 1, 8), live(c, 2, 4), live(d, 3, 8),
+        live(c, 5, 8), live(e, 6, 8)},
+       {{"h", makeVector(b)}, {"g", makeVector(d)}, {"total", makeVector(c)}}},
+      {"nest", {makeVector(a), makeVector(b)}, {makeVector(d)},
+       {add(1, a, zero, c), add(2, zero, zero, d), Barrier{},
+        Loop{asPredicate(c), 13},
+          Barrier{}, Branch{asPredicate(b), 5, 4},
+            Barrier{}, Repeat{3, 2}, add(6, d, w, d), Barrier{}, Barrier{},
+            add(8, w, minusOne, e), Barrier{}, add(9, d, e, d), Barrier{},
+          add(11, c, minusOne, c), Barrier{}},
+       {live(a, 0, 14), live(b, 0, 14), live(c, 1, 13), live(d, 2, 14),
+        live(e, 8, 10)}}};
+  // clang-format on
+  return draft;
+}
+
+Draft makeRepeat(uint64_t outerCount, uint64_t innerCount) {
+  Draft draft(8);
+  Range one = draft.addConstant({1, 1});
+  draft.program.entries = {
+      {"main",
+       {makeVector(slot(0))},
+       {makeVector(slot(0))},
+       {Repeat{outerCount, 3}, Repeat{innerCount, 2},
+        makeDispatch(Add, 3, slot(0), one, slot(0)), Barrier{}},
+       {live(slot(0), 0, 7)}}};
+  draft.program.entries[0].inputs[0].donated = true;
   return draft;
 }
 

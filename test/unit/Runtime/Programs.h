@@ -27,7 +27,10 @@ struct Draft {
 
   /// Appends to `block`, which grows.
   format::Range addConstant(const std::vector<float> &values,
-                            BlockIndex block = Constants);
+                            uint32_t block = Constants);
+  /// Leaves the bytes of all constants to another program.
+  void makeConstantsExternal();
+  format::Dispatch &getDispatch(size_t entry, size_t command);
   void write(const std::string &path);
 
   format::Program program;
@@ -44,6 +47,21 @@ format::Tensor makeVector(format::Range range);
 /// `main` gives 2 * (x + w) in two dispatches, where w is `countUp(count)`, and
 /// `twice` gives 2 * x.
 Draft makeChain(uint64_t count);
+enum ChainEntry : uint32_t { Main, Twice };
+
+/// Has every kind of command. All tensors are two f32, and w is {1, 2}. The
+/// states are `sum`, at first {10, 20}, and `bias`, all 0.5; `scale` is frozen.
+///
+///     step(x): h = x + w; g = 2h + w; sum += g; total = sum + bias
+///              expose h, g, total; return 2 * total
+///     nest(n, flag): n[0] times, add 3w if flag[0], and else w - 1
+Draft makeSample();
+enum SampleEntry : uint32_t { Step, Nest };
+
+/// Adds 1 to both f32 of its input in two nested `Repeat`s.
+Draft makeRepeat(uint64_t outerCount, uint64_t innerCount);
+
+format::Kernel makeKernelThatCountsWorkgroups();
 
 /// 0, step, 2 * step, ...
 std::vector<float> countUp(uint64_t count, float step = 1);

@@ -46,11 +46,10 @@ protected:
                                               .bytes = copyBytes(values)})));
   }
 
-  Outcome run(const std::string &arguments,
-              const std::string &environment = "") {
+  Outcome run(const std::string &arguments, const std::string &environment = "",
+              const std::string &tool = SNUG_RUN_PATH) {
     std::string command = "cd '" + scratch.path("") + "' && " + environment +
-                          " '" SNUG_RUN_PATH "' " + arguments +
-                          " >stdout 2>stderr";
+                          " '" + tool + "' " + arguments + " >stdout 2>stderr";
     // NOLINTNEXTLINE(bugprone-command-processor)
     int status = std::system(command.c_str());
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1,
@@ -175,6 +174,68 @@ TEST_F(SnugRun, AllocatesExactlyWhatItsDescriptionPredicts) {
     EXPECT_EQ(outcome.out, "allocated_bytes: " + planned);
     EXPECT_EQ(readFile(scratch.path("count")), planned);
   }
+}
+
+TEST_F(SnugRun, ReadsStopsAndCarriesStateBetweenRuns) {
+  makeSample().write(scratch.path("m.snug"));
+  save("x.npy", {1, 1});
+  save("sum.npy", {15, 28});
+  save("second.npy", {41, 73});
+  std::string call = "m.snug --validate --poison --entry=step --input=x.npy ";
+  EXPECT_TRUE(passesSilently(run(call + "--read=sum=r.npy --save-state=s")));
+  EXPECT_EQ(readFile(scratch.path("r.npy")), readFile(scratch.path("sum.npy")));
+  EXPECT_TRUE(passesSilently(
+      run(call + "--load-state=s --save-state=s --expect=second.npy")));
+  EXPECT_EQ(run(call + "--until=g").out, "'g' of 'step': 2 f32 [5, 8]\n");
+  for (auto [arguments, cause] :
+       std::initializer_list<std::pair<const char *, const char *>>{
+           {"--read=h", "NAME=F.npy"},
+           {"--read=q=r.npy", "'q' is neither exposed by 'step' (h, g, total) "
+                              "nor a state (sum, bias)"},
+           {"--read=scale=r.npy", "state 'scale' is frozen"},
+           {"--until=h --read=g=r.npy", "the call stopped at 'h'"},
+           {"--until=h --output=r.npy", "has no results when it stops"},
+           {"--until=h --until=g", "only one --until"},
+           {"--until=total", "snug-compile --until=total"},
+           {"--load-state=x.npy", "x.npy"},
+           {"--save-state=absent/s", "cannot write absent/s"}})
+    EXPECT_TRUE(failsInOneLine(run(call + arguments), cause)) << arguments;
+}
+
+TEST_F(SnugRun, TakesConstantsFromABase) {
+  Draft draft = makeChain(3);
+  draft.makeConstantsExternal();
+  draft.write(scratch.path("added.snug"));
+  std::string call = "added.snug --input=x.npy --expect=main.npy --validate";
+  EXPECT_TRUE(passesSilently(run("--share-with m.snug " + call)));
+  EXPECT_TRUE(failsInOneLine(run(call), "constant 'w0' is not on the device"));
+}
+
+TEST_F(SnugRun, ConvertsInputsAndKeepsAPipelineCache) {
+  auto saveDoubles = [&](const std::vector<double> &values) {
+    return succeeds(format::writeNpy(
+        scratch.path("x.npy"),
+        {{format::NumberKind::Float, 8}, {3}, copyBytes(values)}));
+  };
+  ASSERT_TRUE(saveDoubles({1, 2, 3}));
+  EXPECT_TRUE(passesSilently(
+      run("m.snug --input=x.npy --expect=main.npy --pipeline-cache=cache")));
+  EXPECT_NE(readFile(scratch.path("cache")), "");
+  ASSERT_TRUE(saveDoubles({1, 2, 1e300}));
+  EXPECT_TRUE(failsInOneLine(run("m.snug --input=x.npy"),
+                             "cannot hold 1e+300 (element 2)"));
+}
+
+TEST_F(SnugRun, TheCExampleClassifiesAnImage) {
+  Draft draft = makeChain(6);
+  std::swap(draft.program.entries[Main], draft.program.entries[Twice]);
+  draft.program.entries[0].inputs[0].shape = {1, 3, 1, 2};
+  draft.write(scratch.path("m.snug"));
+  // The scores are the planes, and the brightest is the first pixel's blue.
+  scratch.write("a.ppm", "P6\n2 1\n255\n  ~   ");
+  EXPECT_EQ(run("m.snug a.ppm", "", SNUG_CLASSIFY_PATH).out, "class 4\n");
+  EXPECT_TRUE(failsInOneLine(run("a.ppm a.ppm", "", SNUG_CLASSIFY_PATH),
+                             "not a .snug file"));
 }
 
 TEST_F(SnugRun, HasHelp) {

@@ -10,10 +10,11 @@ using namespace test;
 
 TEST(Validation, ReportsALeakAtTeardown) {
   std::string messages;
-  std::shared_ptr<Context> context = require(
-      Context::open({.onValidationMessage = [&](std::string_view message) {
+  auto context = std::make_unique<Context>();
+  ASSERT_TRUE(
+      succeeds(context->open({.onValidationMessage = [&](const char *message) {
         messages += message;
-      }}));
+      }})));
   VkFenceCreateInfo info{.sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
   VkFence leaked = VK_NULL_HANDLE;
   ASSERT_EQ(

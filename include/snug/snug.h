@@ -1,0 +1,286 @@
+/*===- snug.h - Run .snug files on a Vulkan device ----------------*- C -*-===*\
+ * A file is loaded onto a device as a program, and an instance of the program
+ * takes calls. docs/c-api.md is the manual.
+ *
+ * The caller owns each handle that it is given, and destroys it once. Handles
+ * may be destroyed in any order, since each keeps alive what it needs. A
+destroy
+ * function accepts NULL, and an out_ handle is NULL after a failure.
+ *
+ * A struct with struct_size grows only at its end: set that field to sizeof the
+ * struct. In options, zero means the default, and NULL all the defaults.
+ *
+ * The library never prints, exits or throws.
+\*===----------------------------------------------------------------------===*/
+
+#ifndef SNUG_SNUG_H
+#define SNUG_SNUG_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __GNUC__
+#define SNUG_API __attribute__((visibility("default")))
+#else
+#define SNUG_API
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* NOLINTBEGIN(readability-identifier-naming): C names are lower_case. */
+
+typedef struct snug_file snug_file;       /* Any threads at once. */
+typedef struct snug_device snug_device;   /* Any threads at once. */
+typedef struct snug_program snug_program; /* Any threads at once. */
+/* One thread at a time for an arena and all the instances in it; a second one
+ * gets SNUG_BUSY. Creating and destroying an instance wait their turn. */
+typedef struct snug_arena snug_arena;
+typedef struct snug_instance snug_instance;
+
+typedef enum {
+  SNUG_OK = 0,
+  SNUG_INVALID_ARGUMENT = 1,
+  SNUG_OVER_BUDGET = 2,
+  SNUG_DEVICE_LOST = 3,   /* For good: destroy all that was made from it. */
+  SNUG_OUT_OF_MEMORY = 4, /* On the host or on the device. */
+  SNUG_IO_ERROR = 5,
+  SNUG_BAD_FILE = 6,      /* Damaged, newer, or not what was expected. */
+  SNUG_UNSUPPORTED = 7,   /* No such device, or it lacks what is needed. */
+  SNUG_DRIVER_ERROR = 8,  /* Any other failure of a Vulkan call. */
+  SNUG_NOT_AVAILABLE = 9, /* A value or a shared constant is not there. */
+  SNUG_BUSY = 10
+} snug_status;
+
+/* This thread's latest failure in one line; valid until its next snug call. */
+SNUG_API const char *snug_last_error(void);
+
+/*===-- Files: what a program is and needs, without a device --------------===*/
+
+/* Dense, row-major and little-endian. SNUG_I1 takes a byte that is 0 or 1. */
+typedef enum {
+  SNUG_I1 = 0,
+  SNUG_I8 = 1,
+  SNUG_I16 = 2,
+  SNUG_I32 = 3,
+  SNUG_I64 = 4,
+  SNUG_F16 = 5,
+  SNUG_BF16 = 6,
+  SNUG_F32 = 7,
+  SNUG_F64 = 8
+} snug_type;
+
+typedef enum {
+  SNUG_INPUT = 0,
+  SNUG_RESULT = 1,
+  SNUG_EXPOSED = 2,
+  SNUG_STATE = 3
+} snug_role;
+
+/* Names a tensor by position: {SNUG_RESULT, 0, 1} is the second result of the
+ * first entry point. State belongs to no entry point, and ignores `entry`. */
+typedef struct {
+  uint32_t role; /* A snug_role. */
+  uint32_t entry;
+  uint32_t index;
+} snug_tensor;
+
+typedef struct {
+  size_t struct_size;
+  uint32_t entry_count;
+  uint32_t state_count;
+  uint32_t needs_int64;    /* Vulkan's shaderInt64. */
+  uint32_t needs_float64;  /* Vulkan's shaderFloat64. */
+  uint64_t constant_bytes; /* Without those left to another program. */
+  uint64_t state_bytes;    /* Of each instance. */
+  uint64_t arena_bytes;
+} snug_file_info;
+
+/* Pointers in these two last as long as the file. */
+typedef struct {
+  size_t struct_size;
+  const char *name;
+  uint32_t input_count;
+  uint32_t result_count;
+  uint64_t exposed_count;
+} snug_entry_info;
+
+typedef struct {
+  size_t struct_size;
+  const char *name; /* Empty for an input or a result. */
+  const uint64_t *shape;
+  uint64_t size_bytes;
+  uint32_t rank;
+  uint32_t type;       /* A snug_type. */
+  uint64_t is_donated; /* An input that each call uses up. */
+} snug_tensor_info;
+
+/* Checks all but the constants, which loading checks. */
+SNUG_API snug_status snug_file_open(const char *path, snug_file **out_file);
+/* Borrows `bytes`, at any alignment, until the file is destroyed. */
+SNUG_API snug_status snug_file_open_memory(const void *bytes, size_t size_bytes,
+                                           snug_file **out_file);
+SNUG_API void snug_file_destroy(snug_file *file);
+
+SNUG_API snug_status snug_file_get_info(const snug_file *file,
+                                        snug_file_info *out_info);
+SNUG_API snug_status snug_file_get_entry(const snug_file *file, uint32_t entry,
+                                         snug_entry_info *out_info);
+SNUG_API snug_status snug_file_get_tensor(const snug_file *file,
+                                          snug_tensor tensor,
+                                          snug_tensor_info *out_info);
+/* A NULL name finds the only entry point, or else "main". */
+SNUG_API snug_status snug_file_find_entry(const snug_file *file,
+                                          const char *name,
+                                          uint32_t *out_entry);
+/* Finds a value that `entry` exposes, or else a state. */
+SNUG_API snug_status snug_file_find_tensor(const snug_file *file,
+                                           uint32_t entry, const char *name,
+                                           snug_tensor *out_tensor);
+
+/*===-- Devices -----------------------------------------------------------===*/
+
+/* The application's own Vulkan 1.1 objects, which must outlive all that is made
+ * from the device. It must not use the queue during a snug call. */
+typedef struct {
+  size_t struct_size;
+  void *instance;        /* VkInstance */
+  void *physical_device; /* VkPhysicalDevice */
+  void *device;          /* VkDevice */
+  void *queue;           /* VkQueue, of a family that can compute */
+  /* The VkPhysicalDeviceFeatures that `device` was created with, which must
+   * include robustBufferAccess. */
+  const void *enabled_features;
+  uint64_t queue_family;
+} snug_vulkan_objects;
+
+typedef struct {
+  size_t struct_size;
+  /* An index in Vulkan's list of devices, or part of a name. By default a
+   * discrete GPU, else an integrated one, else a CPU. */
+  const char *selector;
+  /* A file that keeps compiled kernels between runs. One that is damaged or
+   * cannot be written is no error. By default there is none. */
+  const char *pipeline_cache_path;
+  /* The most work in one submission, roughly in multiply-adds. By default 2^34
+   * on a discrete GPU, and 2^31 on any other device. */
+  uint64_t max_submission_work;
+  /* Turns on the Khronos layer with synchronization checks. Gets its warnings
+   * and errors, on any thread, until all that was made from the device is gone.
+   */
+  void (*on_validation_message)(void *user_data, const char *message);
+  void *user_data;
+  /* A PFN_vkGetInstanceProcAddr. By default, that of libvulkan.so.1. */
+  void (*get_instance_proc_addr)(void);
+  /* Used instead of creating a device; excludes a selector and validation. */
+  const snug_vulkan_objects *vulkan;
+} snug_device_options;
+
+typedef struct {
+  size_t struct_size;
+  const char *name;        /* Both last as long as the device. */
+  const char *description; /* JSON for snug-compile --target. */
+  /* What snug holds through vkAllocateMemory now, and the most so far. */
+  uint64_t allocated_bytes;
+  uint64_t peak_bytes;
+} snug_device_info;
+
+SNUG_API snug_status snug_device_create(const snug_device_options *options,
+                                        snug_device **out_device);
+SNUG_API void snug_device_destroy(snug_device *device);
+
+SNUG_API snug_status snug_device_get_info(const snug_device *device,
+                                          snug_device_info *out_info);
+/* Fails if the device cannot run the file. Otherwise gives the most memory that
+ * loading it and creating one instance would add to what the device holds. */
+SNUG_API snug_status snug_device_check_file(snug_device *device,
+                                            const snug_file *file,
+                                            uint64_t *out_device_bytes);
+
+/*===-- Programs: constants and kernels on a device -----------------------===*/
+
+typedef struct {
+  size_t struct_size;
+  /* Refuse a file for which snug_device_check_file gives more; 0: no limit. */
+  uint64_t budget_bytes;
+} snug_load_options;
+
+/* Constants that another program already holds on the device are shared. The
+ * file may be destroyed afterwards, and its bytes freed or deleted. */
+SNUG_API snug_status snug_program_load(snug_device *device,
+                                       const snug_file *file,
+                                       const snug_load_options *options,
+                                       snug_program **out_program);
+SNUG_API void snug_program_destroy(snug_program *program);
+
+/*===-- Instances: state, and calls in an arena ---------------------------===*/
+
+/* An arena for instances to share. It grows to fit the largest, and growing
+ * ends all the inputs, results and views in it. */
+SNUG_API snug_status snug_arena_create(snug_device *device,
+                                       snug_arena **out_arena);
+SNUG_API void snug_arena_destroy(snug_arena *arena);
+
+typedef struct {
+  size_t struct_size;
+  snug_arena *arena; /* By default the instance has its own. */
+  /* Overwrite dead arena bytes after each dispatch, to test a memory plan. */
+  uint64_t poison;
+} snug_instance_options;
+
+/* Where a tensor lies. */
+typedef struct {
+  size_t struct_size;
+  uint64_t buffer; /* A VkBuffer for storage and transfers. */
+  uint64_t offset_bytes;
+  uint64_t size_bytes;
+  void *mapped; /* Its first byte, coherent; NULL unless memory is unified. */
+} snug_view;
+
+SNUG_API snug_status snug_instance_create(const snug_program *program,
+                                          const snug_instance_options *options,
+                                          snug_instance **out_instance);
+SNUG_API void snug_instance_destroy(snug_instance *instance);
+
+/* Setting an input or starting a call ends all results and exposed values in
+ * the arena, and the inputs of other entry points. An input otherwise stays
+ * set, unless it is donated. Using what has ended gives SNUG_NOT_AVAILABLE. A
+ * request that is refused for its arguments ends nothing. */
+
+/* Sets a whole input or state. */
+SNUG_API snug_status snug_instance_write(snug_instance *instance,
+                                         snug_tensor tensor, const void *bytes,
+                                         size_t size_bytes);
+/* Returns when the device has finished, and allocates nothing. If `until` is
+ * not NULL, the call ends once the exposed value of that name is written. */
+SNUG_API snug_status snug_instance_call(snug_instance *instance, uint32_t entry,
+                                        const char *until);
+/* Reads a whole result, exposed value or state. */
+SNUG_API snug_status snug_instance_read(snug_instance *instance,
+                                        snug_tensor tensor, void *out_bytes,
+                                        size_t size_bytes);
+/* Reaches a tensor without a copy. For an input this counts as setting it: fill
+ * the view before the call. Nothing checks a view that outlasts its value. */
+SNUG_API snug_status snug_instance_get_view(snug_instance *instance,
+                                            snug_tensor tensor,
+                                            snug_view *out_view);
+
+/* Gives the state `name`, or all state if it is NULL, its initial value. After
+ * a call fails on the device, state must be reset, loaded or written. */
+SNUG_API snug_status snug_instance_reset_state(snug_instance *instance,
+                                               const char *name);
+/* Writes all state as safetensors. The file appears whole or not at all. */
+SNUG_API snug_status snug_instance_save_state(snug_instance *instance,
+                                              const char *path);
+/* Changes nothing unless the file has just the program's states. */
+SNUG_API snug_status snug_instance_load_state(snug_instance *instance,
+                                              const char *path);
+
+/* NOLINTEND(readability-identifier-naming) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* SNUG_SNUG_H */

@@ -1,0 +1,123 @@
+//===- Files.cpp - The C functions of a file ------------------------------===//
+
+#include "Boundary.h"
+
+#include "snug/Format/Sizes.h"
+#include "snug/Format/Tensors.h"
+
+using namespace snug;
+using namespace snug::runtime;
+
+namespace {
+
+static_assert(SNUG_F64 == int(format::ElementType::F64) &&
+              SNUG_STATE == int(Role::State));
+
+uint64_t sumBlocks(const format::Program &program, format::BlockKind kind) {
+  uint64_t totalBytes = 0;
+  for (const format::Block &block : program.blocks)
+    if (block.kind == kind)
+      totalBytes = format::addSaturating(totalBytes, block.sizeBytes);
+  return totalBytes;
+}
+
+uint32_t count(const auto &items) { return items.size(); }
+
+} // namespace
+
+snug_status snug_file_open(const char *path, snug_file **out_file) {
+  return guard([&]() -> Status {
+    SNUG_CLEAR(out_file);
+    SNUG_REQUIRE(path);
+    SNUG_TRY_LET(reader, format::Reader::open(path));
+    *out_file = new snug_file{std::move(reader)};
+    return {};
+  });
+}
+
+snug_status snug_file_open_memory(const void *bytes, size_t size_bytes,
+                                  snug_file **out_file) {
+  return guard([&]() -> Status {
+    SNUG_CLEAR(out_file);
+    SNUG_REQUIRE(bytes);
+    SNUG_TRY_LET(reader,
+                 format::Reader::openMemory(
+                     {static_cast<const std::byte *>(bytes), size_bytes}));
+    *out_file = new snug_file{std::move(reader)};
+    return {};
+  });
+}
+
+void snug_file_destroy(snug_file *file) { delete file; }
+
+snug_status snug_file_get_info(const snug_file *file,
+                               snug_file_info *out_info) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(file);
+    SNUG_REQUIRE(out_info);
+    const format::Program &program = file->reader.getProgram();
+    return writeStruct(
+        {.entry_count = count(program.entries),
+         .state_count = count(program.states),
+         .needs_int64 = program.requirements.int64,
+         .needs_float64 = program.requirements.float64,
+         .constant_bytes = sumBlocks(program, format::BlockKind::Constants),
+         .state_bytes = sumBlocks(program, format::BlockKind::State),
+         .arena_bytes = sumBlocks(program, format::BlockKind::Arena)},
+        out_info);
+  });
+}
+
+snug_status snug_file_get_entry(const snug_file *file, uint32_t entry,
+                                snug_entry_info *out_info) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(file);
+    SNUG_REQUIRE(out_info);
+    SNUG_TRY_LET(found, getEntry(file->reader.getProgram(), entry));
+    return writeStruct({.name = found->name.c_str(),
+                        .input_count = count(found->inputs),
+                        .result_count = count(found->results),
+                        .exposed_count = count(found->exposed)},
+                       out_info);
+  });
+}
+
+snug_status snug_file_get_tensor(const snug_file *file, snug_tensor tensor,
+                                 snug_tensor_info *out_info) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(file);
+    SNUG_REQUIRE(out_info);
+    SNUG_TRY_LET(named, getTensor(file->reader.getProgram(), toId(tensor)));
+    const format::Tensor &found = *named.tensor;
+    return writeStruct({.name = named.name,
+                        .shape = found.shape.data(),
+                        .size_bytes = format::getTensorBytes(found),
+                        .rank = count(found.shape),
+                        .type = static_cast<uint32_t>(found.type),
+                        .is_donated = found.donated},
+                       out_info);
+  });
+}
+
+snug_status snug_file_find_entry(const snug_file *file, const char *name,
+                                 uint32_t *out_entry) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(file);
+    SNUG_REQUIRE(out_entry);
+    SNUG_TRY_LET(entry, findEntry(file->reader.getProgram(), toOptional(name)));
+    *out_entry = entry;
+    return {};
+  });
+}
+
+snug_status snug_file_find_tensor(const snug_file *file, uint32_t entry,
+                                  const char *name, snug_tensor *out_tensor) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(file);
+    SNUG_REQUIRE(name);
+    SNUG_REQUIRE(out_tensor);
+    SNUG_TRY_LET(id, findTensor(file->reader.getProgram(), entry, name));
+    *out_tensor = {static_cast<uint32_t>(id.role), id.entry, id.index};
+    return {};
+  });
+}

@@ -1,0 +1,118 @@
+//===- Instances.cpp - The C functions of arenas and instances ------------===//
+
+#include "../Instance.h"
+#include "Boundary.h"
+
+#include <bit>
+
+using namespace snug;
+using namespace snug::runtime;
+
+struct snug_arena {
+  std::shared_ptr<Arena> arena;
+};
+
+struct snug_instance {
+  std::unique_ptr<Instance> instance;
+};
+
+snug_status snug_arena_create(snug_device *device, snug_arena **out_arena) {
+  return guard([&]() -> Status {
+    SNUG_CLEAR(out_arena);
+    SNUG_REQUIRE(device);
+    *out_arena = new snug_arena{std::make_shared<Arena>(device->device)};
+    return {};
+  });
+}
+
+void snug_arena_destroy(snug_arena *arena) { delete arena; }
+
+snug_status snug_instance_create(const snug_program *program,
+                                 const snug_instance_options *options,
+                                 snug_instance **out_instance) {
+  return guard([&]() -> Status {
+    SNUG_CLEAR(out_instance);
+    SNUG_REQUIRE(program);
+    SNUG_TRY_LET(known, readStruct(options));
+    std::shared_ptr<Arena> arena =
+        known.arena ? known.arena->arena
+                    : std::make_shared<Arena>(program->loaded->getDevice());
+    SNUG_TRY_LET(instance, Instance::create(program->loaded, std::move(arena),
+                                            known.poison != 0));
+    *out_instance = new snug_instance{std::move(instance)};
+    return {};
+  });
+}
+
+void snug_instance_destroy(snug_instance *instance) { delete instance; }
+
+snug_status snug_instance_write(snug_instance *instance, snug_tensor tensor,
+                                const void *bytes, size_t size_bytes) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(instance);
+    if (size_bytes != 0)
+      SNUG_REQUIRE(bytes);
+    return instance->instance->write(
+        toId(tensor), {static_cast<const std::byte *>(bytes), size_bytes});
+  });
+}
+
+snug_status snug_instance_call(snug_instance *instance, uint32_t entry,
+                               const char *until) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(instance);
+    return instance->instance->call(entry, toOptional(until));
+  });
+}
+
+snug_status snug_instance_read(snug_instance *instance, snug_tensor tensor,
+                               void *out_bytes, size_t size_bytes) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(instance);
+    if (size_bytes != 0)
+      SNUG_REQUIRE(out_bytes);
+    return instance->instance->read(
+        toId(tensor), {static_cast<std::byte *>(out_bytes), size_bytes});
+  });
+}
+
+snug_status snug_instance_get_view(snug_instance *instance, snug_tensor tensor,
+                                   snug_view *out_view) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE(out_view);
+    SNUG_TRY(checkStructSize(out_view->struct_size));
+    SNUG_TRY_LET(view, instance->instance->getView(toId(tensor)));
+    return writeStruct({.buffer = std::bit_cast<uint64_t>(view.buffer),
+                        .offset_bytes = view.offsetBytes,
+                        .size_bytes = view.sizeBytes,
+                        .mapped = view.mapped},
+                       out_view);
+  });
+}
+
+snug_status snug_instance_reset_state(snug_instance *instance,
+                                      const char *name) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(instance);
+    return instance->instance->resetState(toOptional(name));
+  });
+}
+
+snug_status snug_instance_save_state(snug_instance *instance,
+                                     const char *path) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE(path);
+    return instance->instance->saveState(path);
+  });
+}
+
+snug_status snug_instance_load_state(snug_instance *instance,
+                                     const char *path) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE(path);
+    return instance->instance->loadState(path);
+  });
+}

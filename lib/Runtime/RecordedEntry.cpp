@@ -1,0 +1,245 @@
+//===- RecordedEntry.cpp - An entry point, ready to run -------------------===//
+// Each dispatch has a descriptor set of its own with its ranges written in, and
+// each submission a command buffer, so a call only submits and waits.
+//===----------------------------------------------------------------------===//
+
+#include "RecordedEntry.h"
+
+#include "Poison.h"
+#include "snug/Format/DeviceBytes.h"
+#include "snug/Format/Try.h"
+
+#include <algorithm>
+
+namespace snug::runtime {
+namespace {
+
+Result<Owned<VkDescriptorPool>>
+createDescriptorPool(const Context &context, const format::Entry &entry) {
+  uint32_t setCount = 0;
+  uint32_t descriptorCount = 0;
+  for (const format::Command &command : entry.commands) {
+    if (const auto *dispatch = std::get_if<format::Dispatch>(&command)) {
+      ++setCount;
+      descriptorCount += dispatch->bindings.size();
+    }
+  }
+  if (descriptorCount == 0)
+    return Owned<VkDescriptorPool>();
+  VkDescriptorPoolSize size{VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, descriptorCount};
+  VkDescriptorPoolCreateInfo info{
+      .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+      .maxSets = setCount,
+      .poolSizeCount = 1,
+      .pPoolSizes = &size};
+  return SNUG_VK_CREATE(context, DescriptorPool, info);
+}
+
+class Recorder {
+public:
+  Recorder(const format::Entry &entry, const EntryResources &resources,
+           CommandPool &pool, VkDescriptorPool descriptorPool)
+      : context(resources.program->getDevice()->context),
+        program(resources.program->getProgram()), entry(entry),
+        resources(resources), pool(pool), descriptorPool(descriptorPool),
+        sets(entry.commands.size()) {}
+
+  Result<VkCommandBuffer> recordAll(const Submission &submission) {
+    SNUG_TRY_LET(allocated, pool.allocate());
+    commands = allocated;
+    SNUG_TRY(pool.begin(commands));
+    for (const Action &action : submission)
+      SNUG_TRY(
+          std::visit([&](const auto &each) { return record(each); }, action));
+    SNUG_TRY(pool.end(commands));
+    return commands;
+  }
+
+private:
+  Status record(const action::Barrier &) {
+    pool.addDispatchBarrier(commands);
+    return {};
+  }
+
+  Status record(const action::Poison &poison) {
+    recordPoison(context, commands, *resources.arena,
+                 findDeadRanges(entry.liveRanges,
+                                format::getArenaBytes(program), poison.step,
+                                poison.nextStep));
+    return {};
+  }
+
+  Status record(const action::StagePredicate &predicate) {
+    pool.addFullBarrier(commands);
+    VkBufferCopy byte{.srcOffset = predicate.offsetBytes, .size = 1};
+    context.vk.vkCmdCopyBuffer(commands, resources.arena->get(),
+                               resources.staging->get(), 1, &byte);
+    return {};
+  }
+
+  Status record(const action::Launch &launch) {
+    const auto &dispatch =
+        std::get<format::Dispatch>(entry.commands[launch.command]);
+    const Pipeline &kernel = resources.program->getPipeline(dispatch.kernel);
+    VkDescriptorSet &set = sets[launch.command];
+    if (!set) {
+      SNUG_TRY_LET(created, createDescriptorSet(kernel, dispatch.bindings));
+      set = created;
+    }
+    context.vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
+                                 kernel.pipeline.get());
+    context.vk.vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
+                                       kernel.layout.get(), 0, 1, &set, 0,
+                                       nullptr);
+    const Piece &piece = launch.piece;
+    auto [x, y, z] = piece.count;
+    if (piece.count == dispatch.workgroups)
+      context.vk.vkCmdDispatch(commands, x, y, z);
+    else
+      context.vk.vkCmdDispatchBase(commands, piece.first[0], piece.first[1],
+                                   piece.first[2], x, y, z);
+    return {};
+  }
+
+  VkDescriptorBufferInfo locate(const format::Range &range) const {
+    switch (program.blocks[range.block].kind) {
+    case format::BlockKind::Arena:
+      return {resources.arena->get(), range.offsetBytes, range.sizeBytes};
+    case format::BlockKind::State:
+      return {resources.stateBlocks[range.block].get(), range.offsetBytes,
+              range.sizeBytes};
+    default:
+      return resources.program->locate(range);
+    }
+  }
+
+  Result<VkDescriptorSet>
+  createDescriptorSet(const Pipeline &kernel,
+                      const std::vector<format::Range> &bindings) const {
+    VkDescriptorSetLayout layout = kernel.setLayout.get();
+    VkDescriptorSetAllocateInfo info{
+        .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+        .descriptorPool = descriptorPool,
+        .descriptorSetCount = 1,
+        .pSetLayouts = &layout};
+    VkDescriptorSet set = VK_NULL_HANDLE;
+    SNUG_TRY(SNUG_VK_CALL(context.vk, vkAllocateDescriptorSets,
+                          context.getDevice(), &info, &set));
+
+    // Vulkan has no empty descriptor, so an empty range borrows the last other
+    // one: a kernel has no element to access in it.
+    const format::Range &spare = *std::find_if(
+        bindings.rbegin(), bindings.rend(),
+        [](const format::Range &range) { return range.sizeBytes != 0; });
+    std::vector<VkDescriptorBufferInfo> descriptors(bindings.size());
+    std::vector<VkWriteDescriptorSet> writes(bindings.size());
+    for (uint32_t index = 0; index < bindings.size(); ++index) {
+      descriptors[index] =
+          locate(bindings[index].sizeBytes != 0 ? bindings[index] : spare);
+      writes[index] = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+                       .dstSet = set,
+                       .dstBinding = index,
+                       .descriptorCount = 1,
+                       .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+                       .pBufferInfo = &descriptors[index]};
+    }
+    context.vk.vkUpdateDescriptorSets(context.getDevice(), writes.size(),
+                                      writes.data(), 0, nullptr);
+    return set;
+  }
+
+  const Context &context;
+  const format::Program &program;
+  const format::Entry &entry;
+  const EntryResources &resources;
+  CommandPool &pool;
+  VkDescriptorPool descriptorPool;
+  /// By command; pieces and trips share one.
+  std::vector<VkDescriptorSet> sets;
+  VkCommandBuffer commands = VK_NULL_HANDLE;
+};
+
+} // namespace
+
+Result<RecordedEntry> RecordedEntry::record(const format::Entry &entry,
+                                            const EntryResources &resources,
+                                            bool poison) {
+  Context &context = resources.program->getDevice()->context;
+  SNUG_TRY_LET(pool, CommandPool::create(context));
+  RecordedEntry recorded(entry, resources, std::move(pool));
+  recorded.script = writeScript(resources.program->getProgram(), entry,
+                                {context.getMaxSubmissionWork(),
+                                 !context.getMemoryTypes().isUnified, poison});
+  SNUG_TRY_LET(descriptors, createDescriptorPool(context, entry));
+  recorded.descriptors = std::move(descriptors);
+  Recorder recorder(entry, resources, recorded.pool,
+                    recorded.descriptors.get());
+  for (const Submission &submission : recorded.script.submissions) {
+    SNUG_TRY_LET(commands, recorder.recordAll(submission));
+    recorded.commandBuffers.push_back(commands);
+  }
+  return recorded;
+}
+
+Status RecordedEntry::run(size_t lastCommand) {
+  std::array<uint64_t, format::maxNestingDepth> counts = {};
+  size_t depth = 0;
+  for (size_t next = 0; next < script.instructions.size();) {
+    auto [op, operand, target] = script.instructions[next++];
+    switch (op) {
+    case Instruction::Submit:
+      if (Status ran = pool.run(commandBuffers[operand]); !ran.ok())
+        return ran.error().within(describe(script.submissions[operand]));
+      break;
+    case Instruction::StartCount:
+      counts[depth++] = operand;
+      break;
+    case Instruction::CountDown:
+      if (--counts[depth - 1] != 0)
+        next = target;
+      else
+        --depth;
+      break;
+    case Instruction::JumpUnless:
+      if (!readPredicate(operand))
+        next = target;
+      break;
+    case Instruction::Jump:
+      next = target;
+      break;
+    case Instruction::MayStop:
+      if (operand == lastCommand)
+        return {};
+      break;
+    }
+  }
+  return {};
+}
+
+bool RecordedEntry::readPredicate(uint64_t offsetBytes) const {
+  const std::byte *mapped = resources.arena->getMapping();
+  return (mapped ? mapped[offsetBytes] : *resources.staging->getMapping()) !=
+         std::byte{0};
+}
+
+std::string RecordedEntry::describe(const Submission &submission) const {
+  const format::Dispatch *first = nullptr;
+  const format::Dispatch *last = nullptr;
+  for (const Action &action : submission) {
+    if (const auto *launch = std::get_if<action::Launch>(&action)) {
+      last = std::get_if<format::Dispatch>(&entry->commands[launch->command]);
+      first = first ? first : last;
+    }
+  }
+  auto describeStep = [](const format::Dispatch &dispatch) {
+    return "step " + std::to_string(dispatch.step) +
+           (dispatch.location.empty() ? "" : " (" + dispatch.location + ")");
+  };
+  std::string text = "cannot run '" + entry->name + "'";
+  if (first != last)
+    return text + " from " + describeStep(*first) + " to " +
+           describeStep(*last);
+  return first ? text + " at " + describeStep(*first) : text;
+}
+
+} // namespace snug::runtime

@@ -1,0 +1,55 @@
+//===- FakeDriver.h - The real driver, watched and misbehaving --*- C++ -*-===//
+
+#ifndef SNUG_TEST_UNIT_RUNTIME_FAKEDRIVER_H
+#define SNUG_TEST_UNIT_RUNTIME_FAKEDRIVER_H
+
+#include "Vulkan.h"
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+
+namespace snug::test {
+
+/// Stands between the launcher and Vulkan while it exists; one at a time.
+class FakeDriver {
+public:
+  FakeDriver();
+  FakeDriver(const FakeDriver &) = delete;
+  ~FakeDriver();
+
+  /// For `snug_device_options::get_instance_proc_addr`.
+  static PFN_vkVoidFunction getEntryPoint();
+  /// Whether this thread is now inside a Vulkan call.
+  static bool isInside();
+
+  int count(std::string_view function) const;
+  /// Of all functions that create or allocate.
+  int countCreations() const;
+  /// Those that were created, and neither destroyed nor freed.
+  int countLiveObjects() const;
+
+  /// Called before each function that can fail; anything but VK_SUCCESS is
+  /// returned in its stead.
+  std::function<VkResult(std::string_view)> intercept;
+  std::function<void(VkPhysicalDeviceProperties &)> editProperties;
+  /// Presents a discrete GPU, whose device-local memory cannot be mapped.
+  bool isDiscrete = false;
+  /// If not 0, the heap's size, past which allocations fail.
+  uint64_t heapBytes = 0;
+  /// What the last pipeline cache started with.
+  size_t initialCacheBytes = 0;
+
+private:
+  template <typename Name, typename Function>
+  friend struct Hook;
+
+  mutable std::mutex mutex;
+  std::map<std::string_view, int> counts;
+  std::map<VkDeviceMemory, VkMemoryAllocateInfo> allocations;
+};
+
+} // namespace snug::test
+
+#endif // SNUG_TEST_UNIT_RUNTIME_FAKEDRIVER_H
