@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 
+add_subdirectory(fuzz)
 add_subdirectory(layers)
 add_subdirectory(unit/Format)
 add_subdirectory(unit/Planner)

@@ -4,6 +4,8 @@
 SOURCE_DIR=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 SNUG_BUILD_DIR=$(realpath -m "${SNUG_BUILD_DIR:-$SOURCE_DIR/build}")
 export SNUG_BUILD_DIR
+# For a new build folder; a script may add to them.
+CMAKE_FLAGS=()
 cd "$SOURCE_DIR" || exit 1
 
 step() { printf '\n== %s\n' "$*"; }
@@ -57,7 +59,7 @@ build() {
   step "Building in $SNUG_BUILD_DIR"
   if [[ ! -f $SNUG_BUILD_DIR/build.ninja ]]; then
     LDFLAGS="-fuse-ld=lld ${LDFLAGS:-}" cmake -S "$SOURCE_DIR" -B "$SNUG_BUILD_DIR" -G Ninja \
-      -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
+      -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22 "${CMAKE_FLAGS[@]}"
   fi
   cmake --build "$SNUG_BUILD_DIR" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" -- "$@"
 }

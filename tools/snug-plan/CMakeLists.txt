@@ -1,2 +1,6 @@
-add_executable(snug-plan Csv.cpp Table.cpp snug-plan.cpp)
-target_link_libraries(snug-plan PRIVATE SnugFormat SnugPlanner CLI11::CLI11)
+add_library(SnugPlanTable STATIC Csv.cpp Table.cpp)
+target_include_directories(SnugPlanTable INTERFACE .)
+
+add_executable(snug-plan snug-plan.cpp)
+target_link_libraries(snug-plan PRIVATE
+  SnugPlanTable SnugFormat SnugPlanner CLI11::CLI11)
