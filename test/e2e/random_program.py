@@ -49,6 +49,11 @@ class RandomProgram(RandomGraph):
             [v.type for v in results] + [f"{v.type} {n}" for v, n in zip(new, names, strict=True)],
             results + new,
         )
+        # A state that @main happens not to use would be dropped.
+        tied = ", ".join(f"{state} {name}" for state, name in zip(states, names, strict=True))
+        self.text += f"""func.func @keep({tied}) -> ({joined(old, "type")}) {{
+          return {joined(old, "name")} : {joined(old, "type")}
+        }}"""
 
     def write(self, arguments, types, results):
         body = "\n".join(self.lines)

@@ -208,7 +208,7 @@ def test_c3_a_lent_input_survives_its_calls(tmp_path):
         assert_close(result, expected)
     set_input = program.call_flags([x], [])
     calls = ["--entry=main", *set_input, "--entry=other", *set_input, "--entry=main"]
-    assert "input 0 of 'main'" in refuse_run(program.path, *calls)
+    assert "'main' takes 1 input" in refuse_run(program.path, *calls)
 
 
 def test_a_donated_input_is_reused_and_then_gone(tmp_path):
