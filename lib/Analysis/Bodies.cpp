@@ -57,6 +57,8 @@ bool snug::isDonated(Value value) {
   auto function =
       argument ? dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp())
                : nullptr;
-  return function &&
-         function.getArgAttr(argument.getArgNumber(), donateAttrName);
+  Attribute mark =
+      function ? function.getArgAttr(argument.getArgNumber(), donateAttrName)
+               : nullptr;
+  return mark && mark != BoolAttr::get(value.getContext(), false);
 }

@@ -10,5 +10,6 @@ target_sources(SnugCompiler PRIVATE
   Normalize.cpp
   PropagateShapes.cpp
   RefineResults.cpp
+  Simplify.cpp
   SpecializeShapes.cpp
   ThreadState.cpp)

@@ -99,7 +99,15 @@ public:
       std::string subject =
           describe("argument ", position, " of @", function.getName());
       checkType(argument.getLoc(), subject, argument.getType());
+      checkAttributes(argument.getLoc(), subject,
+                      function.getArgAttrDict(position),
+                      {weightAttrName, stateAttrName, donateAttrName});
     }
+    for (unsigned position = 0; position < function.getNumResults(); ++position)
+      checkAttributes(
+          function.getLoc(),
+          describe("result ", position, " of @", function.getName()),
+          function.getResultAttrDict(position), {stateAttrName});
     function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
       return checkOp(op) ? WalkResult::advance() : WalkResult::skip();
     });
@@ -137,6 +145,17 @@ private:
     if (element.isF64() && keepsF64 && !target.hasFloat64)
       refuse(describe("f64 data is unsupported on target '", target.name,
                       "'; use f32, or --target=native on a device with f64"));
+  }
+
+  /// To ignore one of ours would change what the program means.
+  void checkAttributes(Location location, StringRef subject,
+                       DictionaryAttr attributes, ArrayRef<StringRef> known) {
+    for (NamedAttribute attribute : NamedAttrList(attributes)) {
+      StringRef name = attribute.getName();
+      if (name.starts_with("snug.") && !llvm::is_contained(known, name))
+        report(location, describe(subject, " cannot have '", name,
+                                  "'; it takes ", llvm::join(known, ", ")));
+    }
   }
 
   void checkExposed(ExposeOp op) {
@@ -184,7 +203,12 @@ private:
 
   StringRef findUnsupportedForm(Operation *op) const {
     bool makesTensor = hasTensorResult(op);
-    if (makesTensor && !isBetweenKernels(op))
+    // Loads move out of the body, and the others are reported by themselves.
+    bool standsForScalar =
+        isa<LoadOp>(op) ||
+        (isa<tensor::SplatOp>(op) &&
+         llvm::all_of(op->getUsers(), llvm::IsaPred<StoreOp, ExposeOp>));
+    if (makesTensor && !standsForScalar && !isBetweenKernels(op))
       return "a tensor cannot be made inside another op's body";
     if (isa<StoreOp>(op) && !isBetweenKernels(op))
       return "a state cannot be stored inside another op's body";

@@ -22,27 +22,6 @@ namespace snug {
 using namespace mlir;
 using namespace snug;
 
-static LogicalResult foldCastIntoExpose(ExposeOp op,
-                                        PatternRewriter &rewriter) {
-  auto cast = op.getValue().getDefiningOp<tensor::CastOp>();
-  if (!tensor::canFoldIntoConsumerOp(cast))
-    return failure();
-  rewriter.modifyOpInPlace(
-      op, [&] { op.getValueMutable().assign(cast.getSource()); });
-  return success();
-}
-
-void snug::simplify(Operation *op) {
-  MLIRContext *context = op->getContext();
-  RewritePatternSet patterns(context);
-  for (Dialect *dialect : context->getLoadedDialects())
-    dialect->getCanonicalizationPatterns(patterns);
-  for (RegisteredOperationName name : context->getRegisteredOperations())
-    name.getCanonicalizationPatterns(patterns, context);
-  patterns.add(foldCastIntoExpose);
-  foldAndMerge(op, std::move(patterns));
-}
-
 /// Shapes, pads and positions must fold for types to become static.
 static bool mayBeShape(ShapedType type) {
   constexpr int64_t maxShapeElements = 16;
@@ -69,10 +48,11 @@ static bool holdsTosa(ModuleOp module) {
 
 static OpPassManager buildTosaLowering() {
   OpPassManager manager(ModuleOp::getOperationName());
+  manager.addPass(createTosaToMLProgram());
+  manager.addNestedPass<func::FuncOp>(createTosaToSCFPass());
   // Validation would hold the model to a TOSA profile, which we have no need
   // of.
   tosa::addTosaToLinalgPasses(manager, {}, {}, std::nullopt);
-  manager.addNestedPass<func::FuncOp>(createTosaToSCFPass());
   manager.addPass(createTosaToTensorPass());
   manager.addPass(createTosaToArithPass({/*includeApplyRescale=*/true}));
   return manager;
@@ -115,6 +95,7 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
       hideConstants(module, mayBeTosaParameter);
       OpPassManager lowering = buildTosaLowering();
       isSupported &= succeeded(runPipeline(lowering, module));
+      importGlobals(module);
     }
     hideConstants(module, mayBeShape);
     // Exporters leave casts to dynamic shapes that fold away.

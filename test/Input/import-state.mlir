@@ -72,3 +72,11 @@ func.func @one_name_exposed_twice(%x: tensor<4xf32>) {
   %b = math.sin %x {snug.expose = "a"} : tensor<4xf32>
   return
 }
+
+// -----
+// expected-error @below {{result 0 of @misplaced cannot have 'snug.expose'; it takes snug.state}}
+func.func @misplaced(
+    // expected-error @below {{argument 0 of @misplaced cannot have 'snug.stat'}}
+    %x: tensor<4xf32> {snug.stat = "x"}) -> (tensor<4xf32> {snug.expose = "x"}) {
+  return %x : tensor<4xf32>
+}

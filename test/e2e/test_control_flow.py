@@ -171,3 +171,52 @@ def test_split_contractions_in_a_row_cost_the_largest_scratch(tmp_path):
         return program.report["arena_bytes"]
 
     assert chain(4) == chain(1)
+
+
+@pytest.mark.parametrize("carried", ["tensor<1xf32>", "f32"])
+@pytest.mark.parametrize(
+    ("kind", "bounds"), [("i8", (-100, 100, 3)), ("i32", (-2 * 10**9, 2 * 10**9, 10**9))]
+)
+def test_constant_bounds_may_be_further_apart_than_their_type_holds(
+    tmp_path, carried, kind, bounds
+):
+    widen = (
+        "tensor.splat %number : tensor<1xf32>" if carried != "f32" else "arith.negf %number : f32"
+    )
+    text = f"""func.func @main(%x: {carried}) -> {carried} {{
+      %from = arith.constant {bounds[0]} : {kind}
+      %to = arith.constant {bounds[1]} : {kind}
+      %step = arith.constant {bounds[2]} : {kind}
+      %r = scf.for %i = %from to %to step %step iter_args(%h = %x) -> {carried} : {kind} {{
+        %number = arith.sitofp %i : {kind} to f32
+        %term = {widen}
+        %size = math.absf %term : {carried}
+        %next = arith.addf %h, %size : {carried}
+        scf.yield %next : {carried}
+      }}
+      return %r : {carried}
+    }}"""
+    x = np.zeros(() if carried == "f32" else 1, np.float32)
+    assert Compiled(tmp_path, text).run([x])[0] == np.float32(sum(map(abs, range(*bounds))))
+
+
+def test_tosa_branches_and_variables(tmp_path):
+    kind = "tensor<4xf32>"
+    text = f"""tosa.variable @total = dense<1.0> : {kind}
+    func.func @main(%p: tensor<i1>, %x: {kind}) -> {kind} {{
+      %old = tosa.variable_read @total : {kind}
+      %new = "tosa.cond_if"(%p, %old, %x) ({{
+      ^bb0(%a: {kind}, %b: {kind}):
+        %sum = tosa.add %a, %b : ({kind}, {kind}) -> {kind}
+        tosa.yield %sum : {kind}
+      }}, {{
+      ^bb0(%a: {kind}, %b: {kind}):
+        tosa.yield %a : {kind}
+      }}) : (tensor<i1>, {kind}, {kind}) -> {kind}
+      tosa.variable_write @total, %new : {kind}
+      return %new : {kind}
+    }}"""
+    x = normal(4)
+    calls = [Call("main", [np.array(p), x], 1) for p in (True, False, True)]
+    for [result], wanted in zip(Compiled(tmp_path, text).session(calls), [1, 1, 2], strict=True):
+        assert_close(result, 1 + wanted * x)

@@ -219,3 +219,21 @@ def test_a_donated_input_is_reused_and_then_gone(tmp_path):
         assert_close(result, expected)
     calls = ["--entry=main", *program.call_flags([x], []), "--entry=main"]
     assert "donated" in refuse_run(program.path, *calls)
+
+
+def test_donate_false_lends(tmp_path):
+    text, x, _ = chain("{snug.donate = false}")
+    assert Compiled(tmp_path, text).report["arena_bytes"] == 3 * x.nbytes
+
+
+def test_a_kernel_reads_a_scalar_state(tmp_path):
+    text = """ml_program.global private mutable @level(2.5 : f32) : f32
+    func.func @main() -> tensor<3xf32> {
+      %r = tensor.generate {
+      ^bb0(%i: index):
+        %level = ml_program.global_load @level : f32
+        tensor.yield %level : f32
+      } : tensor<3xf32>
+      return %r : tensor<3xf32>
+    }"""
+    np.testing.assert_array_equal(Compiled(tmp_path, text).run([])[0], [2.5] * 3)

@@ -1,0 +1,73 @@
+//===- Simplify.cpp - Canonicalize, where upstream is right ---------------===//
+
+#include "ImportSteps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "snug/Dialect/Snug.h"
+#include "snug/Passes/Rewrites.h"
+
+using namespace mlir;
+using namespace snug;
+
+static LogicalResult foldCastIntoExpose(ExposeOp op,
+                                        PatternRewriter &rewriter) {
+  auto cast = op.getValue().getDefiningOp<tensor::CastOp>();
+  if (!tensor::canFoldIntoConsumerOp(cast))
+    return failure();
+  rewriter.modifyOpInPlace(
+      op, [&] { op.getValueMutable().assign(cast.getSource()); });
+  return success();
+}
+
+/// Upstream counts no trip where the distance between the bounds overflows, and
+/// erases the loop. Counting from 0 in a wider type gives it nothing to miss.
+static LogicalResult widenCounter(scf::ForOp op, PatternRewriter &rewriter) {
+  APInt first, end, step;
+  if (op.getUnsignedCmp() ||
+      !matchPattern(op.getLowerBound(), m_ConstantInt(&first)) ||
+      !matchPattern(op.getUpperBound(), m_ConstantInt(&end)) ||
+      !matchPattern(op.getStep(), m_ConstantInt(&step)) || first.sge(end) ||
+      !(end - first).isNegative() || !step.isStrictlyPositive())
+    return failure();
+  APInt trips = (end - first - 1).udiv(step) + 1;
+  if (trips.getActiveBits() > 63)
+    return failure();
+
+  Location location = op.getLoc();
+  Value counter = op.getInductionVar(), start = op.getLowerBound(),
+        stride = op.getStep();
+  Type wide = rewriter.getIntegerType(trips.getActiveBits() < 32 ? 32 : 64);
+  auto constant = [&](uint64_t value) {
+    return arith::ConstantIntOp::create(rewriter, location, wide, value);
+  };
+  rewriter.modifyOpInPlace(op, [&] {
+    op.setLowerBound(constant(0));
+    op.setUpperBound(constant(trips.getZExtValue()));
+    op.setStep(constant(1));
+    counter.setType(wide);
+  });
+  SmallVector<OpOperand *> uses(llvm::make_pointer_range(counter.getUses()));
+  rewriter.setInsertionPointToStart(op.getBody());
+  Value number = getValueOrCreateCastToIndexLike(rewriter, location,
+                                                 start.getType(), counter);
+  Value value = arith::AddIOp::create(
+      rewriter, location, start,
+      arith::MulIOp::create(rewriter, location, number, stride));
+  for (OpOperand *use : uses)
+    rewriter.modifyOpInPlace(use->getOwner(), [&] { use->set(value); });
+  return success();
+}
+
+void snug::simplify(Operation *op) {
+  MLIRContext *context = op->getContext();
+  RewritePatternSet patterns(context);
+  for (Dialect *dialect : context->getLoadedDialects())
+    dialect->getCanonicalizationPatterns(patterns);
+  for (RegisteredOperationName name : context->getRegisteredOperations())
+    name.getCanonicalizationPatterns(patterns, context);
+  patterns.add(foldCastIntoExpose).add(widenCounter, /*benefit=*/100);
+  foldAndMerge(op, std::move(patterns));
+}
