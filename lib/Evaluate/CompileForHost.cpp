@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/ExecutionEngine/OptUtils.h"
 #include "mlir/Pass/PassManager.h"
@@ -81,6 +82,19 @@ static void guardAgainstFaults(ModuleOp module) {
   });
 }
 
+/// A recipe that `snug-import` has not seen may hold any op on tensors.
+static LogicalResult expandToLinalg(ModuleOp module) {
+  module.walk([](linalg::SoftmaxOp op) {
+    IRRewriter rewriter(op);
+    if (auto parts = op.decomposeOperation(rewriter); succeeded(parts))
+      rewriter.replaceOp(op, *parts);
+  });
+  PassManager manager(module.getContext());
+  manager.addPass(createConvertElementwiseToLinalgPass());
+  manager.addPass(createLinalgGeneralizeNamedOpsPass());
+  return manager.run(module);
+}
+
 static LogicalResult bufferize(ModuleOp module) {
   PassManager manager(module.getContext());
   // Fused chains need no buffers between their ops.
@@ -109,6 +123,8 @@ static void addLoweringToLLVM(OpPassManager &manager) {
   manager.addPass(memref::createExpandStridedMetadataPass());
   manager.addPass(createLowerAffinePass());
   manager.addPass(createSCFToControlFlowPass());
+  manager.addPass(math::createMathExpandOpsPass({{"clampf", "fpowi"}}));
+  manager.addPass(math::createMathExtendToSupportedTypes({{}, "f32"}));
   manager.addPass(arith::createArithExpandOpsPass({/*includeBf16=*/true}));
   manager.addPass(createConvertMathToLLVMPass());
   manager.addPass(createConvertMathToLibmPass());
@@ -125,7 +141,26 @@ void snug::getHostDialects(DialectRegistry &registry) {
   registerLLVMDialectTranslation(registry);
 }
 
+/// What LLVM calls to round to bf16, which the C++ runtime may not have. The
+/// result travels in the low half of a floating-point register.
+template <typename Wide>
+static float roundToBFloat(Wide wide) {
+  APFloat value(wide);
+  bool isInexact = false;
+  value.convert(APFloat::BFloat(), APFloat::rmNearestTiesToEven, &isInexact);
+  return llvm::bit_cast<float>(
+      static_cast<uint32_t>(value.bitcastToAPInt().getZExtValue()));
+}
+
+static llvm::orc::SymbolMap getHelpers(llvm::orc::MangleAndInterner intern) {
+  using Symbol = llvm::orc::ExecutorSymbolDef;
+  return {{intern("__truncsfbf2"), Symbol::fromPtr(&roundToBFloat<float>)},
+          {intern("__truncdfbf2"), Symbol::fromPtr(&roundToBFloat<double>)}};
+}
+
 std::unique_ptr<ExecutionEngine> snug::compileForHost(ModuleOp module) {
+  if (failed(expandToLinalg(module)))
+    return nullptr;
   guardAgainstFaults(module);
   PassManager lowering(module.getContext());
   addLoweringToLLVM(lowering);
@@ -146,5 +181,6 @@ std::unique_ptr<ExecutionEngine> snug::compileForHost(ModuleOp module) {
         << toString(engine.takeError());
     return nullptr;
   }
+  (*engine)->registerSymbols(getHelpers);
   return std::move(*engine);
 }

@@ -48,7 +48,7 @@ public:
 
   LogicalResult run() {
     for (const Variable &variable : getVariables(block))
-      keepInsertionsApart(variable.next->get());
+      keepInsertionsApart(variable);
     groups = groupReductions(block, freeOps, target);
     for (auto [position, group] : llvm::enumerate(groups)) {
       stored.insert(group.result);
@@ -73,14 +73,25 @@ public:
   }
 
 private:
-  /// An insertion into a variable is stored by itself, and its readers wait for
-  /// it. Fused, they would need the old value, and the update a copy.
-  void keepInsertionsApart(Value next) {
+  void keepApart(Value value) {
+    if (!value.getDefiningOp())
+      return;
+    freeOps.markStored(value);
+    demanded.insert(value);
+  }
+
+  /// An insertion into a variable is stored by itself, and so is a slice that
+  /// it takes from that variable. Fused, either would cost a copy of the whole.
+  void keepInsertionsApart(const Variable &variable) {
+    Value next = variable.next->get();
     while (auto insert =
                skipReshapes(next).getDefiningOp<tensor::InsertSliceOp>()) {
-      freeOps.markStored(insert);
-      demanded.insert(insert);
+      keepApart(insert);
       next = insert.getDest();
+      Slice source(insert.getSource(),
+                   [&](Value value) { return value == variable.old; });
+      if (llvm::is_contained(source.inputs, variable.old))
+        keepApart(insert.getSource());
     }
   }
 

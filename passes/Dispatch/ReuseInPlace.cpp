@@ -92,11 +92,12 @@ static void replaceByView(DispatchOp dispatch) {
 
 /// Whether `value` has a dense buffer to itself, which the function may write.
 static bool ownsBuffer(Value value) {
-  if (auto dispatch = value.getDefiningOp<DispatchOp>())
-    return !dispatch.getTiedOpOperand(cast<OpResult>(value))
+  if (auto writer = value.getDefiningOp<DestinationStyleOpInterface>())
+    return isa<tensor::InsertSliceOp>(writer) ||
+           !writer.getTiedOpOperand(cast<OpResult>(value))
                 ->get()
                 .getDefiningOp<tensor::ExtractSliceOp>();
-  return value.getDefiningOp<tensor::InsertSliceOp>() || isDonated(value);
+  return isDonated(value);
 }
 
 static bool hasOwnDestination(DispatchOp dispatch) {

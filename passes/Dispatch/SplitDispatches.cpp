@@ -105,7 +105,7 @@ static void dissolve(DispatchOp dispatch) {
 }
 
 static LogicalResult checkBindingSizes(Block &block, const Target &target) {
-  DenseSet<Value> reported;
+  DenseSet<std::pair<Location, Type>> reported;
   for (Operation &op : block) {
     if (!isa<DispatchOp, tensor::InsertSliceOp, StoreOp>(op))
       continue;
@@ -113,11 +113,13 @@ static LogicalResult checkBindingSizes(Block &block, const Target &target) {
       auto type = cast<ShapedType>(operand.getType());
       uint64_t sizeBytes = getSizeBytes(type).value_or(~uint64_t(0));
       if (sizeBytes <= target.maxBindingBytes ||
-          !reported.insert(operand).second)
+          !reported.insert({operand.getLoc(), type}).second)
         continue;
-      emitError(operand.getLoc())
-          << type << " takes " << sizeBytes << " bytes, but target '"
-          << target.name << "' binds at most " << target.maxBindingBytes;
+      InFlightDiagnostic diagnostic = emitError(operand.getLoc());
+      if (auto load = operand.getDefiningOp<LoadOp>())
+        diagnostic << load.getSymbolAttr() << " of type ";
+      diagnostic << type << " takes " << sizeBytes << " bytes, but target '"
+                 << target.name << "' binds at most " << target.maxBindingBytes;
     }
   }
   return success(reported.empty());

@@ -184,8 +184,12 @@ private:
     }
     if (auto expose = dyn_cast<ExposeOp>(op))
       checkExposed(expose);
+    auto load = dyn_cast<LoadOp>(op);
     for (Type type : op->getResultTypes())
-      checkType(op->getLoc(), "the result of " + subject, type);
+      checkType(op->getLoc(),
+                load ? describe(load.getSymbolAttr())
+                     : "the result of " + subject,
+                type);
     if (StringRef cause = findUnsupportedForm(op); !cause.empty())
       report(op->getLoc(), describe("unsupported op ", subject, ": ", cause));
     return true;

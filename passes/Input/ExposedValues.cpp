@@ -53,7 +53,11 @@ LogicalResult snug::cutAfterExposed(ModuleOp module, StringRef label) {
   SetVector<StringRef> labels;
   module.walk([&](ExposeOp op) {
     labels.insert(op.getLabel());
-    if (op.getLabel() == label)
+    auto function = dyn_cast<func::FuncOp>(op->getParentOp());
+    // Any other match is an error, which the check of support reports.
+    if (op.getLabel() == label && function &&
+        function.getBody().hasOneBlock() &&
+        (matches.empty() || matches.back()->getParentOp() != function))
       matches.push_back(op);
   });
   if (matches.empty())

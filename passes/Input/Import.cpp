@@ -100,14 +100,15 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
     hideConstants(module, mayBeShape);
     // Exporters leave casts to dynamic shapes that fold away.
     simplify(module);
+    if (!until.empty())
+      isSupported &= succeeded(cutAfterExposed(module, until));
     return success(succeeded(checkSupport(module, getTarget(module))) &&
                    isSupported);
   }
 
   LogicalResult import() {
     ModuleOp module = getOperation();
-    if (failed(lowerAndCheck(module)) || failed(importSignatures(module)) ||
-        (!until.empty() && failed(cutAfterExposed(module, until))))
+    if (failed(lowerAndCheck(module)) || failed(importSignatures(module)))
       return failure();
     bool isSupported = true;
     for (auto function : module.getOps<func::FuncOp>()) {

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "snug/Analysis/Slices.h"
+#include "snug/Analysis/UpdateChain.h"
 #include "snug/Dialect/Snug.h"
 
 using namespace mlir;
@@ -185,10 +186,24 @@ static Value findPassedTensor(scf::IfOp op, unsigned result) {
   return nullptr;
 }
 
+/// The old value of the variable that `result` replaces, if nothing needs it
+/// after the branch. Both arms can then update it in place.
+static Value findReplacedValue(scf::IfOp op, Value result) {
+  for (const Variable &variable : getVariables(*op->getBlock()))
+    if (variable.next->get() == result && variable.old &&
+        llvm::none_of(findReaders(variable.old), [&](Operation *reader) {
+          return op->isBeforeInBlock(reader);
+        }))
+      return variable.old;
+  return nullptr;
+}
+
 static Values convert(ImplicitLocOpBuilder &builder, scf::IfOp op) {
   Values outputs;
   for (OpResult result : op.getResults()) {
-    Value passed = findPassedTensor(op, result.getResultNumber());
+    Value passed = findReplacedValue(op, result);
+    if (!passed)
+      passed = findPassedTensor(op, result.getResultNumber());
     outputs.push_back(
         passed && !llvm::is_contained(outputs, passed)
             ? passed

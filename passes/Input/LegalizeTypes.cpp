@@ -28,11 +28,26 @@ static bool needsAllBits(Operation *op) {
           llvm::any_of(op->getResultTypes(), holdsF64));
 }
 
+static bool joinsF64AndWideInteger(Value real, Value integer) {
+  return holdsF64(real.getType()) &&
+         getElementTypeOrSelf(integer).getIntOrFloatBitWidth() >= 32;
+}
+
 bool snug::hasRealF64(func::FuncOp function) {
   bool found = llvm::any_of(function.getArgumentTypes(), holdsF64) ||
                llvm::any_of(function.getResultTypes(), holdsF64);
-  function.walk([&](Operation *op) { found |= needsAllBits(op); });
-  return found;
+  // Integers that pass through f64 would lose bits that f32 lacks.
+  bool takesIntegers = false, givesIntegers = false;
+  function.walk([&](Operation *op) {
+    found |= needsAllBits(op);
+    if (isa<arith::SIToFPOp, arith::UIToFPOp>(op))
+      takesIntegers |=
+          joinsF64AndWideInteger(op->getResult(0), op->getOperand(0));
+    if (isa<arith::FPToSIOp, arith::FPToUIOp>(op))
+      givesIntegers |=
+          joinsF64AndWideInteger(op->getOperand(0), op->getResult(0));
+  });
+  return found || (takesIntegers && givesIntegers);
 }
 
 static void narrowValue(Value value) {

@@ -61,6 +61,46 @@ static LogicalResult widenCounter(scf::ForOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+/// `whole[outer][inner] = part`, which exporters write as a slice that is taken
+/// out, changed and put back, becomes one insertion that touches only the part.
+static LogicalResult mergeInsertions(tensor::InsertSliceOp outer,
+                                     PatternRewriter &rewriter) {
+  auto inner = outer.getSource().getDefiningOp<tensor::InsertSliceOp>();
+  auto taken =
+      inner ? inner.getDest().getDefiningOp<tensor::ExtractSliceOp>() : nullptr;
+  if (!taken || taken.getSource() != outer.getDest() ||
+      !taken.isSameAs(outer, std::equal_to<>()) || !outer.hasUnitStride() ||
+      !inner.hasUnitStride() || inner->getBlock() != outer->getBlock() ||
+      !outer.getType().hasStaticShape() || !inner.getType().hasStaticShape())
+    return failure();
+
+  SmallVector<OpFoldResult> offsets = outer.getMixedOffsets(),
+                            sizes = outer.getMixedSizes();
+  llvm::SmallBitVector dropped = outer.getDroppedDims();
+  for (unsigned dim = 0, innerDim = 0; dim < offsets.size(); ++dim) {
+    if (dropped[dim])
+      continue;
+    int64_t extent = outer.getStaticSizes()[dim];
+    // Each offset is clamped by itself, so two of them cannot be added.
+    if (inner.getStaticSizes()[innerDim] != extent) {
+      if (extent != outer.getType().getDimSize(dim))
+        return failure();
+      offsets[dim] = inner.getMixedOffsets()[innerDim];
+      sizes[dim] = inner.getMixedSizes()[innerDim];
+    }
+    ++innerDim;
+  }
+  rewriter.setInsertionPoint(inner);
+  Value merged = tensor::InsertSliceOp::create(
+      rewriter, inner.getLoc(), inner.getSource(), outer.getDest(), offsets,
+      sizes, outer.getMixedStrides());
+  rewriter.replaceOp(outer, merged);
+  rewriter.replaceOpWithNewOp<tensor::ExtractSliceOp>(
+      inner, inner.getType(), merged, taken.getMixedOffsets(),
+      taken.getMixedSizes(), taken.getMixedStrides());
+  return success();
+}
+
 void snug::simplify(Operation *op) {
   MLIRContext *context = op->getContext();
   RewritePatternSet patterns(context);
@@ -68,6 +108,8 @@ void snug::simplify(Operation *op) {
     dialect->getCanonicalizationPatterns(patterns);
   for (RegisteredOperationName name : context->getRegisteredOperations())
     name.getCanonicalizationPatterns(patterns, context);
-  patterns.add(foldCastIntoExpose).add(widenCounter, /*benefit=*/100);
+  patterns.add(foldCastIntoExpose)
+      .add(mergeInsertions)
+      .add(widenCounter, /*benefit=*/100);
   foldAndMerge(op, std::move(patterns));
 }

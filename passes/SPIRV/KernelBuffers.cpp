@@ -92,6 +92,20 @@ static bool isWordType(Type type) {
   return type.isF32() || type.isF64() || type.isInteger(32);
 }
 
+/// An index has 32 bits here. Wrapping would turn a wild one into a valid one.
+static Value saturateToIndex(KernelBuilder &builder, Value low, Value high) {
+  auto getSign = [&](Value word) -> Value {
+    return arith::ShRSIOp::create(builder, word,
+                                  builder.getInteger(word.getType(), 31));
+  };
+  Value fits = arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, high,
+                                     getSign(low));
+  Value limit = arith::XOrIOp::create(
+      builder, getSign(high), builder.getInteger(high.getType(), INT32_MAX));
+  return arith::IndexCastOp::create(builder, builder.getIndexType(),
+                                    builder.select(fits, low, limit));
+}
+
 Value KernelBuffers::load(unsigned operand, const Index &index) {
   Type type = getLayout(kernel, operand).getElementType();
   unsigned binding = kernel.getBindings()[operand];
@@ -104,7 +118,8 @@ Value KernelBuffers::load(unsigned operand, const Index &index) {
   if (bits == 64) {
     Value low = loadWord(binding, i32, position * 2);
     if (type.isIndex())
-      return arith::IndexCastOp::create(builder, type, low);
+      return saturateToIndex(builder, low,
+                             loadWord(binding, i32, position * 2 + 1));
     Value high = arith::ShLIOp::create(
         builder,
         arith::ExtUIOp::create(builder, integer,

@@ -160,7 +160,31 @@ static void repair(NarrowOp narrow) {
   op->erase();
 }
 
+/// SPIR-V has only logic on booleans.
+static void widenBooleanArithmetic(Operation *op) {
+  if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||
+      op->getNumOperands() == 0 || !op->getOperand(0).getType().isInteger(1) ||
+      isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp, arith::SelectOp,
+          CastOpInterface>(op))
+    return;
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Type i32 = builder.getI32Type();
+  // Sign extension keeps both orders, and no shift or division minds it.
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(builder.createOrFold<arith::SelectOp>(
+        operand.get(), arith::ConstantIntOp::create(builder, i32, -1),
+        arith::ConstantIntOp::create(builder, i32, 0)));
+  if (isa<arith::CmpIOp>(op))
+    return;
+  Value result = op->getResult(0);
+  result.setType(i32);
+  builder.setInsertionPointAfter(op);
+  auto bit = arith::TruncIOp::create(builder, builder.getI1Type(), result);
+  result.replaceAllUsesExcept(bit, bit);
+}
+
 void snug::widenNarrowTypes(gpu::GPUFuncOp function) {
+  function.walk(widenBooleanArithmetic);
   SmallVector<NarrowOp> narrowOps;
   function.walk([&](Operation *op) {
     if (!isa<arith::ArithDialect, math::MathDialect>(op->getDialect()) ||

@@ -35,3 +35,14 @@ func.func @main() -> tensor<2xf32> {
   %loop = snug.load @loop : tensor<2xf32>
   return %loop : tensor<2xf32>
 }
+
+// -----
+// CHECK: snug.constant @unimported : tensor<2xbf16> = dense_resource
+// CHECK: unimported: "0x10000000003F003F"
+snug.constant @w : tensor<2xf32> = dense<[3.0, 3.0]> : tensor<2xf32>
+snug.constant @unimported : tensor<2xbf16> recipe {
+  %w = snug.load @w : tensor<2xf32>
+  %shares = linalg.softmax dimension(0) ins(%w : tensor<2xf32>) outs(%w : tensor<2xf32>) -> tensor<2xf32>
+  %narrow = arith.truncf %shares : tensor<2xf32> to tensor<2xbf16>
+  snug.yield %narrow : tensor<2xbf16>
+}

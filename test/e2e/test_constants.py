@@ -321,3 +321,36 @@ def test_a_run_time_slice_reads_across_pieces(tmp_path):
     text = function([at], body, ("%r", "tensor<9x32xf32>"))
     program = Compiled(tmp_path, text, target_file(tmp_path, max_binding_bytes=8192))
     np.testing.assert_array_equal(program.run([at])[0], table[60:69])
+
+
+@pytest.mark.parametrize("element", ["bf16", "f16", "f32"])
+def test_an_op_gives_the_same_folded_as_on_the_device(tmp_path, element):
+    values, kind = abs(normal(64)) + 0.1, tensor([64], element)
+    unary = "absf ceil cos erf exp exp2 expm1 floor log log1p log2 round roundeven rsqrt sin sqrt"
+    ops = [f"math.{name} X : {kind}" for name in [*unary.split(), "tanh", "trunc", "atan", "cbrt"]]
+    binary = ["addf", "subf", "mulf", "divf", "maximumf", "minnumf", "remf"]
+    ops += [f"arith.{name} X, %high : {kind}" for name in binary]
+    ops += [f"math.powf X, %high : {kind}", f"math.clampf X to [%low, %high] : {kind}"]
+    ops += [f"math.fpowi X, %powers : {kind}, tensor<64xi64>"]
+    narrow = "arith.bitcast" if element == "f32" else "arith.truncf"
+    body = f"""
+      %low = arith.constant dense<0.25> : {kind}
+      %high = arith.constant dense<0.75> : {kind}
+      %powers = {dense(np.arange(64) % 4)}
+      %given = {narrow} %x0 : tensor<64xf32> to {kind}"""
+    # A constant for each op, since many results of one would not be folded.
+    for i, op in enumerate(ops):
+        body += f"""
+          %own{i} = {dense(np.append(values, np.float32(i)))}
+          %cut{i} = tensor.extract_slice %own{i}[0] [64] [1] : tensor<65xf32> to tensor<64xf32>
+          %stored{i} = {narrow} %cut{i} : tensor<64xf32> to {kind}
+          %folded{i} = {op.replace("X", f"%stored{i}")}
+          %computed{i} = {op.replace("X", "%given")}"""
+    results = [(f"%{name}{i}", kind) for name in ("folded", "computed") for i in range(len(ops))]
+    program = Compiled(tmp_path, function([values], body, *results))
+    foldings = [constant["folding"] for constant in program.report["constants"]]
+    assert sum(not folding.startswith("folded") for folding in foldings) == 1  # The powers.
+    actual = program.run([values], len(results))
+    for op, folded, computed in zip(ops, actual, actual[len(ops) :], strict=False):
+        tolerance = {"bf16": 2e-2, "f16": 2e-3, "f32": 2e-5}[element]
+        np.testing.assert_allclose(folded, computed, rtol=tolerance, atol=1e-6, err_msg=op)

@@ -132,3 +132,32 @@ def test_real_f64_runs_where_the_device_has_it(tmp_path):
     own = type_of(values)
     text = function([values], f"%r = arith.mulf %x0, %x0 : {own}", ("%r", own))
     np.testing.assert_array_equal(Compiled(tmp_path, text, "native").run([values])[0], values**2)
+
+
+def test_arithmetic_on_booleans(tmp_path):
+    inputs = [integers("i32", seed) > 0 for seed in (0, 1)]
+    own = type_of(inputs[0])
+    names = ["addi", "subi", "muli", "maxsi", "maxui", "minsi", "minui"]
+    ops = [(f"arith.{name} %x0, %x1 : {own}", "i1") for name in names]
+    ops += [(f"arith.cmpi {how}, %x0, %x1 : {own}", "i1") for how in ["eq", "slt", "sge", "ult"]]
+    for op, actual, expected in run_ops(tmp_path, inputs, ops):
+        np.testing.assert_array_equal(actual, expected, op)
+
+
+def test_integers_keep_their_bits_through_f64(tmp_path):
+    x = np.array([16777217, 123456789], np.int32)
+    body = """
+      %real = arith.sitofp %x0 : tensor<2xi32> to tensor<2xf64>
+      %twice = arith.addf %real, %real : tensor<2xf64>
+      %r = arith.fptosi %twice : tensor<2xf64> to tensor<2xi32>"""
+    program = Compiled(tmp_path, function([x], body, ("%r", "tensor<2xi32>")), "native")
+    np.testing.assert_array_equal(program.run([x])[0], 2 * x)
+
+
+def test_an_index_input_saturates(tmp_path):
+    text = """func.func @main(%x: tensor<5xindex>) -> tensor<5xi32> {
+      %r = arith.index_cast %x : tensor<5xindex> to tensor<5xi32>
+      return %r : tensor<5xi32>
+    }"""
+    x = np.array([2**32 + 1, 2**31, -5, -(2**31) - 1, 2**31 - 1])
+    np.testing.assert_array_equal(Compiled(tmp_path, text).run([x])[0], x.clip(-(2**31), 2**31 - 1))

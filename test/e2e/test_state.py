@@ -237,3 +237,66 @@ def test_a_kernel_reads_a_scalar_state(tmp_path):
       return %r : tensor<3xf32>
     }"""
     np.testing.assert_array_equal(Compiled(tmp_path, text).run([])[0], [2.5] * 3)
+
+
+STACK, LAYER, ROW = "tensor<3x64x32xf32>", "tensor<64x32xf32>", "tensor<32xf32>"
+
+
+def copy_first_row(stack, at):
+    stack[1, at] = stack[0, 0]
+
+
+def set_row(stack, at):
+    stack[1, at] = 5
+
+
+def double_or_square(stack, at):
+    stack[:] = stack + stack if at > 9 else stack * stack
+
+
+@pytest.mark.parametrize(
+    ("update", "body"),
+    [
+        (
+            copy_first_row,
+            f"""%row = tensor.extract_slice %s[0, 0, 0] [1, 1, 32] [1, 1, 1] : {STACK} to {ROW}
+            %new = tensor.insert_slice %row into %s[1, %at, 0] [1, 1, 32] [1, 1, 1]
+                : {ROW} into {STACK}""",
+        ),
+        (
+            set_row,
+            f"""%row = arith.constant dense<5.0> : {ROW}
+            %old = tensor.extract_slice %s[1, 0, 0] [1, 64, 32] [1, 1, 1] : {STACK} to {LAYER}
+            %layer = tensor.insert_slice %row into %old[%at, 0] [1, 32] [1, 1] : {ROW} into {LAYER}
+            %new = tensor.insert_slice %layer into %s[1, 0, 0] [1, 64, 32] [1, 1, 1]
+                : {LAYER} into {STACK}""",
+        ),
+        (
+            double_or_square,
+            f"""%nine = arith.constant 9 : index
+            %late = arith.cmpi sgt, %at, %nine : index
+            %new = scf.if %late -> {STACK} {{
+              %sum = arith.addf %s, %s : {STACK}
+              scf.yield %sum : {STACK}
+            }} else {{
+              %square = arith.mulf %s, %s : {STACK}
+              scf.yield %square : {STACK}
+            }}""",
+        ),
+    ],
+    ids=lambda value: getattr(value, "__name__", ""),
+)
+def test_updates_that_need_no_copy_of_the_state(tmp_path, update, body):
+    stack, weights = normal(3, 64, 32), tmp_path / "start.safetensors"
+    save_file({"s": stack}, weights)
+    text = f"""func.func @main(%s: {STACK} {{snug.state = "s"}}, %at: index)
+        -> ({STACK} {{snug.state = "s"}}) {{
+      {body}
+      return %new : {STACK}
+    }}"""
+    program = Compiled(tmp_path, text, "gpu", f"--weights={weights}")
+    assert program.report["arena_bytes"] <= 512
+    calls = [Call("main", [np.array(at)], reads=["s"]) for at in (63, 2)]
+    for at, [state] in zip((63, 2), program.session(calls), strict=True):
+        update(stack, at)
+        np.testing.assert_array_equal(state, stack)
