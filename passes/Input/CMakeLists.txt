@@ -12,4 +12,5 @@ target_sources(SnugCompiler PRIVATE
   RefineResults.cpp
   Simplify.cpp
   SpecializeShapes.cpp
-  ThreadState.cpp)
+  ThreadState.cpp
+  WidenSums.cpp)

@@ -59,6 +59,9 @@ mlir::LogicalResult normalize(mlir::func::FuncOp function);
 /// Folds constants, drops dead and identity ops, and merges equal ones.
 void simplify(mlir::Operation *op);
 
+/// Runs sums, minima and maxima of f16 and bf16 in f32.
+void widenSums(mlir::func::FuncOp function);
+
 /// Whether f64 data enters or leaves the function, or is stored in it, as
 /// opposed to f64 arithmetic on values that came from narrower types.
 bool hasRealF64(mlir::func::FuncOp function);

@@ -95,9 +95,11 @@ namespace {
 struct LegalizeTypesPass
     : snug::impl::LegalizeTypesPassBase<LegalizeTypesPass> {
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>())
+    for (auto function : getOperation().getOps<func::FuncOp>()) {
+      widenSums(function);
       if (!hasRealF64(function))
         narrowFunction(function);
+    }
   }
 };
 } // namespace

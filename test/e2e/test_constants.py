@@ -194,7 +194,7 @@ def test_b1_entry_points_of_any_length_share_one_layout(tmp_path, target, dtype)
     results = program.session([Call(f"at{len(x)}", [x], 1) for x in inputs])
     for x, [result] in zip(inputs, results, strict=True):
         expected = x.astype(np.float32) @ weight.T.astype(np.float32)
-        assert_close(result, expected, 2e-5 if dtype == np.float32 else 1e-2)
+        assert_close(result, expected, 2e-5 if dtype == np.float32 else 1e-3)
 
 
 @pytest.mark.parametrize("is_apart", [False, True])

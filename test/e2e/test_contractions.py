@@ -24,7 +24,7 @@ def contraction(op, left, right, shape, *, constant=False, attributes="", elemen
     """`op` into zeros, with `right` as a constant or as a second input."""
     inputs = [left] if constant else [left, right]
     result = tensor(shape, element)
-    zero = "0.0" if element == "f32" else "0"
+    zero = "0.0" if element.startswith("f") else "0"
     body = f"""
       {"%x1 = " + dense(right) if constant else ""}
       %zeros = arith.constant dense<{zero}> : {result}
@@ -137,3 +137,13 @@ def test_matrix_by_vectors_in_either_orientation(tmp_path, is_transposed, target
     [kernel] = read_kernels(program.path)
     assert "matvec" in kernel
     assert_close(program.run(inputs)[0], left @ right)
+
+
+@pytest.mark.parametrize("target", TILINGS)
+def test_f16_products_are_summed_in_f32(tmp_path, target):
+    left, right = np.ones((9, 3000), np.float16), np.ones((3000, 12), np.float16)
+    text, inputs = contraction("matmul", left, right, (9, 12), element="f16")
+    program = Compiled(tmp_path, text, target)
+    [kernel] = read_kernels(program.path)
+    assert "contraction" in kernel
+    np.testing.assert_array_equal(program.run(inputs)[0], np.full((9, 12), 3000))

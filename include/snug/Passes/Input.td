@@ -56,9 +56,11 @@ def LegalizeTypesPass : Pass<"snug-legalize-types", "::mlir::ModuleOp"> {
   let description = [{
     Needs imported IR. Leaves f64 only where real f64 data flows, which is
     wherever it meets an argument, a result or a stored tensor; `snug-import`
-    has checked that the target can run those.
+    has checked that the target can run those. Sums of f16 and bf16 are kept in
+    f32, and rounded once.
   }];
-  let dependentDialects = ["::mlir::arith::ArithDialect"];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def BindWeightsPass : Pass<"snug-bind-weights", "::mlir::ModuleOp"> {

@@ -1,0 +1,90 @@
+//===- WidenSums.cpp - Reduce 16-bit floats in f32 ------------------------===//
+// A sum in f16 stops growing at 2048 ones, and in bf16 at 256, so frameworks
+// keep it in f32 and round once. That also lets the tiled schedules, whose
+// partial results are 32 bits wide, take these ops.
+//===----------------------------------------------------------------------===//
+
+#include "ImportSteps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "snug/Analysis/Bodies.h"
+#include "snug/Analysis/ElementIndex.h"
+#include "snug/Analysis/Slices.h"
+
+using namespace mlir;
+using namespace snug;
+
+template <typename Cast>
+static Value convertTensor(OpBuilder &builder, Value tensor, Type element) {
+  unsigned rank = getShape(tensor).size();
+  Value empty = tensor::EmptyOp::create(builder, tensor.getLoc(),
+                                        getShape(tensor), element);
+  return linalg::GenericOp::create(
+             builder, tensor.getLoc(), empty.getType(), tensor, empty,
+             SmallVector<AffineMap>(2, builder.getMultiDimIdentityMap(rank)),
+             SmallVector<utils::IteratorType>(rank,
+                                              utils::IteratorType::parallel),
+             [&](OpBuilder &inner, Location location, ValueRange arguments) {
+               linalg::YieldOp::create(
+                   inner, location,
+                   Value(Cast::create(inner, location, element, arguments[0])));
+             })
+      .getResult(0);
+}
+
+/// The op that joins each term to the running value of 16 bits, if there is
+/// one.
+static Operation *findNarrowCombiner(linalg::GenericOp op) {
+  if (op.getNumResults() != 1)
+    return nullptr;
+  Value running = op.getRegionOutputArgs().front();
+  if (!isa<Float16Type, BFloat16Type>(running.getType()) ||
+      !running.hasOneUse() || LoopNest(op->getOpResult(0)).serial.empty())
+    return nullptr;
+  Operation *combiner = *running.user_begin();
+  return isa<arith::AddFOp, arith::MaximumFOp, arith::MinimumFOp,
+             arith::MaxNumFOp, arith::MinNumFOp>(combiner) &&
+                 combiner->hasOneUse() &&
+                 *combiner->user_begin() == op.getBody()->getTerminator()
+             ? combiner
+             : nullptr;
+}
+
+static void widen(linalg::GenericOp op, Operation *combiner) {
+  OpBuilder builder(op);
+  Type f32 = builder.getF32Type();
+  Value running = op.getRegionOutputArgs().front();
+  Type narrow = running.getType();
+  Value initial =
+      convertTensor<arith::ExtFOp>(builder, op.getOutputs()[0], f32);
+  op.getOutputsMutable().assign(initial);
+  Value result = op.getResult(0);
+  result.setType(initial.getType());
+  running.setType(f32);
+  combiner->getResult(0).setType(f32);
+
+  builder.setInsertionPoint(combiner);
+  auto extend = [&](Value value) -> Value {
+    return arith::ExtFOp::create(builder, value.getLoc(), f32, value);
+  };
+  OpOperand &term = combiner->getOpOperand(combiner->getOperand(0) == running);
+  if (auto product = term.get().getDefiningOp<arith::MulFOp>()) {
+    Value left = extend(product.getLhs());
+    term.set(arith::MulFOp::create(builder, product.getLoc(), left,
+                                   extend(product.getRhs())));
+  } else {
+    term.set(extend(term.get()));
+  }
+  eraseDeadOps(*op.getBody());
+
+  builder.setInsertionPointAfter(op);
+  Value rounded = convertTensor<arith::TruncFOp>(builder, result, narrow);
+  result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
+}
+
+void snug::widenSums(func::FuncOp function) {
+  for (Block *body : getBodies(function))
+    for (auto op : body->getOps<linalg::GenericOp>())
+      if (Operation *combiner = findNarrowCombiner(op))
+        widen(op, combiner);
+}
