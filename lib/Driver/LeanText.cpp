@@ -122,7 +122,7 @@ private:
         return digits.take_front(start + end);
       release(chunk);
     }
-    return refuse(rest.data(), "the file ends inside this data");
+    return refuse(rest.begin(), "the file ends inside this data");
   }
 
   LogicalResult moveResource() {
@@ -133,8 +133,9 @@ private:
     if (digits->size() < 8 ||
         digits->take_front(8).getAsInteger(16, alignment) ||
         !llvm::isPowerOf2_32(alignment))
-      return refuse(digits->data(), "a resource must start with its alignment, "
-                                    "a power of two in eight digits");
+      return refuse(digits->begin(),
+                    "a resource must start with its alignment, "
+                    "a power of two in eight digits");
     std::array<uint8_t, 4> number;
     llvm::support::endian::write32le(number.data(), ranges.size());
     if (failed(decode(digits->drop_front(8))))

@@ -56,7 +56,7 @@ Result<MappedFile> snug::mapOrSpill(const std::string &path) {
   struct stat status = {};
   if (::stat(path.c_str(), &status) != 0)
     return makeFileError("read", path);
-  if (S_ISREG(status.st_mode))
+  if (!S_ISFIFO(status.st_mode))
     return MappedFile::open(path);
   FileDescriptor pipe(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!pipe.isOpen())

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <strings.h>
 
 namespace snug::format {
 namespace {
@@ -19,6 +20,10 @@ std::string resolve(const std::string &path) {
   std::error_code failure;
   fs::path resolved = fs::canonical(path, failure);
   return failure ? path : resolved.string();
+}
+
+bool isIndex(const std::string &path) {
+  return ::strcasecmp(fs::path(path).extension().c_str(), ".json") == 0;
 }
 
 /// `m.safetensors.index.json` for `m-00001-of-00002.safetensors`, if it exists.
@@ -72,7 +77,7 @@ Status Safetensors::add(const std::string &path) {
     file = found;
   }
   file = findIndexOfShard(file).value_or(file);
-  return file.ends_with(".json") ? addShards(file) : addFile(file);
+  return isIndex(file) ? addShards(file) : addFile(file);
 }
 
 const Safetensor *Safetensors::find(const std::string &name) const {

@@ -62,7 +62,7 @@ static SmallVector<int64_t> absorbConstants(ArrayRef<int64_t> sizes,
 static LogicalResult refineFromOperands(Value result,
                                         MutableOperandRange sizes) {
   ArrayRef<int64_t> shape = cast<TensorType>(result.getType()).getShape();
-  return refine(result, absorbConstants(shape, sizes));
+  return refine(result, absorbConstants(shape, std::move(sizes)));
 }
 
 static LogicalResult refineSlice(tensor::ExtractSliceOp op) {

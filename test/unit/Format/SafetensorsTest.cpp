@@ -112,7 +112,7 @@ TEST(Safetensors, NamesTheFileAtFault) {
       set.add(scratch.write("i.json", R"({"weight_map":{"b":"one"}})")),
       "i.json puts tensor \"b\" in"));
   EXPECT_TRUE(failsWith(
-      set.add(scratch.write("i.json", R"({"weight_map":{"b":"absent"}})")),
+      set.add(scratch.write("I.JSON", R"({"weight_map":{"b":"absent"}})")),
       "absent: No such file"));
 }
 
