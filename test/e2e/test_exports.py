@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -18,8 +19,12 @@ TOLERANCE = 2e-4
 
 
 def run_script(name, *arguments):
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    subprocess.run([sys.executable, EXAMPLES / name, *arguments], env=offline, check=True)
+    """Runs it in this process, since importing torch and transformers takes most of its time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        patch.syspath_prepend(EXAMPLES)
+        patch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
 
 
 @pytest.fixture(scope="module", params=["resnet18", "minilm"])
