@@ -10,6 +10,7 @@ from timing import BenchmarkError, run
 
 SOURCE_DIR = Path(__file__).resolve().parent.parent
 MATMUL = "matmul512"
+EXPORTED = ("resnet18", "minilm", "distilgpt2")
 WORKLOADS = ("resnet18", "minilm", MATMUL)
 TOLERANCE = 2e-4
 
@@ -68,13 +69,13 @@ def write_matmul(workload: Workload) -> None:
 
 
 def prepare_workload(name: str, models_dir: Path) -> Workload:
-    """Return the workload in `models_dir / name`, making one of WORKLOADS if it is not there."""
+    """Return the workload in `models_dir / name`, making a known one if it is not there."""
     workload = Workload(models_dir / name)
     if workload.model.exists():
         return workload
     if name == MATMUL:
         write_matmul(workload)
-    elif name in WORKLOADS:
+    elif name in EXPORTED:
         script = SOURCE_DIR / "examples" / f"export_{name}.py"
         run([sys.executable, str(script), str(workload.folder)])
     else:
