@@ -115,6 +115,14 @@ OwningOpRef<ModuleOp> snug::joinModels(std::vector<Model> models) {
       std::string fresh = prefixes[group[0]->getParentOp()] + name.str();
       while (!taken.insert(fresh).second)
         fresh += "_";
+      if (auto global = dyn_cast<ml_program::GlobalOp>(group[0]);
+          global && global.getIsMutable() &&
+          !isa_and_present<ElementsAttr, IntegerAttr, FloatAttr>(
+              global.getValueAttr()))
+        emitWarning(global.getLoc())
+            << "another file has a different @" << name
+            << ", so this state is '" << fresh
+            << "'; it starts as zero unless --weights has that name";
       for (Operation *op : group) {
         auto freshName = StringAttr::get(op->getContext(), fresh);
         users[op->getParentOp()]->replaceAllUsesWith(op, freshName);

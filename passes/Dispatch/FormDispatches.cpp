@@ -108,6 +108,10 @@ private:
       llvm::append_range(opReads, reads.lookup(result));
     Value result = getUsedResult(op);
     if (freeOps.contains(op)) {
+      // Its parts can be written in place, and the reshape become a view.
+      if (Value whole = skipReshapes(result);
+          demanded.contains(result) && whole.getDefiningOp<tensor::ConcatOp>())
+        demanded.insert(whole);
       if (demanded.contains(result) && !isa<tensor::EmptyOp>(op))
         opReads.push_back(startGroup(op));
     } else if (!demanded.contains(result) && canFuse(op, opReads)) {

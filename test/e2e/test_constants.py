@@ -354,3 +354,17 @@ def test_an_op_gives_the_same_folded_as_on_the_device(tmp_path, element):
     for op, folded, computed in zip(ops, actual, actual[len(ops) :], strict=False):
         tolerance = {"bf16": 2e-2, "f16": 2e-3, "f32": 2e-5}[element]
         np.testing.assert_allclose(folded, computed, rtol=tolerance, atol=1e-6, err_msg=op)
+
+
+def test_parts_of_a_cut_op_write_straight_into_a_reshaped_result(tmp_path):
+    weight, x = normal(512, 16), normal(4, 16)
+    body = f"""%w = {dense(weight)} {transposed("t", "w", weight)}
+      {product("p", "x0", "t", 4, 16, 512)}
+      %r = tensor.expand_shape %p [[0, 1], [2]] output_shape [1, 4, 512]
+          : tensor<4x512xf32> into tensor<1x4x512xf32>
+      %corner = tensor.extract_slice %w[0, 0] [4, 16] [1, 1] : {type_of(weight)} to {type_of(x)}
+      %s = arith.addf %x0, %corner : {type_of(x)}"""
+    text = function([x], body, ("%r", "tensor<1x4x512xf32>"), ("%s", type_of(x)))
+    program = Compiled(tmp_path, text, target_file(tmp_path, max_binding_bytes=16384))
+    assert program.report["arena_bytes"] == 4 * 512 * 4 + 2 * x.nbytes
+    assert_close(program.run([x])[0][0], x @ weight.T)
