@@ -15,6 +15,7 @@ from programs import (
     dense,
     function,
     normal,
+    refuse_run,
     target_file,
     tensor,
     type_of,
@@ -368,3 +369,15 @@ def test_parts_of_a_cut_op_write_straight_into_a_reshaped_result(tmp_path):
     program = Compiled(tmp_path, text, target_file(tmp_path, max_binding_bytes=16384))
     assert program.report["arena_bytes"] == 4 * 512 * 4 + 2 * x.nbytes
     assert_close(program.run([x])[0][0], x @ weight.T)
+
+
+@pytest.mark.parametrize("target", TILINGS)
+def test_a_program_of_another_length_runs_on_the_resident_weights(tmp_path, target):
+    weight, x = normal(64, 48), normal(33, 48)
+    base = Compiled(tmp_path, linear("main", 1, weight, dense(weight)), target).path
+    sharing = f"--share-with={base.rename(tmp_path / 'base.snug')}"
+    program = Compiled(tmp_path, linear("main", 33, weight, dense(weight)), target, sharing)
+    [constant] = program.report["constants"]
+    assert (constant["shared"], program.report["constant_bytes"]) == (True, 0)
+    assert_close(program.session([Call("main", [x], 1)], sharing)[0][0], x @ weight.T)
+    assert constant["name"] in refuse_run(program.path, *program.call_flags([x], []))

@@ -170,6 +170,31 @@ def test_buffers_do_not_become_arguments(tmp_path, monkeypatch):
     assert_matches_pytorch(program, tmp_path, "--validate")
 
 
+def test_b3_separate_exports_at_three_widths_hold_the_weights_of_one(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLES)
+    from torch_export import export, randomize_vectors
+
+    torch.manual_seed(0)
+    nn = torch.nn
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Conv2d(8, 12, 3))
+    randomize_vectors(model)
+    sources, alone = [], []
+    for width in (8, 21, 40):
+        folder = tmp_path / f"w{width}"
+        export(model, [torch.randn(1, 3, 9, width)], folder)
+        sources.append(folder / f"w{width}.mlir")
+        text = (folder / "model.mlir").read_text()
+        sources[-1].write_text(text.replace("torch_tensor", f"export{width}"))
+        alone.append(compile_model(sources[-1], tmp_path)[1])
+
+    program, joined = compile_model(sources[0], tmp_path, *sources[1:])
+    assert joined["constant_bytes"] == alone[0]["constant_bytes"]
+    assert joined["arena_bytes"] == max(report["arena_bytes"] for report in alone)
+    for source in sources:
+        inputs = [f"--entry={source.stem}_main", f"--input={source.parent}/input_0.npy"]
+        tool("snug-run", program, *inputs, f"--expect={source.parent}/expected_0.npy", "--validate")
+
+
 def test_quickstart_example_finds_the_rising_stroke(tmp_path):
     program, _ = compile_model(EXAMPLES / "strokes.mlir", tmp_path)
     command = [sys.executable, EXAMPLES / "classify_stroke.py", program, EXAMPLES / "stroke.txt"]
