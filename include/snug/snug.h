@@ -4,11 +4,11 @@
  *
  * The caller owns each handle that it is given, and destroys it once. Handles
  * may be destroyed in any order, since each keeps alive what it needs. A
-destroy
- * function accepts NULL, and an out_ handle is NULL after a failure.
+ * destroy function accepts NULL, and an out_ handle is NULL after a failure.
  *
  * A struct with struct_size grows only at its end: set that field to sizeof the
- * struct. In options, zero means the default, and NULL all the defaults.
+ * struct. None ends in padding, which is why some small fields are 64 bits. In
+ * options, zero means the default, and NULL all the defaults.
  *
  * The library never prints, exits or throws.
 \*===----------------------------------------------------------------------===*/
@@ -29,7 +29,7 @@ destroy
 extern "C" {
 #endif
 
-/* NOLINTBEGIN(readability-identifier-naming): C names are lower_case. */
+/* NOLINTBEGIN(readability-identifier-naming,modernize-redundant-void-arg) */
 
 typedef struct snug_file snug_file;       /* Any threads at once. */
 typedef struct snug_device snug_device;   /* Any threads at once. */
@@ -277,7 +277,7 @@ SNUG_API snug_status snug_instance_save_state(snug_instance *instance,
 SNUG_API snug_status snug_instance_load_state(snug_instance *instance,
                                               const char *path);
 
-/* NOLINTEND(readability-identifier-naming) */
+/* NOLINTEND(readability-identifier-naming,modernize-redundant-void-arg) */
 
 #ifdef __cplusplus
 }
