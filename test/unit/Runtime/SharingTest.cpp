@@ -78,24 +78,40 @@ TEST_P(Launch, ADamagedConstantIsRefusedAndNeverShared) {
   EXPECT_EQ(runner.run(Main, countUp(4)), countUp(4, 4));
 }
 
+/// Four threads each call an instance of the sample, and `load` on the side.
+void runThreads(const std::function<Runner()> &instantiate,
+                const std::function<snug_status()> &load) {
+  std::vector<std::jthread> threads(4);
+  for (size_t index = 0; index < threads.size(); ++index) {
+    threads[index] = std::jthread([&, x = static_cast<float>(index)] {
+      Runner runner = instantiate();
+      for (int round = 0; round < 50; ++round) {
+        runner.run(Step, {x, x});
+        EXPECT_TRUE(round % 10 != 0 || isOk(load()));
+      }
+      EXPECT_EQ(runner.read(state(0)),
+                (Floats{10 + 50 * (2 * x + 3), 20 + 50 * (2 * x + 6)}));
+    });
+  }
+}
+
 TEST_P(Launch, ThreadsShareAProgramButNoState) {
   Handle<snug_program> program = load(makeSample());
   Handle<snug_file> file = open(makeChain(100));
   int pipelineCount = driver.count("vkCreateComputePipelines");
   instantiate(program);
   EXPECT_EQ(driver.count("vkCreateComputePipelines"), pipelineCount);
-  std::vector<std::jthread> threads(4);
-  for (size_t index = 0; index < threads.size(); ++index) {
-    threads[index] = std::jthread([&, x = static_cast<float>(index)] {
-      Runner runner = instantiate(program);
-      for (int round = 0; round < 50; ++round) {
-        runner.run(Step, {x, x});
-        EXPECT_TRUE(round % 10 != 0 || isOk(tryLoad(file)));
-      }
-      EXPECT_EQ(runner.read(state(0)),
-                (Floats{10 + 50 * (2 * x + 3), 20 + 50 * (2 * x + 6)}));
-    });
-  }
+  runThreads([&] { return instantiate(program); },
+             [&] { return tryLoad(file); });
+}
+
+// For TSan, from which the locks of the layer and of the fake would hide races.
+TEST_P(Launch, ThreadsRunOnTheBareDriver) {
+  options = {.struct_size = sizeof(options)};
+  Handle<snug_program> program = load(makeSample());
+  Handle<snug_file> file = open(makeChain(100));
+  runThreads([&] { return instantiate(program); },
+             [&] { return tryLoad(file); });
 }
 
 TEST_P(Launch, ASharedArenaGrowsToTheLargest) {
