@@ -22,7 +22,7 @@ class Lstm:
 
     def run(self, embeddings: Array) -> Array:
         def sigmoid(x: Array) -> Array:
-            return (0.5 * (1 + np.tanh(x / 2))).astype(np.float32)
+            return np.asarray(0.5 * (1 + np.tanh(x / 2)), np.float32)
 
         rows = list(embeddings[:, None])
         for matrix, bias in self.weights:

@@ -100,8 +100,8 @@ LogicalResult StateOp::verify() {
 
 template <typename Symbol>
 static LogicalResult verifyUse(Operation *op, FlatSymbolRefAttr name, Type type,
-                               SymbolTableCollection &symbols) {
-  auto symbol = symbols.lookupNearestSymbolFrom<Symbol>(op, name);
+                               SymbolTableCollection &symbolTable) {
+  auto symbol = symbolTable.lookupNearestSymbolFrom<Symbol>(op, name);
   if (!symbol) {
     InFlightDiagnostic diagnostic = op->emitOpError();
     diagnostic << name << " is not a " << Symbol::getOperationName();
@@ -115,10 +115,10 @@ static LogicalResult verifyUse(Operation *op, FlatSymbolRefAttr name, Type type,
   return success();
 }
 
-LogicalResult LoadOp::verifySymbolUses(SymbolTableCollection &symbols) {
+LogicalResult LoadOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   return (getIsState() ? verifyUse<StateOp>
                        : verifyUse<ConstantOp>)(*this, getSymbolAttr(),
-                                                getType(), symbols);
+                                                getType(), symbolTable);
 }
 
 void LoadOp::getEffects(EffectList &effects) {
@@ -126,9 +126,9 @@ void LoadOp::getEffects(EffectList &effects) {
     effects.emplace_back(MemoryEffects::Read::get());
 }
 
-LogicalResult StoreOp::verifySymbolUses(SymbolTableCollection &symbols) {
+LogicalResult StoreOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   return verifyUse<StateOp>(*this, getSymbolAttr(), getValue().getType(),
-                            symbols);
+                            symbolTable);
 }
 
 //===----------------------------------------------------------------------===//
@@ -198,8 +198,9 @@ LogicalResult DispatchOp::verifyRegions() {
   return success();
 }
 
-LogicalResult DispatchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  if (getKernel() && !symbols.lookupNearestSymbolFrom(*this, getKernelAttr()))
+LogicalResult DispatchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  if (getKernel() &&
+      !symbolTable.lookupNearestSymbolFrom(*this, getKernelAttr()))
     return emitOpError("names the unknown kernel ") << getKernelAttr();
   return success();
 }

@@ -31,7 +31,9 @@ IndexExpr IndexExpr::operator+(const IndexExpr &other) const {
   for (const Term &term : merged) {
     if (sum.terms.empty() || sum.terms.back().atom != term.atom)
       sum.terms.push_back(term);
-    else if ((sum.terms.back().factor += term.factor) == 0)
+    else
+      sum.terms.back().factor += term.factor;
+    if (sum.terms.back().factor == 0)
       sum.terms.pop_back();
   }
   return sum;

@@ -25,8 +25,8 @@ public:
 
 private:
   format::Range reserve(format::BlockKind kind, uint64_t sizeBytes);
-  mlir::LogicalResult addState(StateOp state);
-  mlir::FailureOr<format::Range> addConstant(ConstantOp constant);
+  mlir::LogicalResult addState(StateOp op);
+  mlir::FailureOr<format::Range> addConstant(ConstantOp op);
   mlir::FailureOr<format::StoredBytes> write(llvm::ArrayRef<char> bytes);
   /// Null if the base does not hold these bytes.
   mlir::FailureOr<const format::Constant *>

@@ -236,8 +236,11 @@ Value ElementReader::getScalar(Value value, Frame &frame) {
 /// gather are loaded as vectors.
 std::optional<IndexExpr> ElementReader::matchIndex(Value value,
                                                    const Frame &frame) {
-  if (std::optional<int64_t> constant = getConstantIntValue(value))
-    return llvm::isInt<32>(*constant) ? std::optional(*constant) : std::nullopt;
+  if (std::optional<int64_t> constant = getConstantIntValue(value)) {
+    if (!llvm::isInt<32>(*constant))
+      return std::nullopt;
+    return IndexExpr(*constant);
+  }
   Operation *op = value.getDefiningOp();
   if (auto loop = dyn_cast_if_present<linalg::IndexOp>(op))
     return frame.loops[loop.getDim()];

@@ -92,8 +92,8 @@ void snug::buildMatrixVector(ContractionTerms &terms) {
     Index role = shape.runsAlongSteps
                      ? builder.bindEach(invocation, {shape.lanes, shape.team})
                      : builder.bindEach(invocation, {shape.team, shape.lanes});
-    IndexExpr lane = role[!shape.runsAlongSteps];
-    IndexExpr member = role[shape.runsAlongSteps];
+    const IndexExpr &lane = role[!shape.runsAlongSteps];
+    const IndexExpr &member = role[shape.runsAlongSteps];
     IndexExpr run = place[1] * shape.lanes + lane;
     IndexExpr first = run.min(shape.outputRuns - 1) * shape.outputRun;
 

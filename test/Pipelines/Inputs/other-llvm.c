@@ -2,6 +2,7 @@
  */
 #include <dlfcn.h>
 
+// NOLINTNEXTLINE(readability-identifier-naming): the name is LLVM's.
 void LLVMGetVersion(unsigned *major, unsigned *minor, unsigned *patch) {
   *major = 19;
   *minor = *patch = 1;
