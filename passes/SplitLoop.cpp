@@ -33,15 +33,10 @@ static linalg::GenericOp cloneRange(OpBuilder &builder, linalg::GenericOp op,
     Value whole = op.isDpsInit(&operand)
                       ? inits[operand.getOperandNumber() - op.getNumDpsInputs()]
                       : operand.get();
-    auto fold = [&](ArrayRef<int64_t> values) {
-      return getAsIndexOpFoldResult(op.getContext(), values);
-    };
     operands.push_back(ArrayRef(sizes) == op.getShape(&operand)
                            ? whole
-                           : tensor::ExtractSliceOp::create(
-                                 builder, location, whole, fold(offsets),
-                                 fold(sizes),
-                                 fold(SmallVector<int64_t>(sizes.size(), 1))));
+                           : createSlice<tensor::ExtractSliceOp>(
+                                 builder, location, offsets, sizes, whole));
   }
 
   auto piece = cast<linalg::GenericOp>(builder.clone(*op));

@@ -12,21 +12,13 @@
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
+#include "snug/Analysis/ElementIndex.h"
+#include "snug/Analysis/UpdateChain.h"
 #include "snug/Dialect/Snug.h"
 
 using namespace mlir;
 using namespace mlir::bufferization;
 using namespace snug;
-
-static bool isReshape(Operation *op) {
-  return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
-}
-
-static Value skipReshapes(Value value) {
-  while (isReshape(value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return value;
-}
 
 static Value skipViews(Value value) {
   while (isReshape(value.getDefiningOp()) ||

@@ -53,7 +53,7 @@ Index snug::applyMap(AffineMap map, ArrayRef<IndexExpr> loops) {
 }
 
 bool snug::isReshape(Operation *op) {
-  return isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
+  return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
 }
 
 std::optional<Index> snug::getViewSourceIndex(Operation *op,

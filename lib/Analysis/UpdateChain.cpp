@@ -9,7 +9,7 @@ using namespace mlir;
 using namespace snug;
 
 Value snug::skipReshapes(Value value) {
-  while (value.getDefiningOp() && isReshape(value.getDefiningOp()))
+  while (isReshape(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }

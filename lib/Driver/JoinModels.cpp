@@ -7,7 +7,6 @@
 
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "snug/Dialect/ConstantBytes.h"
-#include "snug/Dialect/MappedBytes.h"
 #include "snug/Dialect/Snug.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringSet.h"
@@ -24,22 +23,7 @@ static bool haveEqualValues(Attribute left, Attribute right) {
       (!isa<DenseResourceElementsAttr>(left) &&
        !isa<DenseResourceElementsAttr>(right)))
     return left == right;
-  std::vector<char> firstStorage, secondStorage;
-  auto firstBytes = getConstantBytes(first, firstStorage);
-  auto secondBytes = getConstantBytes(second, secondStorage);
-  if (!firstBytes || !secondBytes || firstBytes->size() != secondBytes->size())
-    return false;
-  constexpr size_t chunkBytes = 8 << 20;
-  for (size_t start = 0; start < firstBytes->size(); start += chunkBytes) {
-    ArrayRef<char> one = firstBytes->slice(start).take_front(chunkBytes);
-    ArrayRef<char> other = secondBytes->slice(start).take_front(chunkBytes);
-    bool areEqual = one == other;
-    releasePages(left.getContext(), one);
-    releasePages(left.getContext(), other);
-    if (!areEqual)
-      return false;
-  }
-  return true;
+  return haveEqualBytes(first, second);
 }
 
 static bool areSameGlobal(Operation *left, Operation *right) {

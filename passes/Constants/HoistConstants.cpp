@@ -4,10 +4,8 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "snug/Dialect/ConstantBytes.h"
-#include "snug/Dialect/MappedBytes.h"
 #include "snug/Passes/Constants.h"
 #include "snug/Passes/Rewrites.h"
-#include "llvm/Support/xxhash.h"
 
 namespace snug {
 #define GEN_PASS_DEF_HOISTCONSTANTSPASS
@@ -16,44 +14,6 @@ namespace snug {
 
 using namespace mlir;
 using namespace snug;
-
-/// Weights are read this much at a time, and their pages then released.
-constexpr size_t chunkBytes = 4 << 20;
-
-static uint64_t hashValue(ElementsAttr value) {
-  std::vector<char> storage;
-  ArrayRef<char> bytes =
-      getConstantBytes(value, storage).value_or(ArrayRef<char>());
-  llvm::hash_code hash(0);
-  for (; !bytes.empty();
-       bytes = bytes.drop_front(std::min(chunkBytes, bytes.size()))) {
-    ArrayRef<char> chunk = bytes.take_front(chunkBytes);
-    hash = llvm::hash_combine(
-        hash, llvm::xxh3_64bits(StringRef(chunk.data(), chunk.size())));
-    releasePages(value.getContext(), chunk);
-  }
-  return hash;
-}
-
-/// The values have one type.
-static bool haveEqualBytes(ElementsAttr left, ElementsAttr right) {
-  if (left == right)
-    return true;
-  std::vector<char> leftStorage, rightStorage;
-  auto leftBytes = getConstantBytes(left, leftStorage);
-  auto rightBytes = getConstantBytes(right, rightStorage);
-  bool isEqual =
-      leftBytes && rightBytes && leftBytes->size() == rightBytes->size();
-  for (size_t start = 0; isEqual && start < leftBytes->size();
-       start += chunkBytes) {
-    ArrayRef<char> a = leftBytes->drop_front(start).take_front(chunkBytes);
-    ArrayRef<char> b = rightBytes->drop_front(start).take_front(chunkBytes);
-    isEqual = a == b;
-    releasePages(left.getContext(), a);
-    releasePages(left.getContext(), b);
-  }
-  return isEqual;
-}
 
 namespace {
 class ConstantPool {
@@ -103,7 +63,7 @@ private:
   ConstantOp &find(ElementsAttr value) {
     auto [known, isNew] = hashes.try_emplace(value);
     if (isNew)
-      known->second = hashValue(value);
+      known->second = hashConstant(value);
     SmallVector<ConstantOp> &bucket = buckets[{value.getType(), known->second}];
     for (ConstantOp &constant : bucket)
       if (haveEqualBytes(constant.getValueAttr(), value))

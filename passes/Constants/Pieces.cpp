@@ -20,11 +20,7 @@ static Value createRowSlice(OpBuilder &builder, Location location,
                             Operands... operands) {
   SmallVector<int64_t> offsets(shape.size());
   offsets.front() = firstRow;
-  auto fold = [&](ArrayRef<int64_t> values) {
-    return getAsIndexOpFoldResult(builder.getContext(), values);
-  };
-  return Op::create(builder, location, operands..., fold(offsets), fold(shape),
-                    fold(SmallVector<int64_t>(shape.size(), 1)));
+  return createSlice<Op>(builder, location, offsets, shape, operands...);
 }
 
 static Value createLoad(OpBuilder &builder, Location location,

@@ -115,12 +115,8 @@ private:
 
   template <typename Op, typename... Operands>
   Value createSlice(const Piece &piece, Operands... operands) {
-    auto fold = [&](ArrayRef<int64_t> values) {
-      return getAsIndexOpFoldResult(builder.getContext(), values);
-    };
-    return Op::create(builder, piece.value.getLoc(), operands...,
-                      fold(piece.offsets), fold(getShape(piece.value)),
-                      fold(SmallVector<int64_t>(piece.offsets.size(), 1)));
+    return snug::createSlice<Op>(builder, piece.value.getLoc(), piece.offsets,
+                                 getShape(piece.value), operands...);
   }
 
   void addFill(const Fill &fill) {

@@ -13,6 +13,11 @@ namespace snug {
 std::optional<llvm::ArrayRef<char>>
 getConstantBytes(mlir::ElementsAttr value, std::vector<char> &storage);
 
+/// These release the pages that they read. A value without bytes equals only
+/// itself.
+uint64_t hashConstant(mlir::ElementsAttr value);
+bool haveEqualBytes(mlir::ElementsAttr left, mlir::ElementsAttr right);
+
 } // namespace snug
 
 #endif // SNUG_DIALECT_CONSTANTBYTES_H

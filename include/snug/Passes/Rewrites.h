@@ -19,6 +19,19 @@ mlir::Value createEmptyLike(mlir::OpBuilder &builder, mlir::Value tensor);
 mlir::Value createReshape(mlir::OpBuilder &builder, mlir::Location location,
                           mlir::Value tensor, llvm::ArrayRef<int64_t> shape);
 
+/// A `tensor.extract_slice` or `tensor.insert_slice` at static offsets, with
+/// unit strides.
+template <typename Op, typename... Operands>
+mlir::Value createSlice(mlir::OpBuilder &builder, mlir::Location location,
+                        llvm::ArrayRef<int64_t> offsets,
+                        llvm::ArrayRef<int64_t> sizes, Operands... operands) {
+  auto fold = [&](llvm::ArrayRef<int64_t> values) {
+    return mlir::getAsIndexOpFoldResult(builder.getContext(), values);
+  };
+  return Op::create(builder, location, operands..., fold(offsets), fold(sizes),
+                    fold(llvm::SmallVector<int64_t>(sizes.size(), 1)));
+}
+
 /// Gives each used result of a `linalg.generic` an op of its own, which keeps
 /// only the other outputs that it depends on, as an argmax does on its maximum.
 void separateResults(mlir::Block &block);
