@@ -32,6 +32,9 @@ constexpr llvm::StringLiteral frozenAttrName = "snug.frozen";
 /// On a constant: why work on it was left to run time, for the report.
 constexpr llvm::StringLiteral unfoldedAttrName = "snug.unfolded";
 
+/// On a constant: it stays in the file, and is uploaded before each use.
+constexpr llvm::StringLiteral streamedAttrName = "snug.streamed";
+
 /// These accept null.
 bool isConstantLoad(mlir::Operation *op);
 bool isStateLoad(mlir::Operation *op);

@@ -30,7 +30,9 @@ def Snug_Schedule : I32EnumAttr<"Schedule", "how a kernel divides its work", [
     I32EnumAttrCase<"Elementwise", 0, "elementwise">,
     I32EnumAttrCase<"Row", 1, "row">,
     I32EnumAttrCase<"Contraction", 2, "contraction">,
-    I32EnumAttrCase<"MatrixVector", 3, "matvec">]> {
+    I32EnumAttrCase<"MatrixVector", 3, "matvec">,
+    I32EnumAttrCase<"Attention", 4, "attention">,
+    I32EnumAttrCase<"Upload", 5, "upload">]> {
   let cppNamespace = "::snug";
 }
 
@@ -274,6 +276,9 @@ def Snug_DispatchOp : Snug_Op<"dispatch",
     `outputs`, whose old contents are never read. It stays on tensors when the
     operands become memrefs. Once the body is outlined, `kernel` names it.
 
+    An `upload` has no kernel. The launcher copies its first input, a part of a
+    streamed constant, from the file; a second input selects rows of it.
+
     An output may share bytes only with the input at position `overwrites`,
     element for element: the kernel reads each element of that input only in
     the invocation that writes it, and before it does.
@@ -315,7 +320,7 @@ def Snug_DispatchOp : Snug_Op<"dispatch",
     /// What the body yields.
     ::mlir::OperandRange getYieldedValues();
     /// The distinct root buffers of the operands, in order of first use. Each
-    /// takes one binding, which covers it whole.
+    /// takes one binding.
     ::llvm::SmallVector<::mlir::Value> getBindings();
   }];
   let hasRegionVerifier = 1;
