@@ -1,5 +1,6 @@
 # What the Memory stage knows about buffers.
 target_sources(SnugCompiler PRIVATE
+  Attention.cpp
   Bodies.cpp
   BufferFlow.cpp
   BufferLiveness.cpp

@@ -23,7 +23,7 @@ public:
       : result(dispatch.getYieldedValues().front()),
         isUnsafe(dispatch.getInputs().size()) {
     if (dispatch.getSchedule() == Schedule::Row)
-      rows = RowMap::ofBody(dispatch.getBody().front());
+      rows = RowMap::ofBody(dispatch.getBody().front(), Schedule::Row);
     if (rows) {
       row = pool.addVariable(rows->getRowCount());
       written = rows->getIndex(result, row,

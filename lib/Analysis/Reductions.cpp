@@ -3,9 +3,14 @@
 #include "snug/Analysis/Reductions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "snug/Analysis/Attention.h"
+#include "snug/Analysis/RowMap.h"
 
 using namespace mlir;
 using namespace snug;
+
+/// Of a convolution that one invocation runs by itself.
+constexpr int64_t maxWindowSize = 64;
 
 OpResult snug::getUsedResult(Operation *op) {
   for (OpResult result : op->getResults())
@@ -118,7 +123,44 @@ Schedule snug::chooseSchedule(linalg::GenericOp op, const Target &target) {
   // Both count on what Vulkan promises, which a target file may deny.
   if (target.maxInvocations < 128 || target.maxSharedBytes < 16 << 10)
     return Schedule::Row;
-  return narrow < 4 ? Schedule::MatrixVector : Schedule::Contraction;
+  if (narrow >= 4)
+    return Schedule::Contraction;
+  if (llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
+        return map.isProjectedPermutation(/*allowZeroInResults=*/true);
+      }))
+    return Schedule::MatrixVector;
+  // A depthwise convolution, whose channels may be the neighbours in memory.
+  const LoopNest &nest = contraction->nest;
+  return nest.countIterations(nest.serial) <= maxWindowSize
+             ? Schedule::Elementwise
+             : Schedule::Contraction;
+}
+
+bool snug::suitsSchedule(Block &body, Schedule schedule, const Target &target) {
+  if (schedule == Schedule::Elementwise)
+    return true;
+  SmallVector<linalg::GenericOp> reductions = getReductions(body);
+  std::optional<RowMap> rows = RowMap::ofBody(body, schedule);
+  if (!rows)
+    return false;
+  if (schedule == Schedule::Row)
+    return llvm::all_of(reductions, Accumulation::match);
+  if (rows->getColumnCount(body.getTerminator()->getOperand(0)) != 1)
+    return false;
+  if (schedule == Schedule::Attention)
+    return Attention::ofBody(body).has_value();
+  if (reductions.size() != 1)
+    return false;
+  return schedule == Schedule::Contraction
+             ? Contraction::match(reductions.front()).has_value()
+             : chooseSchedule(reductions.front(), target) == schedule;
+}
+
+int64_t snug::countWork(Block &body) {
+  int64_t work = countElements(body.getTerminator()->getOperand(0));
+  for (linalg::GenericOp op : getReductions(body))
+    work += llvm::product_of(op.getStaticLoopRanges());
+  return work;
 }
 
 int64_t snug::getMaxTeamSize(const Target &target) {

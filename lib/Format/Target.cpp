@@ -153,7 +153,10 @@ std::optional<Target> getPresetTarget(std::string_view name) {
   if (name == "minimal")
     return Target{.name = "minimal", .maxBindings = 4, .maxInvocations = 128};
   if (name == "cpu")
-    return Target{.name = "cpu", .tiling = Tiling::Cpu, .maxBindings = 16};
+    return Target{.name = "cpu",
+                  .tiling = Tiling::Cpu,
+                  .hasInt64 = true,
+                  .maxBindings = 16};
   return std::nullopt;
 }
 

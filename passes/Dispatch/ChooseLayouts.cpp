@@ -165,10 +165,11 @@ static ConstantOp createPanels(RewriterBase &rewriter, ConstantOp weight,
                                const PanelLayout &layout) {
   RankedTensorType type = weight.getTensorType();
   SmallVector<int64_t> shape(type.getShape());
-  // Padding the last panel would make the file larger.
+  // Padding the last panel would make the file larger. With panels of one, a
+  // load takes four steps, and a range of outputs is still one run of memory.
   int64_t width = std::gcd(shape[layout.outputDim], panelWidth);
   if (width < 4)
-    width = shape[layout.outputDim];
+    width = 1;
   shape[layout.outputDim] /= width;
   shape.insert(&shape[layout.outputDim] + 1, width);
 

@@ -46,7 +46,10 @@ public:
   DispatchFormer(Block &block, const Target &target)
       : block(block), target(target) {}
 
-  LogicalResult run() {
+  void run() {
+    // In order, so that no question about an op recurses far.
+    for (Operation &op : block)
+      freeOps.contains(&op);
     for (const Variable &variable : getVariables(block))
       keepInsertionsApart(variable);
     groups = groupReductions(block, freeOps, target);
@@ -69,7 +72,7 @@ public:
     for (Operation *op :
          llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block))))
       place(op);
-    return createDispatches();
+    createDispatches();
   }
 
 private:
@@ -180,6 +183,10 @@ private:
     // It was not postponed because it is larger than what it is made from.
     if (fromConstants.contains(result))
       return true;
+    // Such as the scale of the keys, which would copy a whole cache.
+    if (opReads.size() == 1 && isCheap(op) &&
+        groups[opReads.front().group].schedule == Schedule::Attention)
+      return true;
     return opReads.size() == 1 && !opReads.front().feedsTile &&
            opReads.front().count <= countElements(result);
   }
@@ -222,24 +229,14 @@ private:
     reads[value].push_back(read);
   }
 
-  LogicalResult createDispatches() {
+  void createDispatches() {
     // All bodies are cloned before any use is replaced, which changes slices.
     SmallVector<std::pair<Value, Value>> replacements;
-    bool fits = true;
-    for (const FusionGroup &group : groups) {
-      DispatchOp dispatch = createDispatch(group);
-      replacements.emplace_back(group.result, dispatch.getResult(0));
-      if (dispatch.getNumOperands() > target.maxBindings) {
-        fits = false;
-        emitError(dispatch.getLoc())
-            << "this op needs " << dispatch.getNumOperands()
-            << " buffers, but target '" << target.name << "' binds at most "
-            << target.maxBindings;
-      }
-    }
+    for (const FusionGroup &group : groups)
+      replacements.emplace_back(group.result,
+                                createDispatch(group).getResult(0));
     for (auto [result, replacement] : replacements)
       result.replaceAllUsesWith(replacement);
-    return success(fits);
   }
 
   DispatchOp createDispatch(const FusionGroup &group) {
@@ -311,15 +308,14 @@ static void finishAssemblies(Block &block) {
   }
 }
 
-LogicalResult snug::formDispatches(Block &block, const Target &target) {
+void snug::formDispatches(Block &block, const Target &target) {
   replaceEmptyTensors(block);
   separateResults(block);
   eraseDeadOps(block);
-  LogicalResult formed = DispatchFormer(block, target).run();
+  DispatchFormer(block, target).run();
   eraseDeadOps(block);
   finishAssemblies(block);
   eraseDeadOps(block);
-  return formed;
 }
 
 /// The pass may be run alone, on IR that `snug-import` has not seen.
@@ -364,8 +360,7 @@ struct FormDispatchesPass
     // Inner ones first, since a dead loop is erased with its body.
     SmallVector<Block *> bodies = getBodies(getOperation());
     for (Block *body : llvm::reverse(bodies))
-      if (failed(formDispatches(*body, target)))
-        signalPassFailure();
+      formDispatches(*body, target);
   }
 };
 } // namespace

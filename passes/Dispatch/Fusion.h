@@ -9,9 +9,14 @@
 
 namespace snug {
 
-/// Tells the ops that cost nothing to repeat: they move, pad or convert the
-/// elements of one tensor, make elements from indices, or work on scalars.
-/// Every dispatch that needs one gets a copy.
+/// Whether `op` is an elementwise generic that only compares, selects,
+/// converts, adds and multiplies.
+bool isCheap(mlir::Operation *op);
+
+/// Tells the ops that cost next to nothing to repeat: they move, pad or convert
+/// the elements of one tensor, work on scalars, or cheaply make a large tensor,
+/// such as a mask, from indices and small ones. Every dispatch that needs one
+/// gets a copy.
 class FreeOps {
 public:
   bool contains(mlir::Operation *op);
@@ -23,6 +28,9 @@ public:
   void markStored(mlir::Value value);
 
 private:
+  bool expandsCheaply(mlir::Operation *op);
+
+  llvm::DenseMap<mlir::Operation *, bool> expansions;
   llvm::DenseSet<mlir::Value> stored;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 1>> sources;
 };
@@ -46,7 +54,7 @@ std::vector<FusionGroup> groupReductions(mlir::Block &block, FreeOps &freeOps,
                                          const Target &target);
 
 /// Moves all work in `block` that is not yet in a dispatch into one.
-mlir::LogicalResult formDispatches(mlir::Block &block, const Target &target);
+void formDispatches(mlir::Block &block, const Target &target);
 
 } // namespace snug
 

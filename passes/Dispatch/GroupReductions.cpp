@@ -8,7 +8,7 @@
 #include "Fusion.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "snug/Analysis/Reductions.h"
+#include "snug/Analysis/Attention.h"
 #include "snug/Analysis/RowMap.h"
 #include "snug/Analysis/Slices.h"
 
@@ -33,6 +33,14 @@ public:
     group.schedule = chooseSchedule(first, target);
   }
 
+  /// Starts from the whole of `attention`, whose last op is the first here.
+  void takeAttention(const Attention &attention) {
+    group.schedule = Schedule::Attention;
+    group.ops = attention.ops;
+    for (Operation *op : attention.ops)
+      addSources(op);
+  }
+
   FusionGroup grow() {
     add(first);
     FusionGroup best = group;
@@ -53,10 +61,14 @@ public:
   }
 
 private:
-  void add(Operation *op) {
+  void addSources(Operation *op) {
     for (Value used : getUsedValues(op))
-      if (!rows.contains(used))
+      if (!group.ops.contains(used.getDefiningOp()))
         group.sources.insert_range(freeOps.getSources(used));
+  }
+
+  void add(Operation *op) {
+    addSources(op);
     group.ops.insert(op);
     group.result = getUsedResult(op);
     for (Operation *user : group.result.getUsers())
@@ -122,6 +134,21 @@ std::vector<FusionGroup> snug::groupReductions(Block &block, FreeOps &freeOps,
 
   std::vector<FusionGroup> groups;
   DenseSet<Operation *> taken;
+  SmallVector<Attention, 0> attentions;
+  for (linalg::GenericOp op : reductions)
+    if (std::optional<Attention> attention = Attention::match(op);
+        attention && target.tiling != Tiling::None &&
+        llvm::none_of(attention->ops,
+                      [&](Operation *part) { return taken.contains(part); })) {
+      attentions.push_back(*attention);
+      taken.insert_range(attention->ops);
+    }
+  for (const Attention &attention : attentions) {
+    GroupGrower grower(attention.mixing.nest.op, freeOps, target, taken);
+    grower.takeAttention(attention);
+    groups.push_back(grower.grow());
+    taken.insert_range(groups.back().ops);
+  }
   for (linalg::GenericOp op : reductions) {
     if (taken.contains(op))
       continue;

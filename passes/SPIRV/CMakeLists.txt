@@ -1,4 +1,6 @@
 target_sources(SnugCompiler PRIVATE
+  AttentionSchedule.cpp
+  ChooseTiles.cpp
   ContractionTerms.cpp
   ConvertToSPIRV.cpp
   ElementReader.cpp
@@ -12,4 +14,5 @@ target_sources(SnugCompiler PRIVATE
   RegisterTileSchedule.cpp
   RowSchedule.cpp
   SharedTileSchedule.cpp
+  Team.cpp
   WidenNarrowTypes.cpp)

@@ -1,6 +1,8 @@
-//===- ContractionTerms.cpp - What both tilings compute -------------------===//
+//===- ContractionTerms.cpp - What all tilings compute --------------------===//
 
 #include "Schedules.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace snug;
@@ -49,6 +51,11 @@ bool ContractionTerms::areAdjacent(const Contraction::Side &side,
   return first && last && *last - *first == 3;
 }
 
+StringRef ContractionTerms::getAdditionName() const {
+  return type.isFloat() ? arith::AddFOp::getOperationName()
+                        : arith::AddIOp::getOperationName();
+}
+
 Value ContractionTerms::add(Value left, Value right) {
   if (type.isFloat())
     return arith::AddFOp::create(kernel.builder, left, right);
@@ -56,9 +63,8 @@ Value ContractionTerms::add(Value left, Value right) {
 }
 
 Value ContractionTerms::multiplyAdd(Value left, Value right, Value sum) {
-  // GPU drivers fuse these two. Asked for an fma, lavapipe is a third slower.
   if (type.isFloat())
-    return add(sum, arith::MulFOp::create(kernel.builder, left, right));
+    return math::FmaOp::create(kernel.builder, left, right, sum);
   return add(sum, arith::MulIOp::create(kernel.builder, left, right));
 }
 

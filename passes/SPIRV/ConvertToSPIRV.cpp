@@ -21,6 +21,9 @@ using namespace snug;
 static spirv::TargetEnvAttr getEnvironment(MLIRContext *context,
                                            const Target &target) {
   SmallVector<spirv::Capability> capabilities = {spirv::Capability::Shader};
+  if (target.subgroupSize != 0)
+    capabilities.append({spirv::Capability::GroupNonUniform,
+                         spirv::Capability::GroupNonUniformArithmetic});
   if (target.hasInt64)
     capabilities.push_back(spirv::Capability::Int64);
   if (target.hasFloat64)

@@ -8,10 +8,6 @@
 using namespace mlir;
 using namespace snug;
 
-/// A window of up to this many elements is unrolled, so that its index
-/// arithmetic is constant.
-constexpr int64_t maxUnrolledIterations = 9;
-
 Value ElementReader::read(Value tensor, const Index &index) {
   if (Value element = provided.lookup(tensor))
     return element;

@@ -14,6 +14,10 @@
 
 namespace snug {
 
+/// A window of up to this many elements is unrolled, so that its index
+/// arithmetic is constant.
+constexpr int64_t maxUnrolledIterations = 9;
+
 class ElementReader {
 public:
   ElementReader(KernelBuilder &builder, KernelBuffers &buffers)

@@ -10,9 +10,15 @@ using namespace snug;
 static void forEachElement(KernelContext &kernel, Value tensor,
                            function_ref<void(const Index &)> visit) {
   int64_t elements = countElements(tensor);
-  // Four neighbours make vector accesses, but would run four times the loops.
-  int64_t width =
-      elements % 4 == 0 && getReductions(kernel.body).empty() ? 4 : 1;
+  // Neighbours make wide accesses, and share the loads of their windows. But
+  // each would run a loop of its own.
+  int64_t width = getRunLength(kernel.builder.getTarget());
+  if (elements % width != 0 ||
+      llvm::any_of(getReductions(kernel.body), [](linalg::GenericOp op) {
+        LoopNest nest(getUsedResult(op));
+        return nest.countIterations(nest.serial) > maxUnrolledIterations;
+      }))
+    width = 1;
   kernel.builder.launchEach(elements / width, [&](const IndexExpr &number) {
     for (int64_t lane = 0; lane < width; ++lane)
       visit(delinearize(number * width + lane, getShape(tensor)));

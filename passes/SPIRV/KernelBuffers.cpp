@@ -17,7 +17,8 @@ static MemRefType getLayout(KernelOp kernel, unsigned operand) {
 
 KernelBuffers::KernelBuffers(KernelBuilder &builder, gpu::GPUFuncOp function,
                              KernelOp kernel)
-    : builder(builder), function(function), kernel(kernel) {}
+    : builder(builder), function(function), kernel(kernel),
+      runLength(getRunLength(builder.getTarget())) {}
 
 IndexExpr KernelBuffers::getPosition(unsigned operand,
                                      const Index &index) const {
@@ -50,14 +51,14 @@ Value KernelBuffers::getView(unsigned binding, Type element) {
 
 void KernelBuffers::record(Operation *access, unsigned binding, Value view,
                            const IndexExpr &position) {
-  IndexExpr lane = position.mod(4);
+  IndexExpr lane = position.mod(runLength);
   if (!lane.isConstant() || getElementTypeOrSelf(view).isF64())
     return;
-  Value start = builder.emit(position.floorDiv(4));
-  Quad &quad = quads[{access->getName(), view, access->getBlock(), start}];
-  quad.binding = binding;
-  quad.position = start;
-  quad.lanes.emplace_back(access, lane.getConstant());
+  Value start = builder.emit(position.floorDiv(runLength));
+  Run &run = runs[{access->getName(), view, access->getBlock(), start}];
+  run.binding = binding;
+  run.position = start;
+  run.lanes.emplace_back(access, lane.getConstant());
 }
 
 Value KernelBuffers::loadWord(unsigned binding, Type type,
@@ -68,7 +69,7 @@ Value KernelBuffers::loadWord(unsigned binding, Type type,
     return word;
   Value view = getView(binding, type);
   // Ahead of the load, since a merged load takes the first one's place.
-  builder.emit(position.floorDiv(4));
+  builder.emit(position.floorDiv(runLength));
   word = memref::LoadOp::create(builder, view, builder.emit(position));
   record(word.getDefiningOp(), binding, view, position);
   return word;
@@ -77,7 +78,7 @@ Value KernelBuffers::loadWord(unsigned binding, Type type,
 void KernelBuffers::storeWord(unsigned binding, const IndexExpr &position,
                               Value word) {
   Value view = getView(binding, word.getType());
-  builder.emit(position.floorDiv(4));
+  builder.emit(position.floorDiv(runLength));
   record(memref::StoreOp::create(builder, word, view, builder.emit(position)),
          binding, view, position);
 }
@@ -178,41 +179,69 @@ void KernelBuffers::store(unsigned operand, const Index &index, Value value) {
                               word);
 }
 
-void KernelBuffers::mergeLoads(const Quad &quad) {
-  Operation *first = quad.lanes.front().first;
+Type KernelBuffers::getRunType(Type word) {
+  if (runLength == 2)
+    return builder.getI64Type();
+  return VectorType::get(runLength, word);
+}
+
+Value KernelBuffers::extractWord(Value run, int64_t lane, Type word) {
+  if (isa<VectorType>(run.getType()))
+    return vector::ExtractOp::create(builder, run, lane);
+  Value shifted = builder.createOrFold<arith::ShRUIOp>(
+      run, builder.getInteger(run.getType(), lane * 32));
+  return builder.createOrFold<arith::BitcastOp>(
+      word, arith::TruncIOp::create(builder, builder.getI32Type(), shifted));
+}
+
+Value KernelBuffers::joinWords(const Values &words) {
+  Type type = getRunType(words.front().getType());
+  if (isa<VectorType>(type))
+    return vector::FromElementsOp::create(builder, type, words);
+  Values halves = llvm::map_to_vector(words, [&](Value word) -> Value {
+    return arith::ExtUIOp::create(
+        builder, type,
+        builder.createOrFold<arith::BitcastOp>(builder.getI32Type(), word));
+  });
+  return arith::OrIOp::create(
+      builder, halves[0],
+      arith::ShLIOp::create(builder, halves[1], builder.getInteger(type, 32)));
+}
+
+void KernelBuffers::mergeLoads(const Run &run) {
+  Operation *first = run.lanes.front().first;
   builder.setInsertionPoint(first);
-  auto type = VectorType::get(4, first->getResult(0).getType());
-  Value vector = memref::LoadOp::create(builder, getView(quad.binding, type),
-                                        quad.position);
-  for (auto [load, lane] : quad.lanes) {
+  Type word = first->getResult(0).getType();
+  Value whole = memref::LoadOp::create(
+      builder, getView(run.binding, getRunType(word)), run.position);
+  for (auto [load, lane] : run.lanes) {
     builder.setInsertionPoint(load);
-    load->replaceAllUsesWith(vector::ExtractOp::create(builder, vector, lane));
+    load->getResult(0).replaceAllUsesWith(extractWord(whole, lane, word));
     load->erase();
   }
 }
 
-void KernelBuffers::mergeStores(const Quad &quad) {
-  builder.setInsertionPoint(quad.lanes.back().first);
-  Values words(4);
-  for (auto [store, lane] : quad.lanes)
+void KernelBuffers::mergeStores(const Run &run) {
+  builder.setInsertionPoint(run.lanes.back().first);
+  Values words(runLength);
+  for (auto [store, lane] : run.lanes)
     words[lane] = cast<memref::StoreOp>(store).getValue();
-  auto type = VectorType::get(4, words.front().getType());
-  memref::StoreOp::create(builder,
-                          vector::FromElementsOp::create(builder, type, words),
-                          getView(quad.binding, type), quad.position);
-  for (auto [store, lane] : quad.lanes)
+  Value whole = joinWords(words);
+  memref::StoreOp::create(builder, whole, getView(run.binding, whole.getType()),
+                          run.position);
+  for (auto [store, lane] : run.lanes)
     store->erase();
 }
 
 void KernelBuffers::finish() {
-  for (const Quad &quad : llvm::make_second_range(quads)) {
-    // Part of a quad would cost lavapipe the whole, as it loads lane by lane.
-    if (quad.lanes.size() != 4)
+  for (const Run &run : llvm::make_second_range(runs)) {
+    // Part of a run would cost lavapipe the whole, as it loads lane by lane.
+    if (int64_t(run.lanes.size()) != runLength)
       continue;
-    if (isa<memref::LoadOp>(quad.lanes.front().first))
-      mergeLoads(quad);
+    if (isa<memref::LoadOp>(run.lanes.front().first))
+      mergeLoads(run);
     else
-      mergeStores(quad);
+      mergeStores(run);
   }
 
   Block &body = function.getBody().front();

@@ -1,6 +1,6 @@
 //===- KernelBuffers.h - Loads and stores of a kernel -----------*- C++ -*-===//
 // Schedules load and store single elements. Afterwards, the accesses of a block
-// to four aligned neighbours become one vector access, so any schedule that
+// to a run of aligned neighbours become one wide access, so any schedule that
 // unrolls along memory is vectorised, through any views. Types of other widths
 // than 32 bits travel in 32-bit words, which every device can address.
 //===----------------------------------------------------------------------===//
@@ -12,6 +12,12 @@
 #include "snug/Dialect/Snug.h"
 
 namespace snug {
+
+/// The words in one wide access. Lavapipe takes a vector apart and checks each
+/// component's bounds, but moves an i64 at the price of one word.
+inline int64_t getRunLength(const Target &target) {
+  return target.tiling == Tiling::Cpu && target.hasInt64 ? 2 : 4;
+}
 
 class KernelBuffers {
 public:
@@ -30,8 +36,8 @@ public:
   void finish();
 
 private:
-  /// Four words that start at a multiple of 16 bytes, as one block sees them.
-  struct Quad {
+  /// The words of one wide access, as one block sees them.
+  struct Run {
     unsigned binding;
     mlir::Value position;
     llvm::SmallVector<std::pair<mlir::Operation *, int64_t>, 4> lanes;
@@ -45,18 +51,22 @@ private:
   mlir::Value getShift(const IndexExpr &position, unsigned bits);
   void record(mlir::Operation *access, unsigned binding, mlir::Value view,
               const IndexExpr &position);
-  void mergeLoads(const Quad &quad);
-  void mergeStores(const Quad &quad);
+  mlir::Type getRunType(mlir::Type word);
+  mlir::Value extractWord(mlir::Value run, int64_t lane, mlir::Type word);
+  mlir::Value joinWords(const Values &words);
+  void mergeLoads(const Run &run);
+  void mergeStores(const Run &run);
 
   KernelBuilder &builder;
   mlir::gpu::GPUFuncOp function;
   KernelOp kernel;
+  int64_t runLength;
   llvm::MapVector<std::pair<unsigned, mlir::Type>, mlir::BlockArgument> views;
   /// By kind of access, view, block and position.
   llvm::MapVector<
       std::tuple<mlir::OperationName, mlir::Value, mlir::Block *, mlir::Value>,
-      Quad>
-      quads;
+      Run>
+      runs;
   std::map<std::tuple<unsigned, bool, IndexExpr>, mlir::Value> loaded;
 };
 

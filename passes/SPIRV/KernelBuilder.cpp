@@ -12,6 +12,12 @@
 using namespace mlir;
 using namespace snug;
 
+int64_t snug::findDivisor(int64_t number, int64_t limit) {
+  while (number % limit != 0)
+    --limit;
+  return limit;
+}
+
 KernelBuilder::KernelBuilder(gpu::GPUFuncOp function, const Target &target)
     : ImplicitLocOpBuilder(function.getLoc(), function.getContext()),
       target(target), entry(function.getBody().front()) {
@@ -75,6 +81,18 @@ Values KernelBuilder::loop(int64_t count, int64_t unroll, Values state,
   for (; done < count; ++done)
     state = body(done, state);
   return state;
+}
+
+void KernelBuilder::forEachRun(
+    const Values &values, int64_t width,
+    function_ref<void(IndexExpr, ValueRange)> visit) {
+  int64_t runs = int64_t(values.size()) / width;
+  loop(runs, target.tiling == Tiling::Cpu ? 1 : runs, values,
+       [&](const IndexExpr &run, Values waiting) {
+         visit(run, ArrayRef(waiting).take_front(width));
+         std::copy(waiting.begin() + width, waiting.end(), waiting.begin());
+         return waiting;
+       });
 }
 
 void KernelBuilder::when(Value condition, function_ref<void()> body) {

@@ -15,6 +15,9 @@ namespace snug {
 
 using Values = llvm::SmallVector<mlir::Value>;
 
+/// The largest divisor of `number` that is at most `limit`.
+int64_t findDivisor(int64_t number, int64_t limit);
+
 struct Launch {
   std::array<int32_t, 3> workgroups = {1, 1, 1};
   int32_t invocations = 1;
@@ -40,6 +43,12 @@ public:
   /// Threads `state` through `count` iterations, `unroll` to a trip.
   Values loop(int64_t count, int64_t unroll, Values state,
               llvm::function_ref<Values(IndexExpr, Values)> body);
+
+  /// Visits `values` in numbered runs of `width`. On a CPU device that is a
+  /// loop, which moves the rest up after each run: its driver takes time and
+  /// memory for each copy of the code.
+  void forEachRun(const Values &values, int64_t width,
+                  llvm::function_ref<void(IndexExpr, mlir::ValueRange)> visit);
 
   void when(mlir::Value condition, llvm::function_ref<void()> body);
 

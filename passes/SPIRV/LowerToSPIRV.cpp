@@ -34,7 +34,7 @@ static bool isReadable(Operation *op) {
 }
 
 /// The kernel may have been written by hand.
-static LogicalResult checkBody(KernelOp kernel) {
+static LogicalResult checkBody(KernelOp kernel, const Target &target) {
   Block &body = kernel.getBody().front();
   Operation *yield = body.getTerminator();
   if (yield->getNumOperands() != 1 || countElements(yield->getOperand(0)) == 0)
@@ -44,51 +44,31 @@ static LogicalResult checkBody(KernelOp kernel) {
     if (!isReadable(&op))
       return emitError(op.getLoc())
              << "a kernel cannot hold '" << op.getName() << "'";
+  if (!suitsSchedule(body, kernel.getSchedule(), target))
+    return emitError(kernel.getLoc())
+           << "this body does not suit the "
+           << stringifySchedule(kernel.getSchedule()) << " schedule";
   return success();
 }
 
-static LogicalResult buildSchedule(KernelContext &context, Schedule schedule) {
-  if (schedule == Schedule::Elementwise) {
-    buildElementwise(context);
-    return success();
-  }
-  SmallVector<linalg::GenericOp> reductions = getReductions(context.body);
-  std::optional<RowMap> rows = RowMap::ofBody(context.body);
-  if (!rows || !llvm::all_of(reductions, Accumulation::match))
-    return failure();
-  if (schedule == Schedule::Row) {
-    buildRows(context, *rows);
-    return success();
-  }
-
-  std::optional<Contraction> contraction =
-      Contraction::match(reductions.front());
-  if (!contraction || reductions.size() != 1 ||
-      rows->getColumnCount(context.result) != 1)
-    return failure();
-  ContractionTerms terms(context, *contraction, *rows);
-  if (schedule == Schedule::MatrixVector &&
-      chooseSchedule(reductions.front(), context.builder.getTarget()) !=
-          schedule)
-    return failure();
+static void buildSchedule(KernelContext &context, Schedule schedule) {
+  if (schedule == Schedule::Elementwise)
+    return buildElementwise(context);
+  RowMap rows = *RowMap::ofBody(context.body, schedule);
+  if (schedule == Schedule::Row)
+    return buildRows(context, rows);
+  Contraction contraction =
+      *Contraction::match(getReductions(context.body).back());
+  ContractionTerms terms(context, contraction, rows);
+  if (schedule == Schedule::Attention)
+    return buildAttention(terms, *Attention::ofBody(context.body));
   if (schedule == Schedule::MatrixVector)
-    buildMatrixVector(terms);
-  else if (context.builder.getTarget().tiling == Tiling::Cpu)
-    buildRegisterTiles(terms);
-  else
-    buildSharedTiles(terms);
-  return success();
-}
-
-static int64_t estimateWork(KernelContext &context) {
-  int64_t work = countElements(context.result);
-  for (linalg::GenericOp op : getReductions(context.body))
-    work += llvm::product_of(op.getStaticLoopRanges());
-  return work;
+    return buildMatrixVector(terms);
+  buildTiles(terms);
 }
 
 static LogicalResult lowerKernel(KernelOp kernel, const Target &target) {
-  if (failed(checkBody(kernel)))
+  if (failed(checkBody(kernel, target)))
     return failure();
   Location location = kernel.getLoc();
   OwningOpRef<ModuleOp> scratch = ModuleOp::create(location);
@@ -101,10 +81,7 @@ static LogicalResult lowerKernel(KernelOp kernel, const Target &target) {
                     builder.getUnitAttr());
 
   KernelContext context(kernel, function, target);
-  if (failed(buildSchedule(context, kernel.getSchedule())))
-    return emitError(location)
-           << "this body does not suit the "
-           << stringifySchedule(kernel.getSchedule()) << " schedule";
+  buildSchedule(context, kernel.getSchedule());
   context.buffers.finish();
   const Launch &launch = context.builder.getLaunch();
   if (launch.workgroups.back() > int64_t(target.maxWorkgroupCount))
@@ -127,7 +104,7 @@ static LogicalResult lowerKernel(KernelOp kernel, const Target &target) {
   (*module)->setAttr(sharedBytesAttrName,
                      builder.getI64IntegerAttr(launch.sharedBytes));
   (*module)->setAttr(workAttrName,
-                     builder.getI64IntegerAttr(estimateWork(context)));
+                     builder.getI64IntegerAttr(countWork(context.body)));
   (*module)->moveBefore(kernel);
   kernel.erase();
   return success();

@@ -7,8 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Schedules.h"
-
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "Team.h"
 
 using namespace mlir;
 using namespace snug;
@@ -46,36 +45,6 @@ struct Shape {
 
 } // namespace
 
-/// Leaves the sums of each team with its first member.
-static void joinTeam(ContractionTerms &terms, const Shape &shape,
-                     const IndexExpr &lane, const IndexExpr &member,
-                     Values &sums) {
-  KernelBuilder &builder = terms.kernel.builder;
-  int64_t invocations = shape.lanes * shape.team;
-  Value shared = builder.allocateShared(invocations * sums.size(), terms.type);
-  auto slot = [&](size_t sum, const IndexExpr &owner) {
-    return builder.emit(owner * shape.lanes + lane + sum * invocations);
-  };
-  auto load = [&](size_t sum, const IndexExpr &owner) -> Value {
-    return memref::LoadOp::create(builder, shared, slot(sum, owner));
-  };
-  for (auto [sum, value] : llvm::enumerate(sums))
-    memref::StoreOp::create(builder, value, shared, slot(sum, member));
-  builder.barrier();
-  for (int64_t half = shape.team / 2; half > 0; half /= 2) {
-    builder.when(builder.isLess(member, half), [&] {
-      for (size_t sum = 0; sum < sums.size(); ++sum) {
-        Value own = load(sum, member);
-        Value joined = terms.add(own, load(sum, member + half));
-        memref::StoreOp::create(builder, joined, shared, slot(sum, member));
-      }
-    });
-    builder.barrier();
-  }
-  for (auto [sum, value] : llvm::enumerate(sums))
-    value = load(sum, 0);
-}
-
 void snug::buildMatrixVector(ContractionTerms &terms) {
   KernelBuilder &builder = terms.kernel.builder;
   const Contraction &contraction = terms.contraction;
@@ -89,16 +58,14 @@ void snug::buildMatrixVector(ContractionTerms &terms) {
   auto buildWorkgroup = [&](const IndexExpr &workgroup,
                             const IndexExpr &invocation) {
     Index place = builder.bindEach(workgroup, grid);
-    Index role = shape.runsAlongSteps
-                     ? builder.bindEach(invocation, {shape.lanes, shape.team})
-                     : builder.bindEach(invocation, {shape.team, shape.lanes});
-    const IndexExpr &lane = role[!shape.runsAlongSteps];
-    const IndexExpr &member = role[shape.runsAlongSteps];
-    IndexExpr run = place[1] * shape.lanes + lane;
+    Team team(builder, invocation, shape.lanes, shape.team,
+              shape.runsAlongSteps ? Team::Neighbours::Members
+                                   : Team::Neighbours::Teams);
+    IndexExpr run = place[1] * shape.lanes + team.number;
     IndexExpr first = run.min(shape.outputRuns - 1) * shape.outputRun;
 
     auto addTurn = [&](const IndexExpr &turn, Values sums) {
-      IndexExpr own = turn * shape.team + member;
+      IndexExpr own = turn * shape.team + team.member;
       Value counts = builder.isLess(own, shape.stepRuns);
       for (int64_t k = 0; k < shape.stepRun; ++k) {
         IndexExpr step = own.min(shape.stepRuns - 1) * shape.stepRun + k;
@@ -117,10 +84,9 @@ void snug::buildMatrixVector(ContractionTerms &terms) {
         llvm::divideCeil(shape.stepRuns, shape.team), 4 / shape.stepRun,
         Values(vectors.size * shape.outputRun, builder.getZero(terms.type)),
         addTurn);
-    if (shape.team > 1)
-      joinTeam(terms, shape, lane, member, sums);
+    sums = team.join(terms.getAdditionName(), sums);
 
-    Value isFirstMember = builder.isLess(member, 1);
+    Value isFirstMember = builder.isLess(team.member, 1);
     builder.when(
         builder.both(isFirstMember, builder.isLess(run, shape.outputRuns)),
         [&] {

@@ -1,13 +1,12 @@
 //===- RowSchedule.cpp - Reductions by a team for each row ----------------===//
-// A team's members take turns along the row, four elements at a time, and join
-// their partial results in a tree through shared memory. Members past the end
-// of a row, and teams past the last row, repeat valid work and drop it, so
-// every invocation reaches every barrier.
+// A team's members take turns along the row, a wide load at a time, and join
+// their partial results. Members past the end of a row, and teams past the last
+// row, repeat valid work and drop it, so every invocation reaches every
+// barrier.
 //===----------------------------------------------------------------------===//
 
 #include "Schedules.h"
-
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "Team.h"
 
 using namespace mlir;
 using namespace snug;
@@ -30,13 +29,16 @@ static int64_t chooseTeamSize(int64_t rowCount, int64_t length,
 }
 
 namespace {
-struct Team {
+struct RowWork {
   KernelContext &kernel;
   const RowMap &rows;
-  int64_t size, workgroupSize;
-  IndexExpr invocation, member, row;
+  Team &team;
+  IndexExpr row;
 
-  static int64_t getWidth(int64_t length) { return length % 4 == 0 ? 4 : 1; }
+  int64_t getWidth(int64_t length) const {
+    int64_t run = getRunLength(kernel.builder.getTarget());
+    return length % run == 0 ? run : 1;
+  }
 
   /// Threads `state` through this member's runs of neighbours on [0, length).
   /// `visit` gets a run's start, and whether the run counts.
@@ -44,9 +46,9 @@ struct Team {
                     function_ref<Values(IndexExpr, Value, Values)> visit) {
     int64_t width = getWidth(length), runs = length / width;
     return kernel.builder.loop(
-        llvm::divideCeil(runs, size), 1, state,
+        llvm::divideCeil(runs, team.size), 1, state,
         [&](const IndexExpr &turn, const Values &carried) {
-          IndexExpr run = turn * size + member;
+          IndexExpr run = turn * team.size + team.member;
           return visit(run.min(runs - 1) * width,
                        kernel.builder.isLess(run, runs), carried);
         });
@@ -56,26 +58,6 @@ struct Team {
     Operation *clone = kernel.builder.clone(*accumulation.combiner);
     clone->setOperands({left, right});
     return clone->getResult(0);
-  }
-
-  Value joinMembers(const Accumulation &accumulation, Value partial) {
-    KernelBuilder &builder = kernel.builder;
-    Value shared = builder.allocateShared(workgroupSize, partial.getType());
-    auto load = [&](const IndexExpr &slot) -> Value {
-      return memref::LoadOp::create(builder, shared, builder.emit(slot));
-    };
-    memref::StoreOp::create(builder, partial, shared, builder.emit(invocation));
-    builder.barrier();
-    for (int64_t half = size / 2; half > 0; half /= 2) {
-      builder.when(builder.isLess(member, half), [&] {
-        Value own = load(invocation);
-        Value joined = combine(accumulation, own, load(invocation + half));
-        memref::StoreOp::create(builder, joined, shared,
-                                builder.emit(invocation));
-      });
-      builder.barrier();
-    }
-    return load(invocation - member);
   }
 
   void reduce(linalg::GenericOp op) {
@@ -102,8 +84,8 @@ struct Team {
     Value total = lanes.front();
     for (Value lane : llvm::drop_begin(lanes))
       total = combine(accumulation, total, lane);
-    if (size > 1)
-      total = joinMembers(accumulation, total);
+    total =
+        team.join(accumulation.combiner->getName().getStringRef(), {total})[0];
     kernel.reader.provide(op.getResult(0),
                           combine(accumulation, initial, total));
   }
@@ -134,22 +116,23 @@ void snug::buildRows(KernelContext &kernel, const RowMap &rows) {
   }
   int64_t rowCount = rows.getRowCount();
   int64_t teamSize = chooseTeamSize(rowCount, longest, target);
+  // Subgroup operations need a team to have its workgroup to itself.
+  bool fillsSubgroup = target.subgroupSize && teamSize >= target.subgroupSize;
   int64_t teams = std::clamp<int64_t>(
-      std::min<int64_t>(64, getMaxTeamSize(target)) / teamSize, 1, rowCount);
+      std::min<int64_t>(64, getMaxTeamSize(target)) / teamSize, 1,
+      fillsSubgroup ? 1 : rowCount);
 
   builder.launch(
       llvm::divideCeil(rowCount, teams), teams * teamSize,
       [&](const IndexExpr &workgroup, const IndexExpr &invocation) {
-        IndexExpr row = workgroup * teams + invocation.floorDiv(teamSize);
-        Team team{kernel,
-                  rows,
-                  teamSize,
-                  teams * teamSize,
-                  invocation,
-                  invocation.mod(teamSize),
-                  builder.bind(builder.emit(row.min(rowCount - 1)), rowCount)};
+        Team team(builder, invocation, teams, teamSize,
+                  Team::Neighbours::Members);
+        IndexExpr row = workgroup * teams + team.number;
+        RowWork work{
+            kernel, rows, team,
+            builder.bind(builder.emit(row.min(rowCount - 1)), rowCount)};
         for (linalg::GenericOp op : reductions)
-          team.reduce(op);
-        builder.when(builder.isLess(row, rowCount), [&] { team.storeRow(); });
+          work.reduce(op);
+        builder.when(builder.isLess(row, rowCount), [&] { work.storeRow(); });
       });
 }

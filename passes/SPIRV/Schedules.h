@@ -4,7 +4,7 @@
 #define SNUG_PASSES_SPIRV_SCHEDULES_H
 
 #include "ElementReader.h"
-#include "snug/Analysis/Reductions.h"
+#include "snug/Analysis/Attention.h"
 #include "snug/Analysis/RowMap.h"
 
 namespace snug {
@@ -51,6 +51,7 @@ public:
   /// Whether the side's first four steps, or else its first four positions, are
   /// neighbours in memory.
   bool areAdjacent(const Contraction::Side &side, bool inSteps) const;
+  llvm::StringRef getAdditionName() const;
   mlir::Value add(mlir::Value left, mlir::Value right);
   mlir::Value multiplyAdd(mlir::Value left, mlir::Value right, mlir::Value sum);
   /// Runs the fused consumers on a finished sum, and stores their result.
@@ -64,14 +65,53 @@ public:
   int64_t batchCount, stepCount;
 };
 
-/// The `cpu` tiling: a tile in each invocation's registers.
-void buildRegisterTiles(ContractionTerms &terms);
+/// A tile in each invocation's registers, `down` one side and `across` the
+/// other.
+struct RegisterTile {
+  const Contraction::Side &getDown(const ContractionTerms &terms) const {
+    return rowsGoDown ? terms.contraction.rows : terms.contraction.columns;
+  }
+  const Contraction::Side &getAcross(const ContractionTerms &terms) const {
+    return rowsGoDown ? terms.contraction.columns : terms.contraction.rows;
+  }
 
-/// The `gpu` tiling: a workgroup stages both operands in shared memory.
-void buildSharedTiles(ContractionTerms &terms);
+  bool rowsGoDown = true;
+  int64_t stepsPerTrip = 1;
+  int64_t down = 1, across = 1;
+  /// The tiles of a workgroup.
+  int64_t lanesDown = 1, lanesAcross = 1;
+  /// The invocations that share a tile; it divides the trips.
+  int64_t teamSize = 1;
+};
+
+/// A square for a workgroup, which stages both operands in shared memory.
+struct SharedTile {
+  int64_t getInvocationsAcross() const { return size / ownSize; }
+  int64_t getInvocations() const {
+    return getInvocationsAcross() * getInvocationsAcross();
+  }
+  /// Padded, so that invocations in different rows use different banks.
+  int64_t getPaddedDepth() const { return depth + 4; }
+  /// The `i`th position of the `owner`th invocation along a side. Its runs of
+  /// four are interleaved with the others', to keep their accesses adjacent.
+  IndexExpr getOwnPosition(const IndexExpr &owner, int64_t i) const {
+    return owner * 4 + i / 4 * (getInvocationsAcross() * 4) + i % 4;
+  }
+
+  /// The square's side, the steps staged at once, and one invocation's side.
+  int64_t size, depth, ownSize;
+};
+
+/// Chooses between these two, and their shapes, by estimated time.
+void buildTiles(ContractionTerms &terms);
+void buildRegisterTiles(ContractionTerms &terms, const RegisterTile &shape);
+void buildSharedTiles(ContractionTerms &terms, const SharedTile &shape);
 
 /// For a side of up to three elements: teams stream the other side once.
 void buildMatrixVector(ContractionTerms &terms);
+
+/// `terms` are those of the second contraction.
+void buildAttention(ContractionTerms &terms, const Attention &attention);
 
 } // namespace snug
 

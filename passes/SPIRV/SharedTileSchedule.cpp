@@ -14,33 +14,13 @@
 using namespace mlir;
 using namespace snug;
 
-/// Two for each multiprocessor of a large GPU. With fewer, a smaller tile wins.
-constexpr int64_t enoughWorkgroups = 256;
-
 namespace {
-struct TileShape {
-  /// The square's side, the stretch, and one invocation's side.
-  int64_t size, depth, ownSize;
-
-  int64_t getInvocationsAcross() const { return size / ownSize; }
-  int64_t getInvocations() const {
-    return getInvocationsAcross() * getInvocationsAcross();
-  }
-  /// Padded, so that invocations in different rows use different banks.
-  int64_t getPaddedDepth() const { return depth + 4; }
-  /// The `i`th position of the `owner`th invocation along a side. Its runs of
-  /// four are interleaved with the others', to keep their accesses adjacent.
-  IndexExpr getOwnPosition(const IndexExpr &owner, int64_t i) const {
-    return owner * 4 + i / 4 * (getInvocationsAcross() * 4) + i % 4;
-  }
-};
-
 /// One operand's tile, stored in the direction in which its memory runs, so
 /// that both the fetch and the staging move four elements at a time.
 class StagedSide {
 public:
   StagedSide(ContractionTerms &terms, const Contraction::Side &side,
-             const TileShape &shape, IndexExpr batch, IndexExpr start,
+             const SharedTile &shape, IndexExpr batch, IndexExpr start,
              const IndexExpr &invocation)
       : terms(terms), builder(terms.kernel.builder), side(side), shape(shape),
         batch(std::move(batch)), start(std::move(start)),
@@ -119,7 +99,7 @@ private:
   ContractionTerms &terms;
   KernelBuilder &builder;
   const Contraction::Side &side;
-  const TileShape &shape;
+  const SharedTile &shape;
   IndexExpr batch, start;
   bool runsAlongSteps;
   Value shared;
@@ -128,28 +108,7 @@ private:
 };
 } // namespace
 
-static SmallVector<int64_t> getGrid(const ContractionTerms &terms,
-                                    const TileShape &shape) {
-  return {terms.batchCount,
-          llvm::divideCeilSigned(terms.contraction.rows.size, shape.size),
-          llvm::divideCeilSigned(terms.contraction.columns.size, shape.size)};
-}
-
-/// Every shape fits the 16 KiB of shared memory that Vulkan promises, and the
-/// last its 128 invocations.
-static TileShape chooseShape(const ContractionTerms &terms) {
-  const Contraction &contraction = terms.contraction;
-  for (TileShape shape : {TileShape{128, 8, 8}, TileShape{64, 16, 4}})
-    if (shape.getInvocations() <=
-            terms.kernel.builder.getTarget().maxInvocations &&
-        shape.size <=
-            std::min(contraction.rows.size, contraction.columns.size) &&
-        llvm::product_of(getGrid(terms, shape)) >= enoughWorkgroups)
-      return shape;
-  return {32, 32, 4};
-}
-
-static void addProducts(ContractionTerms &terms, const TileShape &shape,
+static void addProducts(ContractionTerms &terms, const SharedTile &shape,
                         StagedSide &rows, StagedSide &columns,
                         const Index &owner, MutableArrayRef<Value> sums) {
   for (int64_t step = 0; step < std::min(shape.depth, terms.stepCount);
@@ -168,7 +127,7 @@ static void addProducts(ContractionTerms &terms, const TileShape &shape,
   }
 }
 
-static void storeSums(ContractionTerms &terms, const TileShape &shape,
+static void storeSums(ContractionTerms &terms, const SharedTile &shape,
                       const Index &place, const Index &owner,
                       ArrayRef<Value> sums) {
   KernelBuilder &builder = terms.kernel.builder;
@@ -192,10 +151,12 @@ static void storeSums(ContractionTerms &terms, const TileShape &shape,
   }
 }
 
-void snug::buildSharedTiles(ContractionTerms &terms) {
+void snug::buildSharedTiles(ContractionTerms &terms, const SharedTile &shape) {
   KernelBuilder &builder = terms.kernel.builder;
-  TileShape shape = chooseShape(terms);
-  SmallVector<int64_t> grid = getGrid(terms, shape);
+  SmallVector<int64_t> grid = {
+      terms.batchCount,
+      llvm::divideCeilSigned(terms.contraction.rows.size, shape.size),
+      llvm::divideCeilSigned(terms.contraction.columns.size, shape.size)};
   int64_t stretches = llvm::divideCeil(terms.stepCount, shape.depth);
   int64_t sumCount = shape.ownSize * shape.ownSize;
 

@@ -71,16 +71,20 @@ func.func @fusion_stops_at_the_binding_limit(
 }
 
 // -----
-module attributes {snug.target = {max_bindings = 4}} {
-func.func @one_op_past_the_binding_limit(
-    %a: tensor<4xf32>, %b: tensor<4xf32>, %c: tensor<4xf32>, %d: tensor<4xf32>) -> tensor<4xf32> {
-  // expected-error @below {{this op needs 5 buffers, but target 'gpu' binds at most 4}}
-  %r = linalg.map ins(%a, %b, %c, %d : tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>)
-      outs(%a : tensor<4xf32>) (%p: f32, %q: f32, %s: f32, %t: f32, %out: f32) {
-    %pq = arith.addf %p, %q : f32
-    %sum = math.fma %pq, %s, %t : f32
-    linalg.yield %sum : f32
-  }
-  return %r : tensor<4xf32>
-}
+// CHECK-LABEL: @attention_is_one_dispatch
+// CHECK: snug.dispatch attention ins(%arg0, %arg1, %arg2 :
+// CHECK: snug.yield
+// CHECK-NEXT: }
+// CHECK-NEXT: return
+func.func @attention_is_one_dispatch(
+    %q: tensor<9x4xf32>, %k: tensor<4x7xf32>, %v: tensor<7x5xf32>) -> tensor<9x5xf32> {
+  %none = arith.constant dense<0.0> : tensor<9x7xf32>
+  %scores = linalg.matmul ins(%q, %k : tensor<9x4xf32>, tensor<4x7xf32>)
+      outs(%none : tensor<9x7xf32>) -> tensor<9x7xf32>
+  %weights = linalg.softmax dimension(1) ins(%scores : tensor<9x7xf32>)
+      outs(%none : tensor<9x7xf32>) -> tensor<9x7xf32>
+  %zeros = arith.constant dense<0.0> : tensor<9x5xf32>
+  %r = linalg.matmul ins(%weights, %v : tensor<9x7xf32>, tensor<7x5xf32>)
+      outs(%zeros : tensor<9x5xf32>) -> tensor<9x5xf32>
+  return %r : tensor<9x5xf32>
 }

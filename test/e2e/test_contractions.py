@@ -51,6 +51,15 @@ def test_outputs_that_take_the_larger_gpu_tiles(tmp_path, m, n):
     assert_close(Compiled(tmp_path, text).run(inputs)[0], left @ right)
 
 
+def test_a_team_splits_the_sums_of_an_output_too_small_for_the_device(tmp_path):
+    left, right = normal(18, 515), normal(515, 40)
+    text, inputs = contraction("matmul", left, right, (18, 40))
+    program = Compiled(tmp_path, text)
+    [kernel] = read_kernels(program.path)
+    assert "LocalSize 256" in kernel
+    assert_close(program.run(inputs)[0], left @ right)
+
+
 @pytest.mark.parametrize("target", TILINGS)
 def test_batch_matmul(tmp_path, target):
     left, right = normal(3, 19, 12), normal(3, 12, 37)
@@ -92,6 +101,12 @@ def window(stride, dilation=1):
         ("conv_2d_nhwc_hwcf", (1, 12, 10, 6), (2, 3, 6, 12), (1, 10, 6, 12), window(1, 2)),
         ("conv_2d_nhwc_fhwc", (1, 7, 7, 8), (9, 3, 3, 8), (1, 5, 5, 9), window(1)),
         ("depthwise_conv_2d_nchw_chw", (1, 6, 9, 9), (6, 3, 3), (1, 6, 7, 7), window(1)),
+        ("depthwise_conv_2d_nhwc_hwc", (1, 13, 13, 8), (5, 5, 8), (1, 5, 5, 8), window(2)),
+        ("conv_2d_ngchw_gfchw", (1, 3, 4, 8, 8), (3, 5, 4, 3, 3), (1, 3, 5, 6, 6), window(1)),
+        ("conv_2d_nchw_fchw", (1, 16, 9, 14), (3, 16, 3, 3), (1, 3, 7, 12), window(1)),
+        ("conv_2d_nhwc_hwcf", (1, 9, 14, 16), (3, 3, 16, 2), (1, 7, 12, 2), window(1)),
+        ("conv_1d_ncw_fcw", (2, 6, 41), (10, 6, 10), (2, 10, 32), ""),
+        ("conv_3d_ncdhw_fcdhw", (1, 3, 5, 6, 7), (8, 3, 2, 3, 3), (1, 8, 4, 4, 5), ""),
     ],
 )
 def test_convolution(tmp_path, target, op, image, weights, shape, attributes):

@@ -68,6 +68,12 @@ inline bool isTiled(Schedule schedule) {
          schedule == Schedule::MatrixVector;
 }
 
+/// Whether a kernel of this schedule can compute what `body` yields.
+bool suitsSchedule(mlir::Block &body, Schedule schedule, const Target &target);
+
+/// The terms of the body's reductions, and the elements that it yields.
+int64_t countWork(mlir::Block &body);
+
 /// The most invocations that share one row; a power of two.
 int64_t getMaxTeamSize(const Target &target);
 

@@ -8,6 +8,7 @@
 #define SNUG_ANALYSIS_ROWMAP_H
 
 #include "snug/Analysis/ElementIndex.h"
+#include "snug/Dialect/Snug.h"
 
 namespace snug {
 
@@ -15,9 +16,9 @@ class RowMap {
 public:
   explicit RowMap(mlir::linalg::GenericOp reduction);
 
-  /// Follows the first reduction of a formed body to all that depends on it.
-  /// None if there is no reduction, or something mixes rows.
-  static std::optional<RowMap> ofBody(mlir::Block &body);
+  /// Follows the first reduction of a formed body, or the last of an attention,
+  /// to all that depends on it. None if there is none, or something mixes rows.
+  static std::optional<RowMap> ofBody(mlir::Block &body, Schedule schedule);
 
   /// Adds the result of `op`, which uses a value in the map, unless one of its
   /// elements depends on several rows.

@@ -1,0 +1,102 @@
+"""Attention as exporters write it runs as one kernel, and never stores its scores."""
+
+import pytest
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+
+from programs import TILINGS, read_kernels, target_file
+from torch_programs import Exported
+
+
+def operands(heads, queries, keys, size, value_size=None):
+    torch.manual_seed(0)
+    shapes = [(queries, size), (keys, size), (keys, value_size or size)]
+    return [torch.randn(1, heads, *shape) for shape in shapes]
+
+
+def eager(q, k, v, bias=0.0):
+    return (q @ k.transpose(-1, -2) * 0.3 + bias).softmax(-1) @ v
+
+
+def count_attentions(program):
+    return sum('"attention' in kernel for kernel in read_kernels(program.path))
+
+
+@pytest.mark.parametrize(
+    "sizes", [(3, 19, 19, 14), (2, 1, 77, 16), (1, 40, 6, 8, 260), (2, 5, 130, 3, 1)]
+)
+def test_sizes_that_nothing_divides(tmp_path, sizes):
+    exported = Exported(eager, *operands(*sizes))
+    for target in TILINGS:
+        program = exported.check(tmp_path, target)
+        assert (count_attentions(program), program.entry["dispatches"]) == (1, 1)
+
+
+def test_rows_that_are_masked_in_part_or_whole(tmp_path):
+    """PyTorch's softmax gives NaN for a row of -inf, and its fused attention 0."""
+    q, k, v = operands(2, 9, 40, 8)
+    keeps = torch.rand(9, 40) > 0.5
+    keeps[2], keeps[3, :-1] = False, False
+
+    def both(q, k, v, keeps):
+        bias = torch.where(keeps, 0.0, -torch.inf)
+        return eager(q * 50, k, v, bias), scaled_dot_product_attention(q, k, v, keeps)
+
+    exported = Exported(both, q, k, v, keeps)
+    assert torch.tensor(exported.expected[0][0, :, 2]).isnan().all()
+    for target in [*TILINGS, "minimal"]:
+        assert count_attentions(exported.check(tmp_path, target)) == 2
+
+
+def test_causal_attention_on_shared_keys_in_f16(tmp_path):
+    q, k, v = (tensor.half() for tensor in operands(4, 12, 12, 16))
+
+    def causal(q, k, v):
+        return scaled_dot_product_attention(q, k[:, :2], v[:, :2], is_causal=True, enable_gqa=True)
+
+    program = Exported(causal, q, k, v).check(tmp_path, "gpu", tolerance=2e-3)
+    assert (count_attentions(program), program.entry["dispatches"]) == (1, 1)
+
+
+def test_tosa_multiplies_by_the_reciprocal(tmp_path):
+    exported = Exported(eager, *operands(2, 10, 12, 8), output_type="tosa")
+    assert count_attentions(exported.check(tmp_path, "cpu")) == 1
+
+
+def test_a_padding_mask_is_not_stored_either(tmp_path):
+    def masked(q, k, v, keeps):
+        order = torch.arange(q.shape[2])
+        bias = torch.where((order[None] <= order[:, None]) & keeps, 0.0, -1e30)
+        return eager(eager(q, k, v, bias), k, v, bias)
+
+    arenas = []
+    for length in (64, 256):
+        exported = Exported(masked, *operands(1, length, length, 4), torch.arange(length) < 50)
+        arenas.append(exported.check(tmp_path, "cpu").report["arena_bytes"])
+    assert arenas[1] <= 4 * arenas[0]
+
+
+def test_what_only_looks_like_attention(tmp_path):
+    def lookalikes(q, k, v):
+        weights = (q @ k.transpose(-1, -2)).softmax(-1)
+        along_queries = (k @ q.transpose(-1, -2)).softmax(-2) @ v
+        powers = (v @ q.transpose(-1, -2)).sub(1).exp()
+        return weights @ v, weights, along_queries, powers / powers.sum(-1, keepdim=True) @ k
+
+    program = Exported(lookalikes, *operands(2, 12, 12, 8)).check(tmp_path, "gpu")
+    assert count_attentions(program) == 0
+
+
+def test_norms_and_softmax_use_subgroups_where_the_target_has_them(tmp_path):
+    def rows(x):
+        rms = x * torch.rsqrt(x.square().mean(-1, keepdim=True) + 1e-6)
+        return x.softmax(-1), torch.nn.functional.layer_norm(x, [300]), rms, (-x).amax(-1)
+
+    x = torch.randn(5, 300, generator=torch.Generator().manual_seed(0))
+    x[1, 77] = torch.nan
+    exported = Exported(rows, x)
+    for size in (0, 8):
+        program = exported.check(tmp_path, target_file(tmp_path, subgroup_size=size))
+        kernels = read_kernels(program.path)
+        assert len(kernels) == 4
+        assert all(("OpGroupNonUniform" in kernel) == bool(size) for kernel in kernels)
