@@ -147,17 +147,21 @@ void snug::eraseUnusedSymbols(ModuleOp module) {
       op.erase();
 }
 
+void snug::inlineBody(Operation *op, ValueRange arguments) {
+  IRRewriter rewriter(op);
+  Block &body = op->getRegion(0).front();
+  Operation *yield = body.getTerminator();
+  rewriter.inlineBlockBefore(&body, op, arguments);
+  rewriter.replaceOp(op, yield->getOperands());
+  rewriter.eraseOp(yield);
+}
+
 void snug::inlineScratchScopes(Operation *root) {
   root->walk([](TempOp scope) {
-    IRRewriter rewriter(scope);
-    Block &body = scope.getBody().front();
-    Operation *yield = body.getTerminator();
-    SmallVector<Value> scratch =
-        llvm::map_to_vector(body.getArguments(), [&](Value argument) {
-          return createEmptyLike(rewriter, argument);
-        });
-    rewriter.inlineBlockBefore(&body, scope, scratch);
-    rewriter.replaceOp(scope, yield->getOperands());
-    rewriter.eraseOp(yield);
+    OpBuilder builder(scope);
+    inlineBody(scope, llvm::map_to_vector(
+                          scope.getBody().getArguments(), [&](Value argument) {
+                            return createEmptyLike(builder, argument);
+                          }));
   });
 }

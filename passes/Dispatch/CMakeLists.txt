@@ -1,4 +1,5 @@
 target_sources(SnugCompiler PRIVATE
+  Bindings.cpp
   ChooseLayouts.cpp
   Concatenations.cpp
   FormDispatches.cpp
@@ -6,4 +7,5 @@ target_sources(SnugCompiler PRIVATE
   GroupReductions.cpp
   ReuseInPlace.cpp
   Schedule.cpp
-  SplitDispatches.cpp)
+  SplitDispatches.cpp
+  SplitReductions.cpp)

@@ -1,21 +1,16 @@
 //===- SplitDispatches.cpp - Keep dispatches within the limits ------------===//
-// A reduction that is too long becomes a chain of reductions over consecutive
-// ranges, each starting from the last one's results. The order of the terms is
-// kept, so this holds for any body. The dispatch is dissolved for it, and the
-// pieces are fused anew. Their partial results are the scratch of a
-// `snug.temp`.
+// The limits are the length of an invocation's loops, the number of bindings,
+// and the size of each. The partial results of a split reduction are the
+// scratch of a `snug.temp`.
 //===----------------------------------------------------------------------===//
 
-#include "Fusion.h"
+#include "Bindings.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/Bodies.h"
-#include "snug/Analysis/Reductions.h"
 #include "snug/Analysis/Slices.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Passes/Tiles.h"
 
 namespace snug {
 #define GEN_PASS_DEF_SPLITDISPATCHESPASS
@@ -25,50 +20,15 @@ namespace snug {
 using namespace mlir;
 using namespace snug;
 
-/// Marks the parts before the last, while they are fused anew.
-constexpr llvm::StringLiteral partialAttrName = "snug.partial";
-
-/// How many times too long the reduction is for one dispatch, rounded up.
-static int64_t getExcess(linalg::GenericOp op, const Target &target) {
-  LoopNest nest(getUsedResult(op));
-  return llvm::divideCeil(
-      nest.countIterations(nest.serial),
-      getMaxReductionLength(chooseSchedule(op, target), target));
-}
-
-static void splitReduction(linalg::GenericOp op, const Target &target) {
-  int64_t excess = getExcess(op, target);
-  if (excess <= 1)
-    return;
-  LoopNest nest(getUsedResult(op));
-  unsigned loop = nest.serial.front();
-  int64_t extent = nest.extents[loop];
-  int64_t step = llvm::divideCeil(extent, excess);
-  SmallVector<int64_t> sizes(extent / step, step);
-  if (extent % step != 0)
-    sizes.push_back(extent % step);
-
-  SmallVector<linalg::GenericOp> parts = splitLoop(op, loop, sizes);
-  op.erase();
-  for (linalg::GenericOp part : llvm::drop_end(parts))
-    part->setAttr(partialAttrName, UnitAttr::get(part.getContext()));
-  for (linalg::GenericOp part : parts)
-    splitReduction(part, target);
-}
-
-static bool isPartial(Value value) {
-  auto dispatch = value.getDefiningOp<DispatchOp>();
-  if (!dispatch || dispatch.getBody().empty())
-    return false;
-  Operation *last = dispatch.getYieldedValues().front().getDefiningOp();
-  return last && last->hasAttr(partialAttrName);
-}
+/// How often a reduction whose parts still pass the limit is split again.
+constexpr unsigned maxSplitDepth = 3;
+constexpr uint64_t maxReductionParts = 1024;
 
 /// Puts `last` in a scope whose scratch holds the partial results before it.
-static void createScope(DispatchOp last) {
+static void createScope(DispatchOp last, const DenseSet<Value> &partials) {
   Value result = last.getResult(0);
   Slice chain(result, [&](Value value) {
-    return value != result && !isPartial(value);
+    return value != result && !partials.contains(value);
   });
   if (chain.ops.size() == 1 ||
       !llvm::all_of(llvm::drop_end(chain.ops),
@@ -87,70 +47,88 @@ static void createScope(DispatchOp last) {
   YieldOp::create(builder, last.getLoc(), result);
 }
 
-static void createScopes(Block &block) {
-  for (auto dispatch : llvm::to_vector(block.getOps<DispatchOp>()))
-    if (dispatch.getNumResults() == 1 && !isPartial(dispatch.getResult(0)))
-      createScope(dispatch);
-  block.walk([](linalg::GenericOp op) { op->removeAttr(partialAttrName); });
-  eraseDeadOps(block);
+static uint64_t getBytes(Value tensor) {
+  return getSizeBytes(cast<ShapedType>(tensor.getType()))
+      .value_or(~uint64_t(0));
 }
 
-static void dissolve(DispatchOp dispatch) {
-  IRRewriter rewriter(dispatch);
-  Block &body = dispatch.getBody().front();
-  Operation *yield = body.getTerminator();
-  rewriter.inlineBlockBefore(&body, dispatch, dispatch.getInputs());
-  rewriter.replaceOp(dispatch, yield->getOperands());
-  rewriter.eraseOp(yield);
+static LogicalResult refuseSize(DispatchOp dispatch, Value operand,
+                                const Target &target) {
+  InFlightDiagnostic diagnostic = emitError(dispatch.getLoc());
+  diagnostic << "this op cannot be cut to use less of ";
+  if (auto load = operand.getDefiningOp<LoadOp>())
+    diagnostic << load.getSymbolAttr() << " of type ";
+  return diagnostic << operand.getType() << ", which takes "
+                    << getBytes(operand) << " bytes, but target '"
+                    << target.name << "' binds at most "
+                    << target.maxBindingBytes;
 }
 
-static LogicalResult checkBindingSizes(Block &block, const Target &target) {
-  DenseSet<std::pair<Location, Type>> reported;
-  for (Operation &op : block) {
-    if (!isa<DispatchOp, tensor::InsertSliceOp, StoreOp>(op))
-      continue;
-    for (Value operand : op.getOperands()) {
-      auto type = cast<ShapedType>(operand.getType());
-      uint64_t sizeBytes = getSizeBytes(type).value_or(~uint64_t(0));
-      if (sizeBytes <= target.maxBindingBytes ||
-          !reported.insert({operand.getLoc(), type}).second)
-        continue;
-      InFlightDiagnostic diagnostic = emitError(operand.getLoc());
-      if (auto load = operand.getDefiningOp<LoadOp>())
-        diagnostic << load.getSymbolAttr() << " of type ";
-      diagnostic << type << " takes " << sizeBytes << " bytes, but target '"
-                 << target.name << "' binds at most " << target.maxBindingBytes;
-    }
+static LogicalResult fitBindings(DispatchOp dispatch, const Target &target,
+                                 unsigned depth) {
+  packInputs(dispatch, target);
+  if (dispatch.getNumOperands() > target.maxBindings)
+    return emitError(dispatch.getLoc())
+           << "this op needs " << dispatch.getNumOperands()
+           << " buffers of different types, but target '" << target.name
+           << "' binds at most " << target.maxBindings;
+  Value operand = findOversizedOperand(dispatch, target);
+  if (!operand || succeeded(tileToFitBindings(dispatch, target)))
+    return success();
+  uint64_t count =
+      std::min(llvm::divideCeil(getBytes(operand), target.maxBindingBytes / 2),
+               maxReductionParts);
+  SmallVector<ReductionPart> parts;
+  if (depth < maxSplitDepth)
+    parts = splitReductions(dispatch, int64_t(count), target);
+  if (parts.empty())
+    return refuseSize(dispatch, operand, target);
+  return success(llvm::all_of(llvm::reverse(parts), [&](ReductionPart part) {
+    return succeeded(fitBindings(part.dispatch, target, depth + 1));
+  }));
+}
+
+static LogicalResult splitDispatch(DispatchOp dispatch, const Target &target) {
+  SmallVector<ReductionPart> parts = splitReductions(dispatch, 1, target);
+  if (parts.empty())
+    return fitBindings(dispatch, target, 0);
+  DenseSet<Value> partials;
+  for (auto [part, isPartial] : parts)
+    if (isPartial)
+      partials.insert(part.getResult(0));
+  // Tiles and packed inputs are ops that a scope does not hold.
+  bool fits = llvm::all_of(parts, [&](ReductionPart part) {
+    return part.dispatch.getNumOperands() <= target.maxBindings &&
+           !findOversizedOperand(part.dispatch, target);
+  });
+  for (auto [part, isPartial] : llvm::reverse(parts)) {
+    if (fits && !isPartial)
+      createScope(part, partials);
+    else if (!fits && failed(fitBindings(part, target, 0)))
+      return failure();
   }
-  return success(reported.empty());
+  return success();
 }
 
 static LogicalResult splitBlock(Block &block, const Target &target) {
-  bool hasSplit = false;
-  for (auto dispatch : llvm::to_vector(block.getOps<DispatchOp>())) {
-    if (dispatch.getBody().empty() || !dispatch.hasPureTensorSemantics())
-      continue;
-    auto reductions = getReductions(dispatch.getBody().front());
-    if (llvm::all_of(reductions, [&](linalg::GenericOp op) {
-          return getExcess(op, target) <= 1;
-        }))
-      continue;
-    dissolve(dispatch);
-    for (linalg::GenericOp op : reductions)
-      splitReduction(op, target);
-    hasSplit = true;
-  }
-  if ((hasSplit && failed(formDispatches(block, target))) ||
-      failed(checkBindingSizes(block, target)))
-    return failure();
-  if (hasSplit)
-    createScopes(block);
+  // From the last, whose concatenations give the earlier ones their strides.
+  SmallVector<DispatchOp> dispatches =
+      llvm::filter_to_vector(block.getOps<DispatchOp>(), isTileable);
+  for (DispatchOp dispatch : llvm::reverse(dispatches))
+    if (failed(splitDispatch(dispatch, target)))
+      return failure();
+  eraseDeadOps(block);
   return success();
 }
 
 namespace {
 struct SplitDispatchesPass
     : snug::impl::SplitDispatchesPassBase<SplitDispatchesPass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    SplitDispatchesPassBase::getDependentDialects(registry);
+    registerTilingDependencies(registry);
+  }
+
   void runOnOperation() override {
     Target target = getTarget(getOperation());
     SmallVector<Block *> bodies = getBodies(getOperation());

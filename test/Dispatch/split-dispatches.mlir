@@ -24,9 +24,42 @@ func.func @past_the_limit(%x: tensor<16385xf32>, %start: tensor<f32>) -> tensor<
 
 // -----
 module attributes {snug.target = {max_binding_bytes = 1024}} {
-// expected-error @below {{takes 1028 bytes, but target 'gpu' binds at most 1024}}
-func.func @past_the_binding(%x: tensor<257xf32>) -> tensor<256xf32> {
-  %part = tensor.extract_slice %x[1] [256] [1] : tensor<257xf32> to tensor<256xf32>
-  return %part : tensor<256xf32>
+// CHECK-LABEL: @past_the_binding
+// CHECK: tensor.extract_slice %arg0[0, 0] [2, 64]
+// CHECK: snug.dispatch elementwise
+// CHECK: tensor.extract_slice %arg0[2, 0] [2, 64]
+// CHECK: snug.dispatch elementwise
+// CHECK: tensor.extract_slice %arg0[4, 0] [1, 64]
+// CHECK: snug.dispatch elementwise
+func.func @past_the_binding(%x: tensor<5x64xf32>) -> tensor<5x64xf32> {
+  %r = math.exp %x : tensor<5x64xf32>
+  return %r : tensor<5x64xf32>
+}
+}
+
+// -----
+module attributes {snug.target = {max_binding_bytes = 1024}} {
+func.func @gather_past_the_binding(%x: tensor<257xf32>, %i: index) -> tensor<f32> {
+  %element = tensor.extract %x[%i] : tensor<257xf32>
+  // expected-error @below {{takes 1028 bytes, but target 'gpu' binds at most 1024}}
+  %r = tensor.from_elements %element : tensor<f32>
+  return %r : tensor<f32>
+}
+}
+
+// -----
+module attributes {snug.target = {max_bindings = 4}} {
+// CHECK-LABEL: @more_operands_than_bindings
+// CHECK: %[[PACKED:.+]] = tensor.insert_slice %arg1 into %{{.+}}[4] [4] [1]
+// CHECK: snug.dispatch elementwise ins(%arg2, %arg3, %[[PACKED]] :
+func.func @more_operands_than_bindings(
+    %a: tensor<4xf32>, %b: tensor<4xf32>, %c: tensor<4xf32>, %d: tensor<4xf32>) -> tensor<4xf32> {
+  %r = linalg.map ins(%a, %b, %c, %d : tensor<4xf32>, tensor<4xf32>, tensor<4xf32>, tensor<4xf32>)
+      outs(%a : tensor<4xf32>) (%p: f32, %q: f32, %s: f32, %t: f32, %out: f32) {
+    %pq = arith.addf %p, %q : f32
+    %sum = math.fma %pq, %s, %t : f32
+    linalg.yield %sum : f32
+  }
+  return %r : tensor<4xf32>
 }
 }

@@ -40,11 +40,13 @@ def dims_of(rank):
 class RandomGraph:
     """Every op keeps its values near [-1, 1], so that one tolerance fits all results."""
 
-    def __init__(self, seed, op_count):
+    def __init__(self, seed, op_count, *, has_small_results=False):
         self.start(seed)
         self.add_ops(op_count)
         extra = self.random.sample(self.values, 2)
         results = [value for value in self.values if value in self.unread] + extra
+        if has_small_results:
+            results = [self.reduce(value, [0]) or value for value in results]
         self.text = function(
             self.inputs, "\n".join(self.lines), *((v.name, v.type) for v in results)
         )

@@ -101,8 +101,12 @@ def test_resource_that_is_missing_or_short(tmp_path, resources, cause):
     )
 
 
-def test_tensor_past_the_binding_limit(tmp_path):
-    lines = refuse(tmp_path, GOOD.replace("6x40", "8192x8192"))
+def test_gather_from_an_input_past_the_binding_limit(tmp_path):
+    body = "%r = tensor.extract %x[%i, %i] : tensor<8192x8192xf32>"
+    lines = refuse(
+        tmp_path,
+        f"func.func @main(%x: tensor<8192x8192xf32>, %i: index) -> f32 {{ {body} return %r : f32 }}",
+    )
     assert "268435456 bytes, but target 'gpu' binds at most 134217728" in lines[0]
 
 

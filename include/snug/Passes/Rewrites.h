@@ -46,6 +46,9 @@ splitLoop(mlir::linalg::GenericOp op, unsigned loop,
 /// Erases the constants and states that nothing loads or stores.
 void eraseUnusedSymbols(mlir::ModuleOp module);
 
+/// Replaces `op` by its only block, on `arguments`.
+void inlineBody(mlir::Operation *op, mlir::ValueRange arguments);
+
 /// Replaces each `snug.temp` by its body, on empty tensors. Scratch then lives
 /// from its first use to its last, as any buffer does.
 void inlineScratchScopes(mlir::Operation *root);

@@ -1,0 +1,90 @@
+//===- SplitReductions.cpp - A long reduction as a chain of short ones ----===//
+// Each part runs a range of the terms, and starts from the last one's results.
+// The order of the terms is kept, so this holds for any body. The parts are
+// fused anew inside the old body, which then takes the dispatch's place.
+//===----------------------------------------------------------------------===//
+
+#include "Fusion.h"
+
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "snug/Analysis/Reductions.h"
+#include "snug/Passes/Rewrites.h"
+#include "snug/Passes/Tiles.h"
+
+using namespace mlir;
+using namespace snug;
+
+/// Marks the parts before the last, while they are fused anew.
+constexpr llvm::StringLiteral partialAttrName = "snug.partial";
+
+static int64_t countParts(linalg::GenericOp op, int64_t wanted,
+                          const Target &target) {
+  LoopNest nest(getUsedResult(op));
+  int64_t length = nest.countIterations(nest.serial);
+  if (length < 2)
+    return 1;
+  return std::max(wanted, llvm::divideCeilSigned(
+                              length, getMaxReductionLength(
+                                          chooseSchedule(op, target), target)));
+}
+
+static void split(linalg::GenericOp op, int64_t wanted, const Target &target) {
+  int64_t count = countParts(op, wanted, target);
+  if (count <= 1)
+    return;
+  LoopNest nest(getUsedResult(op));
+  unsigned loop = nest.serial.front();
+  int64_t extent = nest.extents[loop];
+  int64_t step = llvm::divideCeilSigned(extent, count);
+  SmallVector<int64_t> sizes(extent / step, step);
+  if (extent % step != 0)
+    sizes.push_back(extent % step);
+
+  SmallVector<linalg::GenericOp> parts = splitLoop(op, loop, sizes);
+  op.erase();
+  for (linalg::GenericOp part : llvm::drop_end(parts))
+    part->setAttr(partialAttrName, UnitAttr::get(part.getContext()));
+  for (linalg::GenericOp part : parts)
+    split(part, 1, target);
+}
+
+/// Fusion treats work on constants alone as free, so it has to see them.
+static void loadConstantsInside(DispatchOp dispatch) {
+  Block &body = dispatch.getBody().front();
+  auto builder = OpBuilder::atBlockBegin(&body);
+  for (auto [input, argument] :
+       llvm::zip_equal(dispatch.getInputs(), body.getArguments())) {
+    Operation *load = getSliced(input).getDefiningOp();
+    if (!isConstantLoad(load))
+      continue;
+    IRMapping copies;
+    builder.clone(*load, copies);
+    if (!copies.contains(input))
+      builder.clone(*input.getDefiningOp(), copies);
+    argument.replaceAllUsesWith(copies.lookup(input));
+  }
+}
+
+SmallVector<ReductionPart> snug::splitReductions(DispatchOp dispatch,
+                                                 int64_t minParts,
+                                                 const Target &target) {
+  Block &body = dispatch.getBody().front();
+  SmallVector<linalg::GenericOp> reductions = getReductions(body);
+  if (llvm::all_of(reductions, [&](linalg::GenericOp op) {
+        return countParts(op, minParts, target) <= 1;
+      }))
+    return {};
+  for (linalg::GenericOp op : reductions)
+    split(op, minParts, target);
+  loadConstantsInside(dispatch);
+  formDispatches(body, target);
+
+  SmallVector<ReductionPart> parts;
+  for (auto part : body.getOps<DispatchOp>()) {
+    Operation *last = part.getYieldedValues().front().getDefiningOp();
+    parts.push_back({part, last && last->hasAttr(partialAttrName)});
+  }
+  body.walk([](linalg::GenericOp op) { op->removeAttr(partialAttrName); });
+  inlineBody(dispatch, dispatch.getInputs());
+  return parts;
+}
