@@ -92,9 +92,10 @@ typedef struct {
   uint32_t state_count;
   uint32_t needs_int64;    /* Vulkan's shaderInt64. */
   uint32_t needs_float64;  /* Vulkan's shaderFloat64. */
-  uint64_t constant_bytes; /* Without those left to another program. */
+  uint64_t constant_bytes; /* Neither streamed nor left to another program. */
   uint64_t state_bytes;    /* Of each instance. */
   uint64_t arena_bytes;
+  uint64_t streamed_bytes; /* Of constants that calls read from the file. */
 } snug_file_info;
 
 /* Pointers in these two last as long as the file. */
@@ -104,6 +105,7 @@ typedef struct {
   uint32_t input_count;
   uint32_t result_count;
   uint64_t exposed_count;
+  uint64_t timing_count; /* One for each dispatch and upload. */
 } snug_entry_info;
 
 typedef struct {
@@ -118,7 +120,8 @@ typedef struct {
 
 /* Checks all but the constants, which loading checks. */
 SNUG_API snug_status snug_file_open(const char *path, snug_file **out_file);
-/* Borrows `bytes`, at any alignment, until the file is destroyed. */
+/* Borrows `bytes`, at any alignment, until the file is destroyed. If it has
+ * streamed_bytes, they must also outlive its programs and their instances. */
 SNUG_API snug_status snug_file_open_memory(const void *bytes, size_t size_bytes,
                                            snug_file **out_file);
 SNUG_API void snug_file_destroy(snug_file *file);
@@ -207,7 +210,9 @@ typedef struct {
 } snug_load_options;
 
 /* Constants that another program already holds on the device are shared. The
- * file may be destroyed afterwards, and its bytes freed or deleted. */
+ * file may be destroyed afterwards, and its bytes freed or deleted. But a file
+ * with streamed_bytes is read by every call: in memory it must stay, and on
+ * disk it may be deleted or replaced, but not written to. */
 SNUG_API snug_status snug_program_load(snug_device *device,
                                        const snug_file *file,
                                        const snug_load_options *options,
@@ -227,6 +232,8 @@ typedef struct {
   snug_arena *arena; /* By default the instance has its own. */
   /* Overwrite dead arena bytes after each dispatch, to test a memory plan. */
   uint64_t poison;
+  /* Time each dispatch and upload. Dispatches then run one at a time. */
+  uint64_t profile;
 } snug_instance_options;
 
 /* Where a tensor lies. */
@@ -237,6 +244,20 @@ typedef struct {
   uint64_t size_bytes;
   void *mapped; /* Its first byte, coherent; NULL unless memory is unified. */
 } snug_view;
+
+/* A dispatch or an upload in the latest call of its entry point. The strings
+ * last as long as the instance. */
+typedef struct {
+  size_t struct_size;
+  const char *name;     /* Of the kernel, or of the uploaded constant. */
+  const char *location; /* In the source. */
+  uint32_t step;        /* As in the compiler's report. */
+  uint32_t is_upload;
+  uint64_t work;        /* Of one run: multiply-adds plus result elements. */
+  uint64_t size_bytes;  /* Of one run: what it binds, or uploads. */
+  uint64_t run_count;   /* Loops and branches make it any number. */
+  uint64_t nanoseconds; /* Of all runs: on the device, or else on the host. */
+} snug_timing;
 
 SNUG_API snug_status snug_instance_create(const snug_program *program,
                                           const snug_instance_options *options,
@@ -265,6 +286,11 @@ SNUG_API snug_status snug_instance_read(snug_instance *instance,
 SNUG_API snug_status snug_instance_get_view(snug_instance *instance,
                                             snug_tensor tensor,
                                             snug_view *out_view);
+
+/* Needs the option `profile`; `index` is below the entry's timing_count. */
+SNUG_API snug_status snug_instance_get_timing(snug_instance *instance,
+                                              uint32_t entry, uint64_t index,
+                                              snug_timing *out_timing);
 
 /* Gives the state `name`, or all state if it is NULL, its initial value. After
  * a call fails on the device, state must be reset, loaded or written. */

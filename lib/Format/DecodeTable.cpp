@@ -53,15 +53,23 @@ Result<Block> decodeBlock(const fb::Block &table) {
   if (table.kind() > fb::BlockKind::MAX)
     return refuseAsUnsupported("block kind " +
                                std::to_string(static_cast<int>(table.kind())));
-  return Block{static_cast<BlockKind>(table.kind()), table.size_bytes()};
+  return Block{static_cast<BlockKind>(table.kind()), table.size_bytes(),
+               table.segment_bytes()};
+}
+
+StoredBytes decodeStored(const auto &table) {
+  return {table.file_offset_bytes(),
+          table.size_bytes(),
+          {table.hash()->low(), table.hash()->high()}};
 }
 
 Result<Constant> decodeConstant(const fb::Constant &table) {
-  StoredBytes stored{table.file_offset_bytes(),
-                     table.size_bytes(),
-                     {table.hash()->low(), table.hash()->high()}};
-  return Constant{table.name()->str(), stored, table.block(),
+  return Constant{table.name()->str(), decodeStored(table), table.block(),
                   table.offset_bytes(), table.is_external()};
+}
+
+Result<StreamedConstant> decodeStreamed(const fb::StreamedConstant &table) {
+  return StreamedConstant{table.name()->str(), decodeStored(table)};
 }
 
 Result<Kernel> decodeKernel(const fb::Kernel &table) {
@@ -85,6 +93,16 @@ Dispatch decodeDispatch(const fb::Dispatch &table) {
 Result<Command> decodeCommand(const fb::Command &table) {
   if (const fb::Dispatch *dispatch = table.action_as_Dispatch())
     return Command(decodeDispatch(*dispatch));
+  if (const fb::Upload *upload = table.action_as_Upload())
+    return Command(Upload{upload->constant(), upload->constant_offset_bytes(),
+                          upload->arena_offset_bytes(), upload->size_bytes(),
+                          upload->step(), upload->location()->str()});
+  if (const fb::UploadRows *rows = table.action_as_UploadRows())
+    return Command(UploadRows{
+        rows->constant(), rows->constant_offset_bytes(),
+        rows->arena_offset_bytes(), rows->row_bytes(), rows->table_row_count(),
+        rows->numbers_offset_bytes(), rows->number_count(), rows->step(),
+        rows->location()->str()});
   if (table.action_as_Barrier())
     return Command(Barrier{});
   if (const fb::Repeat *repeat = table.action_as_Repeat())
@@ -145,6 +163,9 @@ public:
     addStrings(*program.frozen_states());
     for (const fb::Constant *constant : *program.constants())
       add(*constant->name());
+    if (const auto *streamed = program.streamed_constants())
+      for (const fb::StreamedConstant *constant : *streamed)
+        add(*constant->name());
     for (const fb::Kernel *kernel : *program.kernels()) {
       add(*kernel->name());
       add(*kernel->spirv());
@@ -193,6 +214,10 @@ private:
     for (const fb::Command *command : *entry.commands()) {
       if (const fb::StopPoint *stop = command->action_as_StopPoint())
         add(*stop->name());
+      if (const fb::Upload *upload = command->action_as_Upload())
+        add(*upload->location());
+      if (const fb::UploadRows *rows = command->action_as_UploadRows())
+        add(*rows->location());
       if (const fb::Dispatch *dispatch = command->action_as_Dispatch()) {
         add(*dispatch->bindings());
         add(*dispatch->location());
@@ -233,6 +258,8 @@ Result<Program> decodeTable(std::span<const std::byte> bytes) {
   SNUG_TRY(decodeAll(*table.states(), decodeState, program.states));
   for (const flatbuffers::String *name : *table.frozen_states())
     program.frozenStates.push_back(name->str());
+  if (const auto *streamed = table.streamed_constants())
+    SNUG_TRY(decodeAll(*streamed, decodeStreamed, program.streamedConstants));
   return program;
 }
 

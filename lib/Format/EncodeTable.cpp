@@ -49,7 +49,7 @@ Offset<fb::Requirements> encodeRequirements(Builder &builder,
 
 Offset<fb::Block> encodeBlock(Builder &builder, const Block &block) {
   return fb::CreateBlock(builder, static_cast<fb::BlockKind>(block.kind),
-                         block.sizeBytes);
+                         block.sizeBytes, block.segmentBytes);
 }
 
 Offset<fb::Constant> encodeConstant(Builder &builder,
@@ -60,6 +60,15 @@ Offset<fb::Constant> encodeConstant(Builder &builder,
   return fb::CreateConstant(builder, name, &hash, stored.fileOffsetBytes,
                             stored.sizeBytes, constant.block,
                             constant.offsetBytes, constant.isExternal);
+}
+
+Offset<fb::StreamedConstant> encodeStreamed(Builder &builder,
+                                            const StreamedConstant &constant) {
+  const StoredBytes &stored = constant.stored;
+  auto name = builder.CreateString(constant.name);
+  fb::Hash hash(stored.hash.low, stored.hash.high);
+  return fb::CreateStreamedConstant(builder, name, &hash,
+                                    stored.fileOffsetBytes, stored.sizeBytes);
 }
 
 Offset<fb::Kernel> encodeKernel(Builder &builder, const Kernel &kernel) {
@@ -78,6 +87,21 @@ Offset<fb::Dispatch> encodeAction(Builder &builder, const Dispatch &dispatch) {
   fb::Extent workgroups = encodeExtent(dispatch.workgroups);
   return fb::CreateDispatch(builder, dispatch.kernel, &workgroups, bindings,
                             dispatch.step, location, dispatch.work);
+}
+
+Offset<fb::Upload> encodeAction(Builder &builder, const Upload &upload) {
+  auto location = builder.CreateSharedString(upload.location);
+  return fb::CreateUpload(builder, upload.constant, upload.constantOffsetBytes,
+                          upload.arenaOffsetBytes, upload.sizeBytes,
+                          upload.step, location);
+}
+
+Offset<fb::UploadRows> encodeAction(Builder &builder, const UploadRows &rows) {
+  auto location = builder.CreateSharedString(rows.location);
+  return fb::CreateUploadRows(builder, rows.constant, rows.constantOffsetBytes,
+                              rows.arenaOffsetBytes, rows.rowBytes,
+                              rows.tableRowCount, rows.numbersOffsetBytes,
+                              rows.numberCount, rows.step, location);
 }
 
 Offset<fb::Barrier> encodeAction(Builder &builder, const Barrier &) {
@@ -162,8 +186,10 @@ std::vector<std::byte> encodeTable(const Program &program) {
   auto entries = encodeAll(builder, program.entries, encodeEntry);
   auto states = encodeAll(builder, program.states, encodeState);
   auto frozenStates = builder.CreateVectorOfStrings(program.frozenStates);
+  auto streamed = encodeAll(builder, program.streamedConstants, encodeStreamed);
   builder.Finish(fb::CreateProgram(builder, requirements, blocks, constants,
-                                   kernels, entries, states, frozenStates));
+                                   kernels, entries, states, frozenStates,
+                                   streamed));
   const auto *start =
       reinterpret_cast<const std::byte *>(builder.GetBufferPointer());
   return {start, start + builder.GetSize()};

@@ -135,7 +135,22 @@ bool Reader::isOnDisk() const { return source->file.isOpen(); }
 
 Status Reader::readConstant(const Constant &constant,
                             const PieceConsumer &consume) const {
-  const StoredBytes &stored = constant.stored;
+  return readStored(constant.name, constant.stored, consume);
+}
+
+Status Reader::check(const StreamedConstant &constant) const {
+  return readStored(
+      constant.name, constant.stored,
+      [](uint64_t, std::span<const std::byte>) { return Status(); });
+}
+
+Status Reader::readPart(const StreamedConstant &constant, uint64_t offsetBytes,
+                        std::span<std::byte> bytes) const {
+  return source->readAt(constant.stored.fileOffsetBytes + offsetBytes, bytes);
+}
+
+Status Reader::readStored(const std::string &name, const StoredBytes &stored,
+                          const PieceConsumer &consume) const {
   if (stored.sizeBytes == 0)
     return {};
   Hasher hasher;
@@ -147,7 +162,7 @@ Status Reader::readConstant(const Constant &constant,
     SNUG_TRY(consume(offset, piece));
   }
   if (hasher.finish() != stored.hash)
-    return source->refuse("it is damaged: constant '" + constant.name +
+    return source->refuse("it is damaged: constant '" + name +
                           "' does not match its checksum");
   return {};
 }

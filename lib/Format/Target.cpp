@@ -42,6 +42,7 @@ void forEachField(TargetType &target, Visitor visit) {
   visit("subgroup_size", target.subgroupSize, Bounds{0, true});
   visit("max_binding_bytes", target.maxBindingBytes, Bounds{16});
   visit("max_allocation_bytes", target.maxAllocationBytes, Bounds{16});
+  visit("max_allocation_count", target.maxAllocationCount, Bounds{1});
   visit("alignment_bytes", target.alignmentBytes, Bounds{16, true});
   visit("allocation_granule_bytes", target.allocationGranuleBytes,
         Bounds{1, true});

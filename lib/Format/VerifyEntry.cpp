@@ -2,6 +2,7 @@
 
 #include "VerifyProgram.h"
 
+#include "snug/Format/DeviceBytes.h"
 #include "snug/Format/Sizes.h"
 #include "snug/Format/Try.h"
 
@@ -89,6 +90,40 @@ private:
 
   Status verify(const Dispatch &dispatch) const {
     return verifyDispatch(program, constants, dispatch);
+  }
+
+  Status verify(const Upload &upload) const {
+    return verifyUpload(upload, upload.sizeBytes);
+  }
+
+  Status verify(const UploadRows &rows) const {
+    SNUG_TRY(verifyUpload(
+        rows, multiplySaturating(rows.tableRowCount, rows.rowBytes)));
+    Range numbers{arena, rows.numbersOffsetBytes, getNumbersBytes(rows)};
+    SNUG_TRY(within("its row numbers", verifyRange(program, numbers)));
+    if (numbers.offsetBytes < rows.arenaOffsetBytes + getUploadedBytes(rows) &&
+        rows.arenaOffsetBytes < numbers.offsetBytes + numbers.sizeBytes)
+      return Error{"its rows overlap their numbers"};
+    return {};
+  }
+
+  /// It may read any of `sourceBytes` of its constant.
+  Status verifyUpload(const auto &upload, uint64_t sourceBytes) const {
+    if (upload.constant >= program.streamedConstants.size())
+      return Error{"there is no streamed constant " +
+                   to_string(upload.constant)};
+    const StreamedConstant &constant =
+        program.streamedConstants[upload.constant];
+    if (sourceBytes == 0 || getUploadedBytes(upload) == 0)
+      return Error{"it has no bytes to upload"};
+    if (!fitsWithin(upload.constantOffsetBytes, sourceBytes,
+                    constant.stored.sizeBytes))
+      return Error{to_string(sourceBytes) + " bytes at offset " +
+                   to_string(upload.constantOffsetBytes) +
+                   " lie outside constant '" + constant.name +
+                   "', which holds " + to_string(constant.stored.sizeBytes)};
+    return verifyRange(
+        program, {arena, upload.arenaOffsetBytes, getUploadedBytes(upload)});
   }
 
   Status verify(const Barrier &) const { return {}; }

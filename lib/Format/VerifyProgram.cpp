@@ -19,6 +19,30 @@ namespace {
 
 using std::to_string;
 
+Status verifyStored(const StoredBytes &stored, uint64_t constantsEndBytes) {
+  if (stored.sizeBytes == 0 ||
+      (stored.fileOffsetBytes >= constantsOffsetBytes &&
+       stored.fileOffsetBytes % storedAlignmentBytes == 0 &&
+       fitsWithin(stored.fileOffsetBytes, stored.sizeBytes, constantsEndBytes)))
+    return {};
+  return Error{"its bytes are not at an aligned place in the file's constants"};
+}
+
+Status verifySegments(const Program &program, const Block &block) {
+  if (block.segmentBytes == 0)
+    return {};
+  if (block.kind != BlockKind::Arena)
+    return Error{"only the arena can have segments"};
+  // Poison fills whole words.
+  uint64_t unitBytes =
+      std::max<uint64_t>(program.requirements.alignmentBytes, sizeof(uint32_t));
+  if (block.segmentBytes % unitBytes != 0)
+    return Error{"the size of the arena's segments, " +
+                 to_string(block.segmentBytes) + ", is not a multiple of " +
+                 to_string(unitBytes)};
+  return {};
+}
+
 Status verifyConstant(const Program &program, const Constant &constant,
                       uint64_t constantsEndBytes) {
   const StoredBytes &stored = constant.stored;
@@ -32,14 +56,8 @@ Status verifyConstant(const Program &program, const Constant &constant,
       (program.blocks[constant.block].kind == BlockKind::External))
     return Error{
         "external constants, and no others, belong in external blocks"};
-  if (constant.isExternal)
-    return {};
-  if (stored.fileOffsetBytes < constantsOffsetBytes ||
-      stored.fileOffsetBytes % storedAlignmentBytes != 0 ||
-      !fitsWithin(stored.fileOffsetBytes, stored.sizeBytes, constantsEndBytes))
-    return Error{
-        "its bytes are not at an aligned place in the file's constants"};
-  return {};
+  return constant.isExternal ? Status()
+                             : verifyStored(stored, constantsEndBytes);
 }
 
 /// Constants may share a device range only by being the same bytes.
@@ -127,16 +145,23 @@ Status within(const std::string &place, const Status &status) {
 Status verifyRange(const Program &program, const Range &range) {
   if (range.block >= program.blocks.size())
     return Error{"there is no block " + to_string(range.block)};
-  uint64_t blockBytes = program.blocks[range.block].sizeBytes;
   // An empty range touches no byte, wherever it lies.
-  if (range.sizeBytes == 0 ||
-      (range.sizeBytes != overflowedBytes &&
-       fitsWithin(range.offsetBytes, range.sizeBytes, blockBytes)))
+  if (range.sizeBytes == 0)
     return {};
-  return Error{to_string(range.sizeBytes) + " bytes at offset " +
-               to_string(range.offsetBytes) + " lie outside block " +
-               to_string(range.block) + ", which holds " +
-               to_string(blockBytes)};
+  const Block &block = program.blocks[range.block];
+  auto refuse = [&](const std::string &cause) {
+    return Error{to_string(range.sizeBytes) + " bytes at offset " +
+                 to_string(range.offsetBytes) + cause};
+  };
+  if (range.sizeBytes == overflowedBytes ||
+      !fitsWithin(range.offsetBytes, range.sizeBytes, block.sizeBytes))
+    return refuse(" lie outside block " + to_string(range.block) +
+                  ", which holds " + to_string(block.sizeBytes));
+  if (block.segmentBytes != 0 &&
+      !fitsWithin(range.offsetBytes % block.segmentBytes, range.sizeBytes,
+                  block.segmentBytes))
+    return refuse(" cross from one segment of the arena to the next");
+  return {};
 }
 
 Status verifyDeclared(const std::string &what, uint64_t used,
@@ -166,7 +191,12 @@ Status verifyProgram(const Program &program, uint64_t constantsEndBytes) {
       std::ranges::count(program.blocks, BlockKind::Arena, &Block::kind);
   if (arenaCount != 1)
     return Error{"there are " + to_string(arenaCount) + " arenas, not one"};
+  for (const Block &block : program.blocks)
+    SNUG_TRY(verifySegments(program, block));
 
+  for (const StreamedConstant &constant : program.streamedConstants)
+    SNUG_TRY(within("constant '" + constant.name + "'",
+                    verifyStored(constant.stored, constantsEndBytes)));
   for (const Constant &constant : program.constants)
     SNUG_TRY(within("constant '" + constant.name + "'",
                     verifyConstant(program, constant, constantsEndBytes)));

@@ -10,6 +10,25 @@ namespace snug::runtime {
 
 class Instance;
 
+/// A byte of a buffer.
+struct Address {
+  const Buffer &buffer;
+  uint64_t offsetBytes = 0;
+};
+
+/// An arena's buffers, by the offsets of one program.
+struct ArenaMap {
+  Address locate(uint64_t offsetBytes) const {
+    if (segmentBytes == 0)
+      return {segments.front(), offsetBytes};
+    return {segments[offsetBytes / segmentBytes], offsetBytes % segmentBytes};
+  }
+
+  std::span<const Buffer> segments;
+  /// As in `format::Block`.
+  uint64_t segmentBytes = 0;
+};
+
 /// With the staging through which tensors enter and leave it. Whoever uses it,
 /// or one of its tenants, holds `mutex`.
 class Arena {
@@ -23,7 +42,8 @@ public:
 
   /// Changes when the buffers do, and is never 0 while they exist.
   uint64_t getGeneration() const { return generation; }
-  const Buffer &getBuffer() const { return buffer; }
+  /// It must have been reserved for `program`.
+  ArenaMap getMap(const format::Program &program) const;
   Transfer &getTransfer() { return *transfer; }
 
   std::mutex mutex;
@@ -33,7 +53,8 @@ public:
 
 private:
   std::shared_ptr<Device> device;
-  Buffer buffer;
+  /// At least one while there is a `transfer`, though it may be empty.
+  std::vector<Buffer> segments;
   std::optional<Transfer> transfer;
   uint64_t stagingBytes = 0;
   uint64_t generation = 0;

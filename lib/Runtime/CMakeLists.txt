@@ -24,11 +24,13 @@ add_library(SnugRuntimeObjects OBJECT
   Pipeline.cpp
   PipelineCache.cpp
   Poison.cpp
+  Profile.cpp
   RecordedEntry.cpp
   Script.cpp
   SplitDispatch.cpp
   States.cpp
   Transfer.cpp
+  Uploads.cpp
   Validation.cpp
   Vulkan.cpp)
 target_compile_options(SnugRuntimeObjects PRIVATE -fvisibility=hidden -ffunction-sections)

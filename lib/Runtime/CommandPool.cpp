@@ -9,8 +9,6 @@
 
 #include "CommandPool.h"
 
-#include "snug/Format/Try.h"
-
 namespace snug::runtime {
 namespace {
 

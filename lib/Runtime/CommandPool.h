@@ -4,6 +4,7 @@
 #define SNUG_LIB_RUNTIME_COMMANDPOOL_H
 
 #include "Context.h"
+#include "snug/Format/Try.h"
 
 namespace snug::runtime {
 
@@ -27,7 +28,20 @@ public:
 
   /// Returns when the device has finished. May be repeated.
   Status run(VkCommandBuffer commands) {
-    return context->run(commands, fence.get());
+    return run(commands, [] {});
+  }
+
+  /// The same, and calls `meanwhile` as the device works.
+  template <typename HostWork>
+  Status run(VkCommandBuffer commands, HostWork meanwhile) {
+    SNUG_TRY(context->submit(commands, fence.get()));
+    try {
+      meanwhile();
+    } catch (...) {
+      (void)context->wait(fence.get());
+      throw;
+    }
+    return context->wait(fence.get());
   }
 
 private:

@@ -121,15 +121,31 @@ VkMemoryRequirements Context::getRequirements(VkBuffer buffer) const {
   return needs;
 }
 
-Status Context::submitAndWait(VkCommandBuffer commands, VkFence fence) {
-  SNUG_TRY(SNUG_VK_CALL(vk, vkResetFences, device, 1, &fence));
+uint32_t Context::getTimestampBits() const {
+  uint32_t count = getQueueFamily() + 1;
+  std::vector<VkQueueFamilyProperties> families(count);
+  drivers.vk.vkGetPhysicalDeviceQueueFamilyProperties(physical.handle, &count,
+                                                      families.data());
+  return families.back().timestampValidBits;
+}
+
+Status Context::noteLoss(Status status) {
+  if (!status.ok() && status.error().kind == ErrorKind::DeviceLost)
+    isLost = true;
+  return status;
+}
+
+Status Context::submit(VkCommandBuffer commands, VkFence fence) {
+  SNUG_TRY(checkNotLost());
+  SNUG_TRY(noteLoss(SNUG_VK_CALL(vk, vkResetFences, device, 1, &fence)));
   VkSubmitInfo info{.sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
                     .commandBufferCount = 1,
                     .pCommandBuffers = &commands};
-  {
-    std::scoped_lock lock(queueMutex);
-    SNUG_TRY(SNUG_VK_CALL(vk, vkQueueSubmit, queue, 1, &info, fence));
-  }
+  std::scoped_lock lock(queueMutex);
+  return noteLoss(SNUG_VK_CALL(vk, vkQueueSubmit, queue, 1, &info, fence));
+}
+
+Status Context::wait(VkFence fence) {
   VkResult result = vk.vkWaitForFences(device, 1, &fence, VK_TRUE,
                                        std::numeric_limits<uint64_t>::max());
   if (result != VK_SUCCESS) {
@@ -139,15 +155,7 @@ Status Context::submitAndWait(VkCommandBuffer commands, VkFence fence) {
     if (vk.vkQueueWaitIdle(queue) != VK_SUCCESS)
       isLost = true;
   }
-  return check(result, "vkWaitForFences");
-}
-
-Status Context::run(VkCommandBuffer commands, VkFence fence) {
-  SNUG_TRY(checkNotLost());
-  Status status = submitAndWait(commands, fence);
-  if (!status.ok() && status.error().kind == ErrorKind::DeviceLost)
-    isLost = true;
-  return status;
+  return noteLoss(check(result, "vkWaitForFences"));
 }
 
 Status Context::checkNotLost() const {

@@ -33,6 +33,8 @@ public:
   /// Of the heap that blocks come from.
   uint64_t getHeapBytes() const { return heapBytes; }
   uint64_t getMaxSubmissionWork() const { return maxSubmissionWork; }
+  /// 0 if the queue writes no timestamps.
+  uint32_t getTimestampBits() const;
 
   /// Use it through `SNUG_VK_CREATE`.
   template <typename Info, typename Handle>
@@ -56,9 +58,11 @@ public:
   Result<Owned<VkBuffer>> createBuffer(uint64_t sizeBytes) const;
   VkMemoryRequirements getRequirements(VkBuffer buffer) const;
 
-  /// Returns, even with a failure, only when the device is done with
-  /// `commands`.
-  Status run(VkCommandBuffer commands, VkFence fence);
+  /// If it succeeds, `wait` must follow.
+  Status submit(VkCommandBuffer commands, VkFence fence);
+  /// Returns, even with a failure, only when the device is done with what was
+  /// submitted.
+  Status wait(VkFence fence);
   Status checkNotLost() const;
 
   void countAllocated(uint64_t sizeBytes);
@@ -72,7 +76,7 @@ private:
   Status createDevice(const std::string &selector);
   Status borrowDevice(const BorrowedDevice &borrowed);
   Status measureMemory();
-  Status submitAndWait(VkCommandBuffer commands, VkFence fence);
+  Status noteLoss(Status status);
 
   Drivers drivers;
   VkDevice device = VK_NULL_HANDLE;

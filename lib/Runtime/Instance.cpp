@@ -16,21 +16,21 @@
 namespace snug::runtime {
 
 Instance::Instance(std::shared_ptr<const LoadedProgram> loaded,
-                   std::shared_ptr<Arena> arena, bool poison)
+                   std::shared_ptr<Arena> arena, RunOptions options)
     : loaded(std::move(loaded)), program(this->loaded->getProgram()),
-      arena(std::move(arena)), poison(poison), states(*this->loaded) {
+      arena(std::move(arena)), options(options), states(*this->loaded) {
   for (const format::Entry &entry : program.entries)
     isInputSet.resize(std::max(isInputSet.size(), entry.inputs.size()));
 }
 
 Result<std::unique_ptr<Instance>>
 Instance::create(std::shared_ptr<const LoadedProgram> loaded,
-                 std::shared_ptr<Arena> arena, bool poison) {
+                 std::shared_ptr<Arena> arena, RunOptions options) {
   if (arena->getDevice() != loaded->getDevice())
     return Error{"the arena and the program belong to different devices"};
   SNUG_TRY(arena->getDevice()->context.checkNotLost());
   std::unique_ptr<Instance> instance(
-      new Instance(std::move(loaded), std::move(arena), poison));
+      new Instance(std::move(loaded), std::move(arena), options));
   SNUG_TRY(instance->moveIn());
   return instance;
 }
@@ -61,11 +61,10 @@ Status Instance::bind() {
     return {};
   recordedEntries.clear();
   SNUG_TRY(arena->reserve(program));
-  EntryResources resources{loaded.get(), &arena->getBuffer(),
-                           &arena->getTransfer().getStaging(),
-                           states.getBlocks()};
+  EntryResources resources{loaded.get(), arena->getMap(program),
+                           &arena->getTransfer(), states.getBlocks()};
   for (const format::Entry &entry : program.entries) {
-    SNUG_TRY_LET(recorded, RecordedEntry::record(entry, resources, poison));
+    SNUG_TRY_LET(recorded, RecordedEntry::record(entry, resources, options));
     recordedEntries.push_back(std::move(recorded));
   }
   boundGeneration = arena->getGeneration();
@@ -103,12 +102,13 @@ Status Instance::occupy(uint32_t entry) {
   arena->occupant = this;
   currentEntry = entry;
   isInputSet.assign(isInputSet.size(), false);
-  if (!poison)
+  if (!options.poison)
     return {};
-  return arena->getTransfer().fill(
-      arena->getBuffer(), 0,
-      format::roundUp(format::getArenaBytes(program), sizeof(poisonWord)),
-      poisonWord);
+  for (const Buffer &segment : arena->getMap(program).segments)
+    SNUG_TRY(arena->getTransfer().fill(
+        segment, 0, format::roundUp(segment.getSizeBytes(), sizeof(poisonWord)),
+        poisonWord));
+  return {};
 }
 
 Status Instance::checkInputs(uint32_t entry) const {
@@ -146,9 +146,13 @@ Status Instance::checkReadable(TensorId id) const {
       std::get<format::StopPoint>(entry.commands[*reachedCommand]).name + "'");
 }
 
-const Buffer &Instance::getBuffer(TensorId id) const {
-  return id.role == Role::State ? states.getBlock(id.index)
-                                : arena->getBuffer();
+Address Instance::locate(TensorId id, const format::Tensor &tensor) const {
+  // An empty tensor's offset may be anywhere.
+  uint64_t offsetBytes =
+      format::getTensorBytes(tensor) == 0 ? 0 : tensor.offsetBytes;
+  if (id.role == Role::State)
+    return {states.getBlock(id.index), offsetBytes};
+  return arena->getMap(program).locate(offsetBytes);
 }
 
 Status Instance::write(TensorId id, std::span<const std::byte> bytes) {
@@ -164,7 +168,8 @@ Status Instance::write(TensorId id, std::span<const std::byte> bytes) {
     return states.write(transfer, id.index, bytes);
   SNUG_TRY(occupy(id.entry));
   isInputSet[id.index] = false;
-  SNUG_TRY(transfer.write(arena->getBuffer(), tensor->offsetBytes, bytes));
+  Address start = locate(id, *tensor);
+  SNUG_TRY(transfer.write(start.buffer, start.offsetBytes, bytes));
   SNUG_TRY(transfer.flush());
   isInputSet[id.index] = true;
   return {};
@@ -205,7 +210,8 @@ Status Instance::read(TensorId id, std::span<std::byte> bytes) {
   Turn turn = takeTurn();
   SNUG_TRY(turn);
   SNUG_TRY(checkReadable(id));
-  return arena->getTransfer().read(getBuffer(id), tensor->offsetBytes, bytes);
+  Address start = locate(id, *tensor);
+  return arena->getTransfer().read(start.buffer, start.offsetBytes, bytes);
 }
 
 Result<View> Instance::getView(TensorId id) {
@@ -218,13 +224,24 @@ Result<View> Instance::getView(TensorId id) {
   } else {
     SNUG_TRY(checkReadable(id));
   }
-  uint64_t sizeBytes = format::getTensorBytes(*named.tensor);
-  // An empty tensor's offset may be anywhere.
-  uint64_t offsetBytes = sizeBytes == 0 ? 0 : named.tensor->offsetBytes;
-  const Buffer &buffer = getBuffer(id);
-  return View{buffer.get(), offsetBytes, sizeBytes,
+  auto [buffer, offsetBytes] = locate(id, *named.tensor);
+  return View{buffer.get(), offsetBytes, format::getTensorBytes(*named.tensor),
               buffer.getMapping() ? buffer.getMapping() + offsetBytes
                                   : nullptr};
+}
+
+Result<Timing> Instance::getTiming(uint32_t entry, uint64_t index) {
+  SNUG_TRY_LET(timed, getEntry(program, entry));
+  if (!options.profile)
+    return Error{"the instance was created without the option 'profile'"};
+  Turn turn = takeTurn();
+  SNUG_TRY(turn);
+  const std::vector<Timing> &timings =
+      recordedEntries[entry].getProfile()->getTimings();
+  if (index >= timings.size())
+    return Error{"'" + timed->name + "' has " + std::to_string(timings.size()) +
+                 " timings, and so no timing " + std::to_string(index)};
+  return timings[index];
 }
 
 Status Instance::resetState(std::optional<std::string_view> name) {

@@ -22,7 +22,7 @@ class Instance {
 public:
   static Result<std::unique_ptr<Instance>>
   create(std::shared_ptr<const LoadedProgram> loaded,
-         std::shared_ptr<Arena> arena, bool poison);
+         std::shared_ptr<Arena> arena, RunOptions options);
   Instance(const Instance &) = delete;
   ~Instance();
 
@@ -30,6 +30,8 @@ public:
   Status call(uint32_t entry, std::optional<std::string_view> until);
   Status read(TensorId id, std::span<std::byte> bytes);
   Result<View> getView(TensorId id);
+  Result<Timing> getTiming(uint32_t entry, uint64_t index);
+  const format::Program &getProgram() const { return program; }
 
   Status resetState(std::optional<std::string_view> name);
   Status saveState(const std::string &path);
@@ -40,7 +42,7 @@ private:
   using Turn = Result<std::unique_lock<std::mutex>>;
 
   Instance(std::shared_ptr<const LoadedProgram> loaded,
-           std::shared_ptr<Arena> arena, bool poison);
+           std::shared_ptr<Arena> arena, RunOptions options);
 
   Status moveIn();
   Status bind();
@@ -54,12 +56,12 @@ private:
   Status occupy(uint32_t entry);
   Status checkInputs(uint32_t entry) const;
   Status checkReadable(TensorId id) const;
-  const Buffer &getBuffer(TensorId id) const;
+  Address locate(TensorId id, const format::Tensor &tensor) const;
 
   std::shared_ptr<const LoadedProgram> loaded;
   const format::Program &program;
   std::shared_ptr<Arena> arena;
-  bool poison;
+  RunOptions options;
   States states;
   /// By entry point, for the arena's buffers of `boundGeneration`.
   std::vector<RecordedEntry> recordedEntries;

@@ -2,6 +2,7 @@
 
 #include "Limits.h"
 
+#include "snug/Format/DeviceBytes.h"
 #include "snug/Format/Try.h"
 
 #include <algorithm>
@@ -82,7 +83,8 @@ Result<Target> queryLimits(const InstanceFunctions &vk,
       .maxBindingBytes = limits.maxStorageBufferRange,
       .maxAllocationBytes = queryMaxAllocationBytes(vk, device.handle),
       .alignmentBytes = static_cast<uint32_t>(std::max<uint64_t>(
-          vectorBytes, limits.minStorageBufferOffsetAlignment))};
+          vectorBytes, limits.minStorageBufferOffsetAlignment)),
+      .maxAllocationCount = limits.maxMemoryAllocationCount};
 }
 
 Status checkRequirements(const format::Program &program, const Target &device) {
@@ -114,9 +116,12 @@ Status checkRequirements(const format::Program &program, const Target &device) {
   uint64_t largestBlockBytes = 0;
   for (const format::Block &block : program.blocks)
     if (block.kind != format::BlockKind::External)
-      largestBlockBytes = std::max(largestBlockBytes, block.sizeBytes);
+      largestBlockBytes =
+          std::max(largestBlockBytes, format::getSegmentBytes(block, 0));
   checkLimit("bytes in one allocation", largestBlockBytes,
              device.maxAllocationBytes);
+  checkLimit("allocations", format::countAllocations(program, device),
+             device.maxAllocationCount);
   if (needs.alignmentBytes < device.alignmentBytes)
     report("an alignment of " + std::to_string(needs.alignmentBytes) +
            " bytes (the least is " + std::to_string(device.alignmentBytes) +

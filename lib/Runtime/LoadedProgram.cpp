@@ -71,6 +71,11 @@ LoadedProgram::load(const std::shared_ptr<Device> &device,
                ? places.error().within(needs)
                : places.error();
   loaded->places = std::move(*places);
+  for (const format::StreamedConstant &constant :
+       file.getProgram().streamedConstants) {
+    SNUG_TRY(file.check(constant));
+    loaded->openFile = file;
+  }
   SNUG_TRY(loaded->keepInitialValues(file));
   return std::shared_ptr<const LoadedProgram>(std::move(loaded));
 }
@@ -96,7 +101,7 @@ Status LoadedProgram::createPipelines() {
 Status LoadedProgram::keepInitialValues(const format::Reader &file) {
   for (const format::State &state : program->states) {
     const format::Constant *constant = findInitialValue(state);
-    if (constant && file.isOnDisk()) {
+    if (constant && (openFile || file.isOnDisk())) {
       openFile = file;
     } else if (constant) {
       std::vector<std::byte> &copy = copiedValues[constant];

@@ -41,6 +41,14 @@ public:
   Status readInitialValue(const format::Constant &constant,
                           const format::Reader::PieceConsumer &consume) const;
 
+  /// Fills `bytes` from `offsetBytes` of that streamed constant on.
+  Status readStreamed(uint32_t constant, uint64_t offsetBytes,
+                      std::span<std::byte> bytes) const {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `load` has kept it.
+    return openFile->readPart(program->streamedConstants[constant], offsetBytes,
+                              bytes);
+  }
+
 private:
   Status createPipelines();
   Status keepInitialValues(const format::Reader &file);
@@ -52,7 +60,8 @@ private:
   std::vector<Place> places;
   /// By kernel.
   std::vector<Pipeline> pipelines;
-  /// Initial values stay in a file on disk, but are copied out of memory.
+  /// Streamed constants stay in it. So do initial values, but they are copied
+  /// out of memory that nothing else needs.
   std::optional<format::Reader> openFile;
   std::map<const format::Constant *, std::vector<std::byte>> copiedValues;
 };

@@ -36,7 +36,7 @@ findDeadRanges(std::span<const format::LiveRange> liveRanges,
 }
 
 void recordPoison(const Context &context, VkCommandBuffer commands,
-                  const Buffer &arena, std::span<const ByteRange> ranges) {
+                  const ArenaMap &arena, std::span<const ByteRange> ranges) {
   if (ranges.empty())
     return;
   constexpr VkPipelineStageFlags stages =
@@ -44,24 +44,34 @@ void recordPoison(const Context &context, VkCommandBuffer commands,
   constexpr VkAccessFlags writes =
       VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
   std::vector<VkBufferMemoryBarrier> barriers;
-  for (const ByteRange &range : ranges)
-    barriers.push_back({.sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
-                        .srcAccessMask = writes,
-                        .dstAccessMask = writes | VK_ACCESS_SHADER_READ_BIT,
-                        .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                        .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
-                        .buffer = arena.get(),
-                        .offset = range.offsetBytes,
-                        .size = range.sizeBytes});
+  for (ByteRange rest : ranges) {
+    while (rest.sizeBytes != 0) {
+      Address start = arena.locate(rest.offsetBytes);
+      uint64_t sizeBytes =
+          arena.segmentBytes == 0
+              ? rest.sizeBytes
+              : std::min(rest.sizeBytes,
+                         arena.segmentBytes - start.offsetBytes);
+      barriers.push_back({.sType = VK_STRUCTURE_TYPE_BUFFER_MEMORY_BARRIER,
+                          .srcAccessMask = writes,
+                          .dstAccessMask = writes | VK_ACCESS_SHADER_READ_BIT,
+                          .srcQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                          .dstQueueFamilyIndex = VK_QUEUE_FAMILY_IGNORED,
+                          .buffer = start.buffer.get(),
+                          .offset = start.offsetBytes,
+                          .size = sizeBytes});
+      rest = {rest.offsetBytes + sizeBytes, rest.sizeBytes - sizeBytes};
+    }
+  }
   auto addBarrier = [&] {
     context.vk.vkCmdPipelineBarrier(commands, stages, stages, 0, 0, nullptr,
                                     barriers.size(), barriers.data(), 0,
                                     nullptr);
   };
   addBarrier();
-  for (const ByteRange &range : ranges)
-    context.vk.vkCmdFillBuffer(commands, arena.get(), range.offsetBytes,
-                               range.sizeBytes, poisonWord);
+  for (const VkBufferMemoryBarrier &range : barriers)
+    context.vk.vkCmdFillBuffer(commands, range.buffer, range.offset, range.size,
+                               poisonWord);
   addBarrier();
 }
 

@@ -3,7 +3,7 @@
 #ifndef SNUG_LIB_RUNTIME_POISON_H
 #define SNUG_LIB_RUNTIME_POISON_H
 
-#include "Buffer.h"
+#include "Arena.h"
 #include "snug/Format/Program.h"
 
 #include <span>
@@ -28,7 +28,7 @@ findDeadRanges(std::span<const format::LiveRange> liveRanges,
 
 /// Records fills of `ranges`, ordered against the dispatches around them.
 void recordPoison(const Context &context, VkCommandBuffer commands,
-                  const Buffer &arena, std::span<const ByteRange> ranges);
+                  const ArenaMap &arena, std::span<const ByteRange> ranges);
 
 } // namespace snug::runtime
 

@@ -1,15 +1,17 @@
 //===- RecordedEntry.cpp - An entry point, ready to run -------------------===//
 // Each dispatch has a descriptor set of its own with its ranges written in, and
-// each submission a command buffer, so a call only submits and waits.
+// each submission a command buffer, so a call only submits, uploads and waits.
 //===----------------------------------------------------------------------===//
 
 #include "RecordedEntry.h"
 
 #include "Poison.h"
+#include "Uploads.h"
 #include "snug/Format/DeviceBytes.h"
 #include "snug/Format/Try.h"
 
 #include <algorithm>
+#include <chrono>
 
 namespace snug::runtime {
 namespace {
@@ -38,16 +40,18 @@ createDescriptorPool(const Context &context, const format::Entry &entry) {
 class Recorder {
 public:
   Recorder(const format::Entry &entry, const EntryResources &resources,
-           CommandPool &pool, VkDescriptorPool descriptorPool)
+           CommandPool &pool, VkDescriptorPool descriptorPool, Profile *profile)
       : context(resources.program->getDevice()->context),
         program(resources.program->getProgram()), entry(entry),
         resources(resources), pool(pool), descriptorPool(descriptorPool),
-        sets(entry.commands.size()) {}
+        profile(profile), sets(entry.commands.size()) {}
 
   Result<VkCommandBuffer> recordAll(const Submission &submission) {
     SNUG_TRY_LET(allocated, pool.allocate());
     commands = allocated;
     SNUG_TRY(pool.begin(commands));
+    if (profile)
+      profile->recordStart(commands);
     for (const Action &action : submission)
       SNUG_TRY(
           std::visit([&](const auto &each) { return record(each); }, action));
@@ -62,7 +66,7 @@ private:
   }
 
   Status record(const action::Poison &poison) {
-    recordPoison(context, commands, *resources.arena,
+    recordPoison(context, commands, resources.arena,
                  findDeadRanges(entry.liveRanges,
                                 format::getArenaBytes(program), poison.step,
                                 poison.nextStep));
@@ -71,9 +75,11 @@ private:
 
   Status record(const action::StagePredicate &predicate) {
     pool.addFullBarrier(commands);
-    VkBufferCopy byte{.srcOffset = predicate.offsetBytes, .size = 1};
-    context.vk.vkCmdCopyBuffer(commands, resources.arena->get(),
-                               resources.staging->get(), 1, &byte);
+    Address source = resources.arena.locate(predicate.offsetBytes);
+    VkBufferCopy byte{.srcOffset = source.offsetBytes, .size = 1};
+    context.vk.vkCmdCopyBuffer(commands, source.buffer.get(),
+                               resources.transfer->getStaging().get(), 1,
+                               &byte);
     return {};
   }
 
@@ -93,18 +99,24 @@ private:
                                        nullptr);
     const Piece &piece = launch.piece;
     auto [x, y, z] = piece.count;
+    if (profile)
+      profile->recordTimestamp(commands);
     if (piece.count == dispatch.workgroups)
       context.vk.vkCmdDispatch(commands, x, y, z);
     else
       context.vk.vkCmdDispatchBase(commands, piece.first[0], piece.first[1],
                                    piece.first[2], x, y, z);
+    if (profile)
+      profile->recordTimestamp(commands);
     return {};
   }
 
   VkDescriptorBufferInfo locate(const format::Range &range) const {
     switch (program.blocks[range.block].kind) {
-    case format::BlockKind::Arena:
-      return {resources.arena->get(), range.offsetBytes, range.sizeBytes};
+    case format::BlockKind::Arena: {
+      Address start = resources.arena.locate(range.offsetBytes);
+      return {start.buffer.get(), start.offsetBytes, range.sizeBytes};
+    }
     case format::BlockKind::State:
       return {resources.stateBlocks[range.block].get(), range.offsetBytes,
               range.sizeBytes};
@@ -154,6 +166,7 @@ private:
   const EntryResources &resources;
   CommandPool &pool;
   VkDescriptorPool descriptorPool;
+  Profile *profile;
   /// By command; pieces and trips share one.
   std::vector<VkDescriptorSet> sets;
   VkCommandBuffer commands = VK_NULL_HANDLE;
@@ -163,17 +176,22 @@ private:
 
 Result<RecordedEntry> RecordedEntry::record(const format::Entry &entry,
                                             const EntryResources &resources,
-                                            bool poison) {
+                                            RunOptions options) {
   Context &context = resources.program->getDevice()->context;
   SNUG_TRY_LET(pool, CommandPool::create(context));
   RecordedEntry recorded(entry, resources, std::move(pool));
-  recorded.script = writeScript(resources.program->getProgram(), entry,
-                                {context.getMaxSubmissionWork(),
-                                 !context.getMemoryTypes().isUnified, poison});
+  recorded.script =
+      writeScript(resources.program->getProgram(), entry,
+                  {context.getMaxSubmissionWork(),
+                   !context.getMemoryTypes().isUnified, options.poison});
+  if (options.profile) {
+    SNUG_TRY_LET(profile, Profile::create(context, entry, recorded.script));
+    recorded.profile = std::move(profile);
+  }
   SNUG_TRY_LET(descriptors, createDescriptorPool(context, entry));
   recorded.descriptors = std::move(descriptors);
-  Recorder recorder(entry, resources, recorded.pool,
-                    recorded.descriptors.get());
+  Recorder recorder(entry, resources, recorded.pool, recorded.descriptors.get(),
+                    recorded.profile ? &*recorded.profile : nullptr);
   for (const Submission &submission : recorded.script.submissions) {
     SNUG_TRY_LET(commands, recorder.recordAll(submission));
     recorded.commandBuffers.push_back(commands);
@@ -184,12 +202,19 @@ Result<RecordedEntry> RecordedEntry::record(const format::Entry &entry,
 Status RecordedEntry::run(size_t lastCommand) {
   std::array<uint64_t, format::maxNestingDepth> counts = {};
   size_t depth = 0;
+  if (profile)
+    profile->clear();
   for (size_t next = 0; next < script.instructions.size();) {
-    auto [op, operand, target] = script.instructions[next++];
+    const Instruction &instruction = script.instructions[next++];
+    auto [op, operand, target] = instruction;
     switch (op) {
     case Instruction::Submit:
-      if (Status ran = pool.run(commandBuffers[operand]); !ran.ok())
-        return ran.error().within(describe(script.submissions[operand]));
+      SNUG_TRY(submit(instruction, next));
+      next = target;
+      break;
+    case Instruction::Upload:
+    case Instruction::Flush:
+      SNUG_TRY(upload(instruction));
       break;
     case Instruction::StartCount:
       counts[depth++] = operand;
@@ -216,30 +241,67 @@ Status RecordedEntry::run(size_t lastCommand) {
   return {};
 }
 
+Status RecordedEntry::submit(const Instruction &instruction, size_t next) {
+  const Submission &submission = script.submissions[instruction.operand];
+  Status uploaded;
+  Status ran = pool.run(commandBuffers[instruction.operand], [&] {
+    while (uploaded.ok() && next < instruction.target)
+      uploaded = upload(script.instructions[next++]);
+  });
+  if (ran.ok() && profile)
+    ran = profile->collect(submission);
+  return ran.ok() ? uploaded : ran.error().within(describe(submission));
+}
+
+Status RecordedEntry::upload(const Instruction &instruction) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start = Clock::now();
+  size_t command = instruction.operand;
+  bool isFlush = instruction.op == Instruction::Flush;
+  Status status = isFlush
+                      ? resources.transfer->flush()
+                      : runUpload(entry->commands[command], *resources.program,
+                                  resources.arena, *resources.transfer);
+  if (!status.ok())
+    return status.error().within("cannot run '" + entry->name + "' at " +
+                                 describe(command));
+  if (profile)
+    profile->add(
+        command, !isFlush,
+        std::chrono::duration<double, std::nano>(Clock::now() - start).count());
+  return {};
+}
+
 bool RecordedEntry::readPredicate(uint64_t offsetBytes) const {
-  const std::byte *mapped = resources.arena->getMapping();
-  return (mapped ? mapped[offsetBytes] : *resources.staging->getMapping()) !=
-         std::byte{0};
+  Address source = resources.arena.locate(offsetBytes);
+  const std::byte *mapped = source.buffer.getMapping();
+  return (mapped
+              ? mapped[source.offsetBytes]
+              : *resources.transfer->getStaging().getMapping()) != std::byte{0};
+}
+
+std::string RecordedEntry::describe(size_t command) const {
+  Step step = getStep(entry->commands[command]).value_or(Step());
+  return "step " + std::to_string(step.number) +
+         (step.location.empty() ? "" : " (" + std::string(step.location) + ")");
 }
 
 std::string RecordedEntry::describe(const Submission &submission) const {
-  const format::Dispatch *first = nullptr;
-  const format::Dispatch *last = nullptr;
+  const action::Launch *first = nullptr;
+  const action::Launch *last = nullptr;
   for (const Action &action : submission) {
     if (const auto *launch = std::get_if<action::Launch>(&action)) {
-      last = std::get_if<format::Dispatch>(&entry->commands[launch->command]);
+      last = launch;
       first = first ? first : last;
     }
   }
-  auto describeStep = [](const format::Dispatch &dispatch) {
-    return "step " + std::to_string(dispatch.step) +
-           (dispatch.location.empty() ? "" : " (" + dispatch.location + ")");
-  };
   std::string text = "cannot run '" + entry->name + "'";
-  if (first != last)
-    return text + " from " + describeStep(*first) + " to " +
-           describeStep(*last);
-  return first ? text + " at " + describeStep(*first) : text;
+  if (!first)
+    return text;
+  if (first->command == last->command)
+    return text + " at " + describe(first->command);
+  return text + " from " + describe(first->command) + " to " +
+         describe(last->command);
 }
 
 } // namespace snug::runtime

@@ -3,8 +3,10 @@
 #ifndef SNUG_LIB_RUNTIME_RECORDEDENTRY_H
 #define SNUG_LIB_RUNTIME_RECORDEDENTRY_H
 
+#include "Arena.h"
 #include "CommandPool.h"
 #include "LoadedProgram.h"
+#include "Profile.h"
 #include "Script.h"
 
 namespace snug::runtime {
@@ -12,33 +14,45 @@ namespace snug::runtime {
 /// What an entry point's commands refer to. All of it outlives them.
 struct EntryResources {
   const LoadedProgram *program = nullptr;
-  const Buffer *arena = nullptr;
-  /// Empty if the host maps the arena.
-  const Buffer *staging = nullptr;
+  ArenaMap arena;
+  Transfer *transfer = nullptr;
   /// By block; empty for blocks of other kinds.
   std::span<const Buffer> stateBlocks;
+};
+
+/// `snug_instance_options` explains the fields.
+struct RunOptions {
+  bool poison = false;
+  bool profile = false;
 };
 
 class RecordedEntry {
 public:
   static Result<RecordedEntry> record(const format::Entry &entry,
                                       const EntryResources &resources,
-                                      bool poison);
+                                      RunOptions options);
 
   /// Runs to the stop point that is command `lastCommand`, or else to the end.
   Status run(size_t lastCommand);
+
+  /// Null unless it was recorded for that.
+  const Profile *getProfile() const { return profile ? &*profile : nullptr; }
 
 private:
   RecordedEntry(const format::Entry &entry, const EntryResources &resources,
                 CommandPool pool)
       : entry(&entry), resources(resources), pool(std::move(pool)) {}
+  Status submit(const Instruction &instruction, size_t next);
+  Status upload(const Instruction &instruction);
   bool readPredicate(uint64_t offsetBytes) const;
   std::string describe(const Submission &submission) const;
+  std::string describe(size_t command) const;
 
   const format::Entry *entry;
   EntryResources resources;
   Script script;
   Owned<VkDescriptorPool> descriptors;
+  std::optional<Profile> profile;
   CommandPool pool;
   /// By submission.
   std::vector<VkCommandBuffer> commandBuffers;

@@ -2,11 +2,13 @@
 // A submission ends where the host must decide something, and before it grows
 // long enough for a watchdog to notice. Submissions are ordered as by a
 // barrier. Each costs about as much as thirty small dispatches, so a Repeat
-// with a short, straight body gets several trips in each.
+// with a short, straight body gets several trips in each. The host uploads
+// while a submission runs, so one also ends where the two would share bytes.
 //===----------------------------------------------------------------------===//
 
 #include "Script.h"
 
+#include "snug/Format/DeviceBytes.h"
 #include "snug/Format/Sizes.h"
 
 #include <algorithm>
@@ -20,11 +22,23 @@ constexpr uint64_t maxLaunchCount = 1024;
 /// Of the trips of a `Repeat` that are recorded side by side.
 constexpr uint64_t maxUnrolledCommands = 256;
 
+using Ranges = std::vector<format::Range>;
+
+bool overlap(const Ranges &left, const Ranges &right) {
+  return std::ranges::find_first_of(
+             left, right, [](const format::Range &a, const format::Range &b) {
+               return a.block == b.block &&
+                      a.offsetBytes < b.offsetBytes + b.sizeBytes &&
+                      b.offsetBytes < a.offsetBytes + a.sizeBytes;
+             }) != left.end();
+}
+
 class ScriptWriter {
 public:
   ScriptWriter(const format::Program &program, const format::Entry &entry,
                const ScriptOptions &options)
-      : program(program), commands(entry.commands), options(options) {}
+      : program(program), commands(entry.commands), options(options),
+        arena(&format::getArena(program) - program.blocks.data()) {}
 
   Script write() && {
     if (options.poison)
@@ -54,6 +68,8 @@ private:
   size_t add(const format::Dispatch &dispatch, size_t next) {
     std::vector<Piece> pieces =
         splitDispatch(program, dispatch, options.maxSubmissionWork);
+    if (overlap(dispatch.bindings, hostRanges))
+      cut();
     for (const Piece &piece : pieces) {
       bool fits =
           pieces.size() == 1 && launchCount < maxLaunchCount &&
@@ -63,10 +79,35 @@ private:
       open.emplace_back(action::Launch{next - 1, piece});
       work = format::addSaturating(work, piece.work);
       ++launchCount;
+      deviceRanges.insert(deviceRanges.end(), dispatch.bindings.begin(),
+                          dispatch.bindings.end());
     }
+    addPoison(dispatch.step, next);
+    return next;
+  }
+
+  size_t add(const format::Upload &upload, size_t next) {
+    return addUpload({{arena, upload.arenaOffsetBytes, upload.sizeBytes}},
+                     upload.step, next);
+  }
+
+  size_t add(const format::UploadRows &rows, size_t next) {
+    return addUpload(
+        {{arena, rows.arenaOffsetBytes, format::getUploadedBytes(rows)},
+         {arena, rows.numbersOffsetBytes, format::getNumbersBytes(rows)}},
+        rows.step, next);
+  }
+
+  size_t addUpload(const Ranges &ranges, uint32_t step, size_t next) {
+    // Poison would overwrite an upload that came before its step.
+    if (options.poison || overlap(ranges, deviceRanges) ||
+        overlap(ranges, hostRanges))
+      cut();
+    uploads.push_back(next - 1);
+    hostRanges.insert(hostRanges.end(), ranges.begin(), ranges.end());
     if (options.poison)
-      open.emplace_back(
-          action::Poison{dispatch.step, getStepAfter(dispatch, next)});
+      cut();
+    addPoison(step, next);
     return next;
   }
 
@@ -78,11 +119,11 @@ private:
 
   size_t add(const format::Repeat &repeat, size_t body) {
     size_t end = body + repeat.length;
-    auto isDispatch = [](const format::Command &command) {
-      return std::holds_alternative<format::Dispatch>(command);
+    auto isStep = [](const format::Command &command) {
+      return getStep(command).has_value();
     };
     if (std::ranges::none_of(std::span(commands).subspan(body, repeat.length),
-                             isDispatch))
+                             isStep))
       return end;
     auto addTrips = [&](uint64_t count) {
       for (uint64_t trip = 0; trip < count; ++trip)
@@ -140,26 +181,45 @@ private:
                                        options.maxSubmissionWork / bodyWork));
   }
 
-  /// A step lasts until the last of the dispatches that share it.
-  uint64_t getStepAfter(const format::Dispatch &dispatch, size_t next) const {
-    uint64_t following = uint64_t{dispatch.step} + 1;
+  /// A step lasts until the last of the commands that share it.
+  uint64_t getStepAfter(uint32_t step, size_t next) const {
+    uint64_t following = uint64_t{step} + 1;
     for (const format::Command &command : std::span(commands).subspan(next))
-      if (const auto *later = std::get_if<format::Dispatch>(&command))
-        return std::min<uint64_t>(later->step, following);
+      if (std::optional<Step> later = getStep(command))
+        return std::min<uint64_t>(later->number, following);
     return following;
   }
 
+  void addPoison(uint32_t step, size_t next) {
+    if (options.poison)
+      open.emplace_back(action::Poison{step, getStepAfter(step, next)});
+  }
+
   void stagePredicate(uint64_t offsetBytes) {
-    if (options.stagesPredicates)
-      open.emplace_back(action::StagePredicate{offsetBytes});
+    if (!options.stagesPredicates)
+      return;
+    // They pass through the same staging.
+    if (!uploads.empty())
+      cut();
+    open.emplace_back(action::StagePredicate{offsetBytes});
   }
 
   void cut() {
-    if (open.empty())
-      return;
-    script.instructions.push_back(
-        {Instruction::Submit, script.submissions.size()});
-    script.submissions.push_back(std::exchange(open, {}));
+    std::vector<Instruction> &instructions = script.instructions;
+    size_t submit = instructions.size();
+    if (!open.empty())
+      instructions.push_back({Instruction::Submit, script.submissions.size()});
+    for (size_t command : uploads)
+      instructions.push_back({Instruction::Upload, command});
+    if (!uploads.empty())
+      instructions.push_back({Instruction::Flush, uploads.back()});
+    if (!open.empty()) {
+      instructions[submit].target = instructions.size();
+      script.submissions.push_back(std::exchange(open, {}));
+    }
+    uploads.clear();
+    deviceRanges.clear();
+    hostRanges.clear();
     work = 0;
     launchCount = 0;
   }
@@ -180,14 +240,29 @@ private:
   const format::Program &program;
   const std::vector<format::Command> &commands;
   const ScriptOptions &options;
+  uint32_t arena;
   Script script;
   /// The submission being filled, and what it holds so far.
   Submission open;
   uint64_t work = 0;
   uint64_t launchCount = 0;
+  /// The commands that the host runs beside it, and what each side touches.
+  std::vector<size_t> uploads;
+  Ranges deviceRanges, hostRanges;
 };
 
 } // namespace
+
+std::optional<Step> getStep(const format::Command &command) {
+  return std::visit(
+      [](const auto &each) -> std::optional<Step> {
+        if constexpr (requires { each.step; })
+          return Step{each.step, each.location};
+        else
+          return std::nullopt;
+      },
+      command);
+}
 
 Script writeScript(const format::Program &program, const format::Entry &entry,
                    const ScriptOptions &options) {

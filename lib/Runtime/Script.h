@@ -5,6 +5,8 @@
 
 #include "SplitDispatch.h"
 
+#include <optional>
+
 namespace snug::runtime {
 
 /// What a submission is made of.
@@ -38,8 +40,13 @@ using Submission = std::vector<Action>;
 /// What the host does during a call.
 struct Instruction {
   enum Op : uint8_t {
-    /// Runs submission `operand`, and waits for it.
+    /// Starts submission `operand`, runs the instructions before `target`
+    /// meanwhile, which are uploads, and waits for it.
     Submit,
+    /// Runs the upload that is command `operand`.
+    Upload,
+    /// Completes the uploads up to command `operand`, which do not overlap.
+    Flush,
     /// Pushes `operand` as a count of trips.
     StartCount,
     /// Goes to `target`, or pops the count after its last trip.
@@ -67,6 +74,15 @@ struct ScriptOptions {
   bool stagesPredicates = false;
   bool poison = false;
 };
+
+/// When and where a dispatch or an upload is.
+struct Step {
+  uint32_t number = 0;
+  std::string_view location;
+};
+
+/// None for any other command.
+std::optional<Step> getStep(const format::Command &command);
 
 /// Its size does not grow with any count of trips.
 Script writeScript(const format::Program &program, const format::Entry &entry,

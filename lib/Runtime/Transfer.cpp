@@ -33,27 +33,31 @@ Status Transfer::endAndRun() {
   return pool.run(commands);
 }
 
+Result<std::span<std::byte>> Transfer::openPiece(const Buffer &to,
+                                                 uint64_t offsetBytes,
+                                                 uint64_t sizeBytes) {
+  if (to.getMapping())
+    return std::span(to.getMapping() + offsetBytes, sizeBytes);
+  if (pendingBytes == staging.getSizeBytes())
+    SNUG_TRY(flush());
+  if (pendingBytes == 0)
+    SNUG_TRY(begin());
+  VkBufferCopy piece{
+      .srcOffset = pendingBytes,
+      .dstOffset = offsetBytes,
+      .size = std::min(sizeBytes, staging.getSizeBytes() - pendingBytes)};
+  context->vk.vkCmdCopyBuffer(commands, staging.get(), to.get(), 1, &piece);
+  pendingBytes += piece.size;
+  return std::span(staging.getMapping() + piece.srcOffset, piece.size);
+}
+
 Status Transfer::write(const Buffer &to, uint64_t offsetBytes,
                        std::span<const std::byte> bytes) {
-  if (!bytes.empty() && to.getMapping()) {
-    std::memcpy(to.getMapping() + offsetBytes, bytes.data(), bytes.size());
-    return {};
-  }
   while (!bytes.empty()) {
-    if (pendingBytes == 0)
-      SNUG_TRY(begin());
-    VkBufferCopy piece{
-        .srcOffset = pendingBytes,
-        .dstOffset = offsetBytes,
-        .size = std::min<uint64_t>(bytes.size(),
-                                   staging.getSizeBytes() - pendingBytes)};
-    std::memcpy(staging.getMapping() + pendingBytes, bytes.data(), piece.size);
-    context->vk.vkCmdCopyBuffer(commands, staging.get(), to.get(), 1, &piece);
-    pendingBytes += piece.size;
-    offsetBytes += piece.size;
-    bytes = bytes.subspan(piece.size);
-    if (pendingBytes == staging.getSizeBytes())
-      SNUG_TRY(flush());
+    SNUG_TRY_LET(piece, openPiece(to, offsetBytes, bytes.size()));
+    std::memcpy(piece.data(), bytes.data(), piece.size());
+    offsetBytes += piece.size();
+    bytes = bytes.subspan(piece.size());
   }
   return {};
 }

@@ -11,7 +11,7 @@
 namespace snug::runtime {
 
 /// Copies directly where memory is unified, and otherwise in pieces through one
-/// staging buffer. The device must not be using the buffers meanwhile.
+/// staging buffer. The device must not be using those bytes meanwhile.
 class Transfer {
 public:
   /// `stagingBytes` may be 0 only if no bytes will be moved.
@@ -21,6 +21,10 @@ public:
   /// and must not overlap until then.
   Status write(const Buffer &to, uint64_t offsetBytes,
                std::span<const std::byte> bytes);
+  /// A write without a copy on the host: the caller fills the memory that this
+  /// gives, for the start of a range that is not empty, before any other call.
+  Result<std::span<std::byte>> openPiece(const Buffer &to, uint64_t offsetBytes,
+                                         uint64_t sizeBytes);
   Status flush();
   /// Drops writes that a failure left without their `flush`.
   void discard() { pendingBytes = 0; }

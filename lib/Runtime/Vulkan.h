@@ -44,6 +44,8 @@
   X(vkCmdDispatchBase) \
   X(vkCmdFillBuffer) \
   X(vkCmdPipelineBarrier) \
+  X(vkCmdResetQueryPool) \
+  X(vkCmdWriteTimestamp) \
   X(vkCreateBuffer) \
   X(vkCreateCommandPool) \
   X(vkCreateComputePipelines) \
@@ -52,6 +54,7 @@
   X(vkCreateFence) \
   X(vkCreatePipelineCache) \
   X(vkCreatePipelineLayout) \
+  X(vkCreateQueryPool) \
   X(vkCreateShaderModule) \
   X(vkDestroyBuffer) \
   X(vkDestroyCommandPool) \
@@ -61,12 +64,14 @@
   X(vkDestroyPipeline) \
   X(vkDestroyPipelineCache) \
   X(vkDestroyPipelineLayout) \
+  X(vkDestroyQueryPool) \
   X(vkDestroyShaderModule) \
   X(vkEndCommandBuffer) \
   X(vkFreeMemory) \
   X(vkGetBufferMemoryRequirements) \
   X(vkGetDeviceQueue) \
   X(vkGetPipelineCacheData) \
+  X(vkGetQueryPoolResults) \
   X(vkMapMemory) \
   X(vkQueueSubmit) \
   X(vkQueueWaitIdle) \

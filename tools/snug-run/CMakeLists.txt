@@ -1,2 +1,2 @@
-add_executable(snug-run Call.cpp Options.cpp snug-run.cpp)
+add_executable(snug-run Call.cpp Options.cpp Timings.cpp snug-run.cpp)
 target_link_libraries(snug-run PRIVATE SnugRuntime SnugFormat CLI11::CLI11)

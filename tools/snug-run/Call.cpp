@@ -3,6 +3,7 @@
 #include "Call.h"
 
 #include "Handles.h"
+#include "Timings.h"
 #include "snug/Format/Compare.h"
 #include "snug/Format/Npy.h"
 #include "snug/Format/Tensors.h"
@@ -11,6 +12,7 @@
 #include <algorithm>
 #include <chrono>
 #include <iomanip>
+#include <map>
 
 namespace snug::run {
 namespace {
@@ -90,6 +92,7 @@ Result<Value> Call::findValue(const snug_file *file,
 Status Call::findValues(const snug_file *file) {
   SNUG_TRY_LET(info, query<snug_entry_info>(snug_file_get_entry, file, entry));
   name = info.name;
+  timingCount = info.timing_count;
   for (uint32_t index = 0; index < info.input_count; ++index) {
     SNUG_TRY_LET(value, findValue(file, snug_tensor{SNUG_INPUT, entry, index}));
     inputs.push_back(std::move(value));
@@ -165,9 +168,11 @@ Status Call::readExpected() {
   return {};
 }
 
-Status Call::run(snug_instance *instance, std::ostream &out) const {
+Status Call::run(snug_instance *instance, bool profile,
+                 std::ostream &out) const {
   using Clock = std::chrono::steady_clock;
   std::vector<double> milliseconds;
+  std::multimap<double, std::vector<snug_timing>> profiles;
   for (uint32_t round = 0; round < options.repeat.value_or(1); ++round) {
     for (size_t index = 0; index < inputBytes.size(); ++index)
       if (round == 0 || inputs[index].tensor.donated)
@@ -180,6 +185,14 @@ Status Call::run(snug_instance *instance, std::ostream &out) const {
     milliseconds.push_back(
         std::chrono::duration<double, std::milli>(Clock::now() - start)
             .count());
+    if (profile) {
+      SNUG_TRY_LET(timings, readTimings(instance, entry, timingCount));
+      profiles.emplace(milliseconds.back(), std::move(timings));
+    }
+  }
+  if (profile) {
+    auto median = std::next(profiles.begin(), (std::ssize(profiles) - 1) / 2);
+    printTimings(name, median->second, median->first, out);
   }
   if (options.repeat)
     out << name << ": median " << std::fixed << std::setprecision(3)

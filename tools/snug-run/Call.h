@@ -26,8 +26,9 @@ public:
   static Result<Call> prepare(const snug_file *file, const CallOptions &options,
                               const Call *previous);
 
-  /// Prints the time to `out` if the call is repeated.
-  Status run(snug_instance *instance, std::ostream &out) const;
+  /// Prints the time to `out` if the call is repeated, and with `profile` that
+  /// of each step in the round of median time.
+  Status run(snug_instance *instance, bool profile, std::ostream &out) const;
 
   /// Writes, compares or previews what `run` has computed.
   Status deliver(snug_instance *instance, std::ostream &out) const;
@@ -46,6 +47,7 @@ private:
   CallOptions options;
   std::string name;
   uint32_t entry = 0;
+  uint64_t timingCount = 0;
   std::vector<Value> inputs;
   std::vector<Value> results;
   /// One for each of `options.reads`.

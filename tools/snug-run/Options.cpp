@@ -129,6 +129,8 @@ Result<Options> parseOptions(int argc, char **argv) {
                "Fail on any warning of the Khronos validation layer");
   app.add_flag("--poison", options.poison,
                "Overwrite dead arena bytes after each dispatch");
+  app.add_flag("--profile", options.profile,
+               "Print the time and the speed of each dispatch and upload");
   app.add_flag("--stats", options.stats,
                "Print the most bytes allocated through Vulkan");
   declareCallFlags(app);

@@ -42,6 +42,7 @@ struct Options {
   std::string pipelineCache;
   bool describe = false;
   bool poison = false;
+  bool profile = false;
   bool stats = false;
   bool validate = false;
 };

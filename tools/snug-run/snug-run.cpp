@@ -66,7 +66,8 @@ Status runOnDevice(const Options &options, ValidationLog &log) {
   SNUG_TRY_LET(device, openDevice(options, log));
   SNUG_TRY_LET(program, loadProgram(device.get(), std::move(file), options));
   snug_instance_options instanceOptions{.struct_size = sizeof(instanceOptions),
-                                        .poison = options.poison};
+                                        .poison = options.poison,
+                                        .profile = options.profile};
   SNUG_TRY_LET(instance, make<snug_instance>(snug_instance_create,
                                              program.get(), &instanceOptions));
   if (options.loadState)
@@ -75,7 +76,7 @@ Status runOnDevice(const Options &options, ValidationLog &log) {
   // Invalid commands could crash the driver.
   SNUG_TRY(log.check());
   for (const Call &call : calls) {
-    SNUG_TRY(call.run(instance.get(), std::cout));
+    SNUG_TRY(call.run(instance.get(), options.profile, std::cout));
     SNUG_TRY(log.check());
     SNUG_TRY(call.deliver(instance.get(), std::cout));
   }

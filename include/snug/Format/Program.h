@@ -43,6 +43,9 @@ enum class BlockKind : uint8_t { Constants, State, Arena, External };
 struct Block {
   BlockKind kind = BlockKind::Arena;
   uint64_t sizeBytes = 0;
+  /// If not 0, the arena is cut into allocations of this size and a last one
+  /// for the rest, and no range crosses from one to the next.
+  uint64_t segmentBytes = 0;
 
   bool operator==(const Block &) const = default;
 };
@@ -78,6 +81,14 @@ struct Constant {
   bool operator==(const Constant &) const = default;
 };
 
+/// It stays in the file, and commands copy parts of it to the arena.
+struct StreamedConstant {
+  std::string name;
+  StoredBytes stored;
+
+  bool operator==(const StreamedConstant &) const = default;
+};
+
 /// A compute shader whose storage buffers are bindings 0 to `bindingCount` - 1
 /// of set 0.
 struct Kernel {
@@ -102,6 +113,37 @@ struct Dispatch {
   uint64_t work = 0;
 
   bool operator==(const Dispatch &) const = default;
+};
+
+/// Copies a part of a streamed constant to the arena.
+struct Upload {
+  /// A position in `Program::streamedConstants`.
+  uint32_t constant = 0;
+  uint64_t constantOffsetBytes = 0;
+  uint64_t arenaOffsetBytes = 0;
+  uint64_t sizeBytes = 0;
+  uint32_t step = 0;
+  std::string location;
+
+  bool operator==(const Upload &) const = default;
+};
+
+/// Copies rows of a table in a streamed constant to the arena, side by side.
+struct UploadRows {
+  uint32_t constant = 0;
+  /// Where the table starts.
+  uint64_t constantOffsetBytes = 0;
+  uint64_t arenaOffsetBytes = 0;
+  uint64_t rowBytes = 0;
+  uint64_t tableRowCount = 0;
+  /// Where the arena holds the rows' numbers, as i32. Each is clamped to the
+  /// table.
+  uint64_t numbersOffsetBytes = 0;
+  uint64_t numberCount = 0;
+  uint32_t step = 0;
+  std::string location;
+
+  bool operator==(const UploadRows &) const = default;
 };
 
 /// Orders all earlier reads and writes before all later ones.
@@ -146,8 +188,8 @@ struct StopPoint {
   bool operator==(const StopPoint &) const = default;
 };
 
-using Command =
-    std::variant<Dispatch, Barrier, Repeat, Branch, Loop, StopPoint>;
+using Command = std::variant<Dispatch, Barrier, Repeat, Branch, Loop, StopPoint,
+                             Upload, UploadRows>;
 
 /// Of control commands within each other.
 inline constexpr uint32_t maxNestingDepth = 64;
@@ -186,9 +228,9 @@ struct Exposed {
 };
 
 /// Arena bytes that hold a value during steps [lower, upper). Inputs arrive at
-/// step 0, and results leave one step after the last dispatch. Steps are
-/// numbered once, in file order; a control command takes one before its bodies
-/// and one after them.
+/// step 0, and results leave one step after the last command. Steps are
+/// numbered once, in file order: a dispatch or an upload takes one, and a
+/// control command one before its bodies and one after them.
 struct LiveRange {
   uint64_t offsetBytes = 0;
   uint64_t sizeBytes = 0;
@@ -218,6 +260,7 @@ struct Program {
   std::vector<State> states;
   /// The names of state that became constants.
   std::vector<std::string> frozenStates;
+  std::vector<StreamedConstant> streamedConstants;
 
   bool operator==(const Program &) const = default;
 };

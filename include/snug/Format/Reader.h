@@ -37,9 +37,18 @@ public:
   Status readConstant(const Constant &constant,
                       const PieceConsumer &consume) const;
 
+  /// Reads all of `constant`, a piece at a time, against its checksum.
+  Status check(const StreamedConstant &constant) const;
+  /// Fills `bytes` from `offsetBytes` of `constant` on, without that check, and
+  /// allocates nothing. The range must lie within the constant.
+  Status readPart(const StreamedConstant &constant, uint64_t offsetBytes,
+                  std::span<std::byte> bytes) const;
+
 private:
   struct Source;
   static Result<Reader> read(std::shared_ptr<const Source> source);
+  Status readStored(const std::string &name, const StoredBytes &stored,
+                    const PieceConsumer &consume) const;
 
   std::shared_ptr<const Source> source;
   std::shared_ptr<const Program> program;

@@ -41,6 +41,8 @@ struct Target {
   uint32_t allocationGranuleBytes = 64 << 10;
   /// Device memory is known to be host-visible, so no staging is needed.
   bool unifiedMemory = false;
+  /// At once; the default is the least that Vulkan allows.
+  uint32_t maxAllocationCount = 4096;
 };
 
 /// `gpu`, `minimal` or `cpu`.

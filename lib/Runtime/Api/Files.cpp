@@ -2,6 +2,7 @@
 
 #include "Boundary.h"
 
+#include "../Script.h"
 #include "snug/Format/Sizes.h"
 #include "snug/Format/Tensors.h"
 
@@ -19,6 +20,19 @@ uint64_t sumBlocks(const format::Program &program, format::BlockKind kind) {
     if (block.kind == kind)
       totalBytes = format::addSaturating(totalBytes, block.sizeBytes);
   return totalBytes;
+}
+
+uint64_t sumStreamed(const format::Program &program) {
+  uint64_t totalBytes = 0;
+  for (const format::StreamedConstant &constant : program.streamedConstants)
+    totalBytes = format::addSaturating(totalBytes, constant.stored.sizeBytes);
+  return totalBytes;
+}
+
+uint64_t countSteps(const format::Entry &entry) {
+  return std::ranges::count_if(entry.commands, [](const auto &each) {
+    return getStep(each).has_value();
+  });
 }
 
 uint32_t count(const auto &items) { return items.size(); }
@@ -63,7 +77,8 @@ snug_status snug_file_get_info(const snug_file *file,
          .needs_float64 = program.requirements.float64,
          .constant_bytes = sumBlocks(program, format::BlockKind::Constants),
          .state_bytes = sumBlocks(program, format::BlockKind::State),
-         .arena_bytes = sumBlocks(program, format::BlockKind::Arena)},
+         .arena_bytes = sumBlocks(program, format::BlockKind::Arena),
+         .streamed_bytes = sumStreamed(program)},
         out_info);
   });
 }
@@ -77,7 +92,8 @@ snug_status snug_file_get_entry(const snug_file *file, uint32_t entry,
     return writeStruct({.name = found->name.c_str(),
                         .input_count = count(found->inputs),
                         .result_count = count(found->results),
-                        .exposed_count = count(found->exposed)},
+                        .exposed_count = count(found->exposed),
+                        .timing_count = countSteps(*found)},
                        out_info);
   });
 }

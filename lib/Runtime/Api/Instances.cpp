@@ -2,6 +2,8 @@
 
 #include "../Instance.h"
 #include "Boundary.h"
+#include "snug/Format/DeviceBytes.h"
+#include "snug/Format/Sizes.h"
 
 #include <bit>
 
@@ -15,6 +17,42 @@ struct snug_arena {
 struct snug_instance {
   std::unique_ptr<Instance> instance;
 };
+
+namespace {
+
+snug_timing describe(const format::Program &program,
+                     const format::Dispatch &dispatch) {
+  snug_timing timing{.name = program.kernels[dispatch.kernel].name.c_str(),
+                     .location = dispatch.location.c_str(),
+                     .step = dispatch.step,
+                     .work = getWork(dispatch)};
+  for (const format::Range &range : dispatch.bindings)
+    timing.size_bytes =
+        format::addSaturating(timing.size_bytes, range.sizeBytes);
+  return timing;
+}
+
+template <typename Upload>
+snug_timing describeUpload(const format::Program &program,
+                           const Upload &upload) {
+  return {.name = program.streamedConstants[upload.constant].name.c_str(),
+          .location = upload.location.c_str(),
+          .step = upload.step,
+          .is_upload = 1,
+          .size_bytes = format::getUploadedBytes(upload)};
+}
+
+/// Of a dispatch or an upload, without what was measured.
+snug_timing describe(const format::Program &program,
+                     const format::Command &command) {
+  if (const auto *dispatch = std::get_if<format::Dispatch>(&command))
+    return describe(program, *dispatch);
+  if (const auto *rows = std::get_if<format::UploadRows>(&command))
+    return describeUpload(program, *rows);
+  return describeUpload(program, std::get<format::Upload>(command));
+}
+
+} // namespace
 
 snug_status snug_arena_create(snug_device *device, snug_arena **out_arena) {
   return guard([&]() -> Status {
@@ -37,8 +75,9 @@ snug_status snug_instance_create(const snug_program *program,
     std::shared_ptr<Arena> arena =
         known.arena ? known.arena->arena
                     : std::make_shared<Arena>(program->loaded->getDevice());
-    SNUG_TRY_LET(instance, Instance::create(program->loaded, std::move(arena),
-                                            known.poison != 0));
+    SNUG_TRY_LET(instance,
+                 Instance::create(program->loaded, std::move(arena),
+                                  {known.poison != 0, known.profile != 0}));
     *out_instance = new snug_instance{std::move(instance)};
     return {};
   });
@@ -88,6 +127,21 @@ snug_status snug_instance_get_view(snug_instance *instance, snug_tensor tensor,
                         .size_bytes = view.sizeBytes,
                         .mapped = view.mapped},
                        out_view);
+  });
+}
+
+snug_status snug_instance_get_timing(snug_instance *instance, uint32_t entry,
+                                     uint64_t index, snug_timing *out_timing) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE(out_timing);
+    SNUG_TRY_LET(measured, instance->instance->getTiming(entry, index));
+    const format::Program &program = instance->instance->getProgram();
+    snug_timing timing =
+        describe(program, program.entries[entry].commands[measured.command]);
+    timing.run_count = measured.runCount;
+    timing.nanoseconds = static_cast<uint64_t>(measured.nanoseconds);
+    return writeStruct(timing, out_timing);
   });
 }
 

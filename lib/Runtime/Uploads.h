@@ -1,0 +1,18 @@
+//===- Uploads.h - Copy streamed constants to the arena ---------*- C++ -*-===//
+
+#ifndef SNUG_LIB_RUNTIME_UPLOADS_H
+#define SNUG_LIB_RUNTIME_UPLOADS_H
+
+#include "Arena.h"
+#include "LoadedProgram.h"
+
+namespace snug::runtime {
+
+/// Runs an `Upload` or an `UploadRows`, and allocates nothing. It is complete
+/// after `transfer.flush()`.
+Status runUpload(const format::Command &command, const LoadedProgram &program,
+                 const ArenaMap &arena, Transfer &transfer);
+
+} // namespace snug::runtime
+
+#endif // SNUG_LIB_RUNTIME_UPLOADS_H
