@@ -50,6 +50,22 @@ Value snug::createReshape(OpBuilder &builder, Location location, Value tensor,
   return tensor;
 }
 
+Value snug::createRowNumber(ImplicitLocOpBuilder &builder, ValueRange indices,
+                            ArrayRef<int64_t> extents) {
+  auto constant = [&](int64_t value) {
+    return arith::ConstantIndexOp::create(builder, value);
+  };
+  Value row = constant(0);
+  for (auto [index, extent] : llvm::zip_equal(indices, extents)) {
+    Value clamped = arith::MinSIOp::create(
+        builder, arith::MaxSIOp::create(builder, index, constant(0)),
+        constant(extent - 1));
+    row = builder.createOrFold<arith::AddIOp>(
+        builder.createOrFold<arith::MulIOp>(row, constant(extent)), clamped);
+  }
+  return row;
+}
+
 /// The outputs whose running values `result` depends on, itself included.
 static llvm::SmallBitVector findNeededOutputs(linalg::GenericOp op,
                                               unsigned result) {

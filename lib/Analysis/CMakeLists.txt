@@ -3,8 +3,10 @@ target_sources(SnugCompiler PRIVATE
   Bodies.cpp
   BufferFlow.cpp
   BufferLiveness.cpp
+  DeviceBytes.cpp
   EntryPlan.cpp
   EntryPoint.cpp
+  EntryTable.cpp
   Forwarding.cpp
   Hazards.cpp
   Ownership.cpp

@@ -171,8 +171,9 @@ FailureOr<EntryPlan> snug::readEntryPlan(func::FuncOp entry) {
   EntryPlan plan;
   plan.name = entry.getName();
   plan.arenaBytes = getType(*arena).getNumElements();
-  plan.dispatchCount =
-      llvm::count_if(liveness->steps, llvm::IsaPred<DispatchOp>);
+  plan.dispatchCount = llvm::count_if(liveness->steps, [](Operation *step) {
+    return isa<DispatchOp>(step) && !isUpload(step);
+  });
 
   uint64_t alignmentBytes = getTarget(entry).alignmentBytes;
   Tenancy tenancy(liveness->steps);

@@ -6,7 +6,6 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 #include "snug/Analysis/StaticLayout.h"
-#include "snug/Dialect/Snug.h"
 
 using namespace mlir;
 using namespace snug;
@@ -33,6 +32,33 @@ Value snug::getPredicate(Operation *op) {
     condition = loop.getConditionOp().getCondition();
   auto load = condition ? condition.getDefiningOp<memref::LoadOp>() : nullptr;
   return load && load.getIndices().empty() ? load.getMemRef() : Value();
+}
+
+bool snug::isUpload(Operation *op) {
+  auto dispatch = dyn_cast_if_present<DispatchOp>(op);
+  return dispatch && dispatch.getSchedule() == Schedule::Upload;
+}
+
+SmallVector<Window> snug::getWindows(DispatchOp dispatch,
+                                     uint64_t alignmentBytes) {
+  constexpr uint64_t vectorBytes = 16;
+  SmallVector<Window> windows;
+  for (Value root : dispatch.getBindings()) {
+    uint64_t beginByte = UINT64_MAX, endByte = 0;
+    for (Value operand : dispatch.getOperands()) {
+      auto type = cast<MemRefType>(operand.getType());
+      if (getRootBuffer(operand) != root || type.getNumElements() == 0)
+        continue;
+      ElementSpan span = getSpan(type);
+      uint64_t elementBytes = getElementBytes(type.getElementType());
+      beginByte = std::min(beginByte, span.begin * elementBytes);
+      endByte = std::max(endByte, span.end * elementBytes);
+    }
+    beginByte = llvm::alignDown(std::min(beginByte, endByte), alignmentBytes);
+    windows.push_back(
+        {root, beginByte, llvm::alignTo(endByte, vectorBytes) - beginByte});
+  }
+  return windows;
 }
 
 /// The launcher counts trips, or reads a predicate just before it decides.
@@ -66,7 +92,7 @@ static LogicalResult checkBelongsInEntryPoint(Operation &op) {
                 isa<ReceiveOp, DispatchOp, DeliverOp, ExposeOp, BarrierOp,
                     LoadOp, func::ReturnOp, scf::YieldOp, memref::AllocOp,
                     memref::ViewOp, memref::SubViewOp, memref::CollapseShapeOp,
-                    memref::ExpandShapeOp>(op) ||
+                    memref::ExpandShapeOp, memref::ReinterpretCastOp>(op) ||
                 (isa<memref::LoadOp>(op) && op.hasOneUse() &&
                  isa<scf::IfOp>(*op.user_begin()))
           : isLaunchable(op);

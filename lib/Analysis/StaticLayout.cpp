@@ -33,3 +33,23 @@ bool snug::isDenseRowMajor(MemRefType type) {
       getStaticLayout(MemRefType::get(type.getShape(), type.getElementType()));
   return layout && dense && layout->strides == dense->strides;
 }
+
+ElementSpan snug::getSpan(MemRefType type) {
+  if (type.getNumElements() == 0)
+    return {};
+  StaticLayout layout = *getStaticLayout(type);
+  ElementSpan span{layout.offset, layout.offset + 1};
+  for (auto [stride, extent] : llvm::zip(layout.strides, type.getShape()))
+    (stride < 0 ? span.begin : span.end) += stride * (extent - 1);
+  return span;
+}
+
+MemRefType snug::rebase(MemRefType type, int64_t origin) {
+  StaticLayout layout = *getStaticLayout(type);
+  MemRefLayoutAttrInterface strided;
+  if (type.getNumElements() != 0 &&
+      (layout.offset != origin || !isDenseRowMajor(type)))
+    strided = StridedLayoutAttr::get(type.getContext(), layout.offset - origin,
+                                     layout.strides);
+  return MemRefType::get(type.getShape(), type.getElementType(), strided);
+}

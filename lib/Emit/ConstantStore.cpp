@@ -3,32 +3,15 @@
 #include "ConstantStore.h"
 
 #include "Folding.h"
+#include "snug/Analysis/EntryTable.h"
 #include "snug/Dialect/ConstantBytes.h"
 #include "snug/Dialect/MappedBytes.h"
 #include "snug/Dialect/TargetAttribute.h"
+#include "snug/Format/DeviceBytes.h"
 
 using namespace mlir;
 using namespace snug;
 using format::BlockKind;
-
-/// Blocks fill up to this size: few allocations, none of which is hard to find
-/// room for.
-constexpr uint64_t maxBlockBytes = 256 << 20;
-
-static format::ElementType getElementType(Type type) {
-  using enum format::ElementType;
-  if (type.isFloat())
-    return type.isF16() ? F16 : type.isBF16() ? BF16 : type.isF32() ? F32 : F64;
-  if (type.isInteger(1))
-    return I1;
-  return std::array{I8, I16, I32, I64}[llvm::Log2_64(getElementBytes(type))];
-}
-
-format::Tensor snug::describeTensor(Type type) {
-  auto shaped = cast<ShapedType>(type);
-  return {getElementType(shaped.getElementType()),
-          {shaped.getShape().begin(), shaped.getShape().end()}};
-}
 
 static std::span<const std::byte> asSpan(ArrayRef<char> bytes) {
   return std::as_bytes(std::span(bytes.data(), bytes.size()));
@@ -62,26 +45,6 @@ void ConstantStore::advance(uint64_t sizeBytes) {
     options.onProgress(doneBytes, totalBytes);
 }
 
-/// In the first block that has room, since a large constant may have ended the
-/// use of one early.
-format::Range ConstantStore::reserve(BlockKind kind, uint64_t sizeBytes) {
-  uint64_t slotBytes = llvm::alignTo(sizeBytes, target.alignmentBytes);
-  auto block = llvm::find_if(table.blocks, [&](const format::Block &block) {
-    return block.kind == kind &&
-           block.sizeBytes + slotBytes <=
-               std::min(maxBlockBytes, target.maxAllocationBytes);
-  });
-  if (block == table.blocks.end())
-    block = table.blocks.insert(block, {kind, 0});
-  format::Range range{static_cast<uint32_t>(block - table.blocks.begin()),
-                      block->sizeBytes, sizeBytes};
-  block->sizeBytes += slotBytes;
-  if (kind != BlockKind::External)
-    (kind == BlockKind::State ? report.stateBytes : report.constantBytes) +=
-        slotBytes;
-  return range;
-}
-
 FailureOr<format::StoredBytes> ConstantStore::write(ArrayRef<char> bytes) {
   Result<format::StoredBytes> stored = writer.addConstant(asSpan(bytes));
   if (!stored.ok())
@@ -104,11 +67,9 @@ static std::optional<uint64_t> findFill(ArrayRef<char> bytes, Type element) {
 
 LogicalResult ConstantStore::addState(StateOp op) {
   RankedTensorType type = op.getTensorType();
-  format::Range place = reserve(BlockKind::State, *getSizeBytes(type));
+  format::Range place = reserveState(op, target, table);
   places[FlatSymbolRefAttr::get(op.getSymNameAttr())] = place;
-  format::State &state = table.states.emplace_back(
-      format::State{op.getSymName().str(), describeTensor(type), place.block});
-  state.tensor.offsetBytes = place.offsetBytes;
+  format::State &state = table.states.back();
   ElementsAttr value = op.getValueAttr();
   if (!value)
     return success();
@@ -191,16 +152,45 @@ FailureOr<format::Range> ConstantStore::addConstant(ConstantOp op) {
   format::Range &place = known->second;
   if (!isNew)
     return place;
-  place = reserve(isShared ? BlockKind::External : BlockKind::Constants,
-                  bytes->size());
+  place = format::reserveRange(
+      table, isShared ? BlockKind::External : BlockKind::Constants,
+      bytes->size(), target);
   if (isShared)
     stored->fileOffsetBytes = 0;
   table.constants.push_back({op.getSymName().str(), *stored, place.block,
                              place.offsetBytes, isShared});
-  report.constants.push_back({op.getSymName().str(),
-                              formatLocation(op.getLoc()), bytes->size(),
-                              describeFolding(op, symbols), isShared});
+  addToReport(op, bytes->size()).isShared = isShared;
   return place;
+}
+
+StoredConstant &ConstantStore::addToReport(ConstantOp op, uint64_t sizeBytes) {
+  report.constants.push_back({op.getSymName().str(),
+                              formatLocation(op.getLoc()), sizeBytes,
+                              describeFolding(op, symbols)});
+  return report.constants.back();
+}
+
+FailureOr<uint32_t> ConstantStore::getStreamed(LoadOp load) {
+  if (auto known = streamed.find(load.getSymbolAttr()); known != streamed.end())
+    return known->second;
+  auto op = symbols.lookup<ConstantOp>(load.getSymbol());
+  FailureOr<ArrayRef<char>> bytes = evaluator.evaluate(op);
+  if (failed(bytes))
+    return failure();
+  FailureOr<format::StoredBytes> stored = write(*bytes);
+  if (failed(stored))
+    return failure();
+  advance(stored->sizeBytes);
+
+  auto [known, isNew] = streamedByOffset.try_emplace(
+      stored->fileOffsetBytes, table.streamedConstants.size());
+  if (isNew) {
+    table.streamedConstants.push_back({op.getSymName().str(), *stored});
+    addToReport(op, stored->sizeBytes).isStreamed = true;
+    report.streamedBytes += stored->sizeBytes;
+  }
+  streamed[load.getSymbolAttr()] = known->second;
+  return known->second;
 }
 
 FailureOr<format::Range> ConstantStore::getPlace(LoadOp load) {

@@ -8,10 +8,7 @@
 
 namespace snug {
 
-/// The type and the shape, at offset 0.
-format::Tensor describeTensor(mlir::Type type);
-
-/// Writes each constant when it is first bound, and fills the program's table
+/// Writes each constant when it is first used, and fills the program's table
 /// and report with where everything outside the arena lies.
 class ConstantStore {
 public:
@@ -22,11 +19,13 @@ public:
 
   /// Where the constant or the state that `load` names starts.
   mlir::FailureOr<format::Range> getPlace(LoadOp load);
+  /// The position of the constant that `load` names among the streamed ones.
+  mlir::FailureOr<uint32_t> getStreamed(LoadOp load);
 
 private:
-  format::Range reserve(format::BlockKind kind, uint64_t sizeBytes);
   mlir::LogicalResult addState(StateOp op);
   mlir::FailureOr<format::Range> addConstant(ConstantOp op);
+  StoredConstant &addToReport(ConstantOp op, uint64_t sizeBytes);
   mlir::FailureOr<format::StoredBytes> write(llvm::ArrayRef<char> bytes);
   /// Null if the base does not hold these bytes.
   mlir::FailureOr<const format::Constant *>
@@ -44,6 +43,9 @@ private:
   llvm::DenseMap<mlir::Attribute, format::Range> places;
   /// By whether the bytes lie in the base, and by their offset in their file.
   std::map<std::pair<bool, uint64_t>, format::Range> placesOfBytes;
+  /// Positions among the streamed constants, by symbol and by file offset.
+  llvm::DenseMap<mlir::Attribute, uint32_t> streamed;
+  std::map<uint64_t, uint32_t> streamedByOffset;
   std::multimap<format::Hash, const format::Constant *> baseConstants;
   uint64_t doneBytes = 0, totalBytes = 0;
 };

@@ -64,11 +64,10 @@ static json::Value quoteSources(const Report &report,
 }
 
 static json::Value describeConstant(const StoredConstant &constant) {
-  return json::Object{{"name", toText(constant.name)},
-                      {"location", toText(constant.location)},
-                      {"size", constant.sizeBytes},
-                      {"folding", toText(constant.folding)},
-                      {"shared", constant.isShared}};
+  return json::Object{
+      {"name", toText(constant.name)}, {"location", toText(constant.location)},
+      {"size", constant.sizeBytes},    {"folding", toText(constant.folding)},
+      {"shared", constant.isShared},   {"streamed", constant.isStreamed}};
 }
 
 /// In JSON a `<` can only be inside a string. Without any, no text can end the

@@ -44,6 +44,7 @@ static void writeConstant(OStream &json, const StoredConstant &constant) {
   json.attribute("size", constant.sizeBytes);
   json.attribute("folding", toText(constant.folding));
   json.attribute("shared", constant.isShared);
+  json.attribute("streamed", constant.isStreamed);
 }
 
 std::string snug::formatJson(const Report &report) {
@@ -52,6 +53,7 @@ std::string snug::formatJson(const Report &report) {
   OStream json(stream, /*IndentSize=*/2);
   json.object([&] {
     json.attribute("constant_bytes", report.constantBytes);
+    json.attribute("streamed_bytes", report.streamedBytes);
     json.attribute("state_bytes", report.stateBytes);
     json.attribute("arena_bytes", report.arenaBytes);
     json.attribute("device_bytes", report.deviceBytes);
@@ -86,6 +88,9 @@ std::string snug::formatSummary(const Report &report) {
   if (sharedBytes != 0)
     stream << formatv("  (and {0} shared)", formatSize(sharedBytes));
   stream << "\n";
+  if (report.streamedBytes != 0)
+    stream << formatv("streamed  {0,11}  (read from the file during calls)\n",
+                      formatSize(report.streamedBytes));
   if (report.stateBytes != 0)
     stream << formatv("state     {0,11}\n", formatSize(report.stateBytes));
   stream << formatv("arena     {0,11}\n", formatSize(report.arenaBytes))

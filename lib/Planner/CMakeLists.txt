@@ -20,6 +20,7 @@ add_library(SnugPlanner STATIC
   Search/Parts.cpp
   Search/Portfolio.cpp
   Search/Search.cpp
+  Segments.cpp
 )
 # Fused multiply-adds would make the search's choices depend on the machine.
 target_compile_options(SnugPlanner PRIVATE -ffp-contract=off)

@@ -108,23 +108,6 @@ Value PieceTable::createWindow(OpBuilder &builder, Value load,
 // Gathers
 //===----------------------------------------------------------------------===//
 
-/// The row that `indices` lie in, each clamped as a kernel would.
-static Value createRowNumber(ImplicitLocOpBuilder &builder, ValueRange indices,
-                             ArrayRef<int64_t> extents) {
-  auto constant = [&](int64_t value) {
-    return arith::ConstantIndexOp::create(builder, value);
-  };
-  Value row = constant(0);
-  for (auto [index, extent] : llvm::zip_equal(indices, extents)) {
-    Value clamped = arith::MinSIOp::create(
-        builder, arith::MaxSIOp::create(builder, index, constant(0)),
-        constant(extent - 1));
-    row = builder.createOrFold<arith::AddIOp>(
-        builder.createOrFold<arith::MulIOp>(row, constant(extent)), clamped);
-  }
-  return row;
-}
-
 /// What `gather` gives in each iteration of `op`: the element of piece `number`
 /// if the row lies there or later, and else that of `earlier`.
 static Value gatherFromPiece(linalg::GenericOp op, tensor::ExtractOp gather,

@@ -5,5 +5,6 @@ target_sources(SnugCompiler PRIVATE
   FreeOps.cpp
   GroupReductions.cpp
   ReuseInPlace.cpp
+  RowUploads.cpp
   Schedule.cpp
   SplitDispatches.cpp)

@@ -99,6 +99,7 @@ private:
     auto dispatch = piece.value.getDefiningOp<DispatchOp>();
     bool isInPlace =
         isFirstSight && dispatch && dispatch.getNumResults() == 1 &&
+        dispatch.getSchedule() != Schedule::Upload &&
         dispatch.getOutputs().front().getDefiningOp<tensor::EmptyOp>();
     if (inner.empty())
       fills.push_back({piece, isInPlace ? dispatch : insertion, isInPlace});

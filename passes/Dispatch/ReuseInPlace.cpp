@@ -100,8 +100,10 @@ static bool ownsBuffer(Value value) {
   return isDonated(value);
 }
 
+/// An upload's is not up for change: the launcher writes a dense buffer.
 static bool hasOwnDestination(DispatchOp dispatch) {
-  return dispatch.getOutputs().front().getDefiningOp<tensor::EmptyOp>();
+  return dispatch.getSchedule() != Schedule::Upload &&
+         dispatch.getOutputs().front().getDefiningOp<tensor::EmptyOp>();
 }
 
 static void setDestination(DispatchOp dispatch, Value destination) {

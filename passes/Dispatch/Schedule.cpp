@@ -1,5 +1,7 @@
 //===- Schedule.cpp - Order ops for the least peak ------------------------===//
 
+#include "RowUploads.h"
+
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/ElementIndex.h"
@@ -209,9 +211,11 @@ struct SchedulePass : snug::impl::SchedulePassBase<SchedulePass> {
     // Other work may come between the dispatches of a scope, if that saves
     // more.
     inlineScratchScopes(getOperation());
-    uint64_t alignmentBytes = getTarget(getOperation()).alignmentBytes;
-    for (Block *body : getBodies(getOperation()))
-      reorder(*body, alignmentBytes);
+    Target target = getTarget(getOperation());
+    for (Block *body : getBodies(getOperation())) {
+      separateRowUploads(*body, target);
+      reorder(*body, target.alignmentBytes);
+    }
   }
 };
 } // namespace

@@ -10,6 +10,7 @@ target_sources(SnugCompiler PRIVATE
   PlanEntryPoint.cpp
   PlanFunction.cpp
   PlanMemory.cpp
+  StreamWeights.cpp
   VerifyArena.cpp
   VerifyEntryPoint.cpp
   VerifyFlowGraph.cpp

@@ -3,8 +3,8 @@
 #include "Copies.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Iterators.h"
 #include "snug/Analysis/StaticLayout.h"
-#include "snug/Dialect/Snug.h"
 
 using namespace mlir;
 using namespace snug;
@@ -27,6 +27,23 @@ Value snug::createCopyOf(OpBuilder &builder, Value source) {
   Value buffer = createBufferLike(builder, source);
   memref::CopyOp::create(builder, source.getLoc(), source, buffer);
   return buffer;
+}
+
+void snug::createCopyDispatch(OpBuilder &builder, Location location,
+                              Schedule schedule, Value source, Value target) {
+  auto dispatch = DispatchOp::create(builder, location, schedule,
+                                     ValueRange(source), ValueRange(target));
+  Block &body = dispatch.getBody().front();
+  OpBuilder inside = OpBuilder::atBlockEnd(&body);
+  YieldOp::create(inside, location, body.getArguments());
+}
+
+void snug::eraseUnusedBuffers(func::FuncOp entry) {
+  entry.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() == 1 && isa<MemRefType>(op->getResultTypes()[0]) &&
+        isOpTriviallyDead(op))
+      op->erase();
+  });
 }
 
 void snug::createParallelCopy(OpBuilder &builder, ValueRange sources,

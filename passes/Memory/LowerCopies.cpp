@@ -21,12 +21,7 @@ static LogicalResult lowerCopy(memref::CopyOp copy) {
     return copy.emitOpError("needs static shapes to become a dispatch");
   OpBuilder builder(copy);
   auto createDispatch = [&](Value from, Value to) {
-    auto dispatch =
-        DispatchOp::create(builder, copy.getLoc(), Schedule::Elementwise,
-                           ValueRange(from), ValueRange(to));
-    Block &body = dispatch.getBody().front();
-    OpBuilder inside = OpBuilder::atBlockEnd(&body);
-    YieldOp::create(inside, copy.getLoc(), body.getArguments());
+    createCopyDispatch(builder, copy.getLoc(), Schedule::Elementwise, from, to);
     return to;
   };
   if (copy.getSource().getType().getNumElements() != 0) {

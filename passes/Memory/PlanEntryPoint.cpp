@@ -5,28 +5,23 @@
 
 #include "Arena.h"
 
-#include "mlir/IR/Iterators.h"
+#include "Copies.h"
 #include "snug/Analysis/EntryPlan.h"
 #include "snug/Analysis/EntryPoint.h"
 #include "snug/Dialect/Snug.h"
 #include "snug/Dialect/TargetAttribute.h"
+#include "snug/Format/DeviceBytes.h"
+#include "snug/Planner/Segments.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace snug;
 
-static void eraseUnusedBuffers(func::FuncOp entry) {
-  entry.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (op->getNumResults() == 1 && isa<MemRefType>(op->getResultTypes()[0]) &&
-        isOpTriviallyDead(op))
-      op->erase();
-  });
-}
-
 static LogicalResult placeBuffers(func::FuncOp entry,
                                   const EntryLiveness &liveness,
                                   const ArenaOptions &options) {
-  uint64_t granuleBytes = getTarget(entry).alignmentBytes;
+  Target target = getTarget(entry);
+  uint64_t granuleBytes = target.alignmentBytes;
   uint64_t alignmentBytes = std::max(granuleBytes, options.alignmentBytes);
   std::vector<planner::Buffer> buffers;
   for (auto [root, steps] : liveness.buffers) {
@@ -37,6 +32,8 @@ static LogicalResult placeBuffers(func::FuncOp entry,
   FailureOr<planner::Plan> plan = runPlanner(entry, buffers, options.planner);
   if (failed(plan))
     return failure();
+  *plan = planner::fitSegments(buffers, std::move(*plan),
+                               format::getMaxSegmentBytes(target));
 
   eraseUnusedBuffers(entry);
   IRRewriter rewriter(entry.getContext());

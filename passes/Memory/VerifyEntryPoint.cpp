@@ -245,7 +245,8 @@ static LogicalResult checkOrdered(DispatchOp dispatch, const Buffer &buffer,
   return diagnostic;
 }
 
-/// An operand counts as its whole buffer, which is what its descriptor covers.
+/// An operand counts as its whole buffer, which holds what its descriptor
+/// covers.
 LogicalResult Sweep::checkBarriers(DispatchOp dispatch) {
   SmallVector<const Buffer *> inputs = getBuffers(dispatch.getInputs());
   SmallVector<const Buffer *> outputs = getBuffers(dispatch.getOutputs());

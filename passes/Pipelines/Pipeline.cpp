@@ -27,6 +27,7 @@ void snug::buildPipeline(OpPassManager &manager,
 
   manager.addPass(createBufferizePass());
   manager.addPass(createLowerCopiesPass());
+  manager.addPass(createStreamWeightsPass());
   manager.addPass(createPlanMemoryPass({options.planner}));
   manager.addPass(createInsertBarriersPass());
   manager.addPass(createVerifyPlanPass());

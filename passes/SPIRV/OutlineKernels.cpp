@@ -1,12 +1,16 @@
 //===- OutlineKernels.cpp - Each distinct dispatch body once --------------===//
-// A binding covers a root buffer wherever the planner has put it, so offsets in
-// the arena are no part of a kernel, and equal layers share one.
+// A binding covers an aligned window of a root buffer, wherever the planner has
+// put that. So neither offsets in the arena nor aligned offsets in the buffer
+// are part of a kernel, and equal layers and equal strips share one.
 //===----------------------------------------------------------------------===//
 
+#include "snug/Analysis/EntryPoint.h"
 #include "snug/Analysis/Slices.h"
 #include "snug/Analysis/StaticLayout.h"
+#include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/SPIRV.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 namespace snug {
@@ -22,19 +26,43 @@ static bool hasStaticLayout(Type type) {
   return memref && getStaticLayout(memref);
 }
 
+static LogicalResult checkWindow(DispatchOp dispatch, const Window &window,
+                                 const Target &target) {
+  if (window.sizeBytes <= target.maxBindingBytes)
+    return success();
+  InFlightDiagnostic diagnostic = emitError(dispatch.getLoc());
+  diagnostic << "this op spans " << window.sizeBytes
+             << " bytes of one tensor, but target '" << target.name
+             << "' binds at most " << target.maxBindingBytes;
+  Diagnostic &note = diagnostic.attachNote(window.root.getLoc());
+  if (auto load = window.root.getDefiningOp<LoadOp>())
+    note << load.getSymbolAttr();
+  else
+    note << "that tensor";
+  auto type = cast<ShapedType>(window.root.getType());
+  note << " is a "
+       << RankedTensorType::get(type.getShape(), type.getElementType());
+  return diagnostic;
+}
+
 namespace {
 class KernelPool {
 public:
   explicit KernelPool(ModuleOp module) : symbols(module) {}
 
-  void outline(DispatchOp dispatch) {
+  void outline(DispatchOp dispatch, ArrayRef<Window> windows) {
     OpBuilder builder(dispatch.getContext());
-    SmallVector<Value> roots = dispatch.getBindings();
     SmallVector<int32_t> bindings;
-    for (Value operand : dispatch.getOperands())
-      bindings.push_back(llvm::find(roots, getRootBuffer(operand)) -
-                         roots.begin());
-    ArrayAttr layouts = builder.getTypeArrayAttr(dispatch.getOperandTypes());
+    SmallVector<Type> types;
+    for (Value operand : dispatch.getOperands()) {
+      const Window *window =
+          std::ranges::find(windows, getRootBuffer(operand), &Window::root);
+      bindings.push_back(window - windows.begin());
+      auto type = cast<MemRefType>(operand.getType());
+      types.push_back(rebase(type, window->offsetBytes /
+                                       getElementBytes(type.getElementType())));
+    }
+    ArrayAttr layouts = builder.getTypeArrayAttr(types);
 
     size_t hash = llvm::hash_combine(layouts, hashRegion(dispatch.getBody()));
     SmallVector<KernelOp> &candidates = kernels[hash];
@@ -70,9 +98,10 @@ struct OutlineKernelsPass
   void runOnOperation() override {
     SmallVector<DispatchOp> dispatches;
     getOperation().walk([&](DispatchOp op) {
-      if (!op.getKernel())
+      if (!op.getKernel() && !isUpload(op))
         dispatches.push_back(op);
     });
+    Target target = getTarget(getOperation());
     KernelPool pool(getOperation());
     for (DispatchOp dispatch : dispatches) {
       if (!llvm::all_of(dispatch.getOperandTypes(), hasStaticLayout)) {
@@ -81,7 +110,11 @@ struct OutlineKernelsPass
                   "snug-bufferize first");
         return signalPassFailure();
       }
-      pool.outline(dispatch);
+      SmallVector<Window> windows = getWindows(dispatch, target.alignmentBytes);
+      for (const Window &window : windows)
+        if (failed(checkWindow(dispatch, window, target)))
+          return signalPassFailure();
+      pool.outline(dispatch, windows);
     }
   }
 };

@@ -34,6 +34,7 @@ struct EntryPlan {
   uint64_t noReuseBytes = 0;
   /// No smaller arena exists for these buffers.
   bool optimal = false;
+  /// Without uploads.
   uint32_t dispatchCount = 0;
   /// In order of first use.
   std::vector<PlannedBuffer> buffers;

@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "snug/Analysis/StepRange.h"
+#include "snug/Dialect/Snug.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace snug {
@@ -21,6 +22,21 @@ llvm::SmallVector<mlir::Block *, 2> getControlBodies(mlir::Operation *op);
 
 /// The memref whose element decides a branch, or a loop without a count.
 mlir::Value getPredicate(mlir::Operation *op);
+
+/// Whether `op` is a dispatch that the launcher copies for, without a kernel.
+bool isUpload(mlir::Operation *op);
+
+/// The bytes of a root buffer that one binding covers.
+struct Window {
+  mlir::Value root;
+  uint64_t offsetBytes = 0;
+  uint64_t sizeBytes = 0;
+};
+
+/// For each binding of a dispatch on static layouts, what the operands with
+/// that root span: from a multiple of `alignmentBytes` to a whole vector.
+llvm::SmallVector<Window> getWindows(DispatchOp dispatch,
+                                     uint64_t alignmentBytes);
 
 struct EntryLiveness {
   /// The receive, the dispatches and the deliver, in order. A loop or a branch

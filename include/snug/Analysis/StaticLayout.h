@@ -20,6 +20,19 @@ struct StaticLayout {
 /// without elements has an offset and strides of 0.
 std::optional<StaticLayout> getStaticLayout(mlir::MemRefType type);
 
+/// The positions [begin, end), in elements.
+struct ElementSpan {
+  int64_t begin = 0;
+  int64_t end = 0;
+};
+
+/// From the lowest element of a static layout to its highest.
+ElementSpan getSpan(mlir::MemRefType type);
+
+/// The static layout `type` as seen from position `origin`. Layouts that then
+/// place their elements alike give the same type.
+mlir::MemRefType rebase(mlir::MemRefType type, int64_t origin);
+
 /// Whether the elements follow each other in row-major order, from any offset.
 bool isDenseRowMajor(mlir::MemRefType type);
 

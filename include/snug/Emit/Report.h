@@ -15,12 +15,16 @@ struct StoredConstant {
   std::string folding;
   /// Another program holds it.
   bool isShared = false;
+  /// It stays in the file.
+  bool isStreamed = false;
 };
 
 struct Report {
   std::string target;
   /// On the device, with the padding between constants.
   uint64_t constantBytes = 0;
+  /// Of the constants that stay in the file.
+  uint64_t streamedBytes = 0;
   uint64_t stateBytes = 0;
   /// That of the entry point which needs most.
   uint64_t arenaBytes = 0;

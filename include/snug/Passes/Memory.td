@@ -33,6 +33,25 @@ def LowerCopiesPass : Pass<"snug-lower-copies", "::mlir::ModuleOp"> {
     "::snug::SnugDialect", "::mlir::memref::MemRefDialect"];
 }
 
+def StreamWeightsPass : Pass<"snug-stream-weights", "::mlir::ModuleOp"> {
+  let summary = "Upload streamed constants to buffers before their uses";
+  let description = [{
+    Needs bufferized entry points without copies. Where a dispatch reads a
+    `snug.constant` that has the attribute `snug.streamed`, it gets a buffer for
+    the run of elements that the operand spans, and an `upload` fills that
+    `lookahead` kernels earlier. An upload never moves out of its body, or back
+    past a loop or a branch.
+
+    An `upload` that the launcher cannot run, as that of rows of a table which
+    is not streamed after all, becomes an `elementwise` dispatch.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::memref::MemRefDialect"];
+  let options = [
+    Option<"lookahead", "lookahead", "unsigned", "1",
+           "How many kernels run between an upload and its use">];
+}
+
 def PlanMemoryPass : Pass<"snug-plan-memory", "::mlir::ModuleOp"> {
   let summary = "Place the buffers of each function in one arena";
   let description = [{
@@ -45,7 +64,9 @@ def PlanMemoryPass : Pass<"snug-plan-memory", "::mlir::ModuleOp"> {
     and the results leave at step N + 1; a buffer is live from the first step
     that uses it, or a view of it, to the last. A loop or a branch adds a step
     before its bodies and one after. A buffer from outside a loop that uses it
-    is live throughout the loop, and an exposed one until the last step.
+    is live throughout the loop, and an exposed one until the last step. An
+    arena past the target's largest allocation is planned as segments of that
+    size, and no buffer that fits one crosses their borders.
 
     Any other function gets an arena for each memory space, of upstream ops
     only, and frees it on every exit if it freed its buffers. A buffer that
@@ -73,9 +94,9 @@ def InsertBarriersPass : Pass<"snug-insert-barriers", "::mlir::ModuleOp"> {
   let description = [{
     Needs planned entry points. Puts a `snug.barrier` before each dispatch that
     reads bytes written since the last barrier, or writes bytes read or written
-    since then. An operand counts as all of its root buffer, since that is what
-    its descriptor covers. No dispatch is left unordered at the start or the end
-    of a loop or a branch.
+    since then. An operand counts as all of its root buffer, which holds what its
+    descriptor covers. No dispatch is left unordered at the start or the end of
+    a loop or a branch.
   }];
   let dependentDialects = ["::snug::SnugDialect"];
 }

@@ -32,6 +32,11 @@ mlir::Value createSlice(mlir::OpBuilder &builder, mlir::Location location,
                     fold(llvm::SmallVector<int64_t>(sizes.size(), 1)));
 }
 
+/// The row that `indices` lie in, each clamped as a kernel would.
+mlir::Value createRowNumber(mlir::ImplicitLocOpBuilder &builder,
+                            mlir::ValueRange indices,
+                            llvm::ArrayRef<int64_t> extents);
+
 /// Gives each used result of a `linalg.generic` an op of its own, which keeps
 /// only the other outputs that it depends on, as an argmax does on its maximum.
 void separateResults(mlir::Block &block);

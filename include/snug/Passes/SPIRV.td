@@ -6,7 +6,9 @@ def OutlineKernelsPass : Pass<"snug-outline-kernels", "::mlir::ModuleOp"> {
   let summary = "Outline the bodies of dispatches, each distinct one once";
   let description = [{
     Needs bufferized dispatches. Leaves a `snug.kernel` for each distinct body,
-    schedule and operand layout, named by its dispatches.
+    schedule and operand layout, named by its dispatches. Layouts are relative
+    to the aligned window of each root buffer that the operands span. Uploads
+    stay as they are. Fails if a window is more than the target can bind.
   }];
   let dependentDialects = ["::snug::SnugDialect"];
 }

@@ -345,7 +345,8 @@ function makeConstants() {
     html("tr", {}, cutText(constant.name),
       html("td", { class: "number" }, size(constant.size)),
       html("td", {}, bar(constant.size / largest.size)),
-      html("td", {}, (constant.shared ? "shared; " : "") + constant.folding),
+      html("td", {}, (constant.shared ? "shared; " : "") +
+        (constant.streamed ? "streamed; " : "") + constant.folding),
       html("td", {}, place(constant.location)));
   return html("section", { class: "constants" },
     html("h2", {}, "Constants by size"),

@@ -1,0 +1,434 @@
+//===- RowUploads.cpp - Upload the rows that a gather selects -------------===//
+// The leading indices of a gather choose a row. If they depend on only some of
+// the loops, there is one row for each iteration of those, and the kernel can
+// find it by its position. A gather from a tensor that the dispatch computes
+// element by element, as it does a compressed table, is first moved through
+// that work, so that it reads the stored tables themselves.
+//===----------------------------------------------------------------------===//
+
+#include "RowUploads.h"
+
+#include "mlir/Dialect/Affine/Utils.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "snug/Analysis/Reductions.h"
+#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/UpdateChain.h"
+#include "snug/Passes/Rewrites.h"
+
+using namespace mlir;
+using namespace snug;
+
+static bool isStreamed(Value tensor, SymbolTableCollection &symbols) {
+  tensor = skipReshapes(tensor);
+  if (auto argument = dyn_cast<BlockArgument>(tensor)) {
+    Operation *op = argument.getOwner()->getParentOp();
+    if (!isControlFlow(op))
+      return false;
+    OpOperand &operand = op->getOpOperand(argument.getArgNumber());
+    return !cast<DestinationStyleOpInterface>(op).isDpsInit(&operand) &&
+           isStreamed(operand.get(), symbols);
+  }
+  auto load = tensor.getDefiningOp<LoadOp>();
+  return isConstantLoad(load) &&
+         symbols.lookupNearestSymbolFrom(load, load.getSymbolAttr())
+             ->hasAttr(streamedAttrName);
+}
+
+static Slice sliceToArguments(Value value) {
+  return {value, [](Value) { return false; }};
+}
+
+/// Those that are directly in a generic of `body`, in order.
+static SmallVector<tensor::ExtractOp> getGathers(Block &body) {
+  SmallVector<tensor::ExtractOp> gathers;
+  for (auto op : body.getOps<linalg::GenericOp>())
+    llvm::append_range(gathers, op.getBody()->getOps<tensor::ExtractOp>());
+  return gathers;
+}
+
+//===----------------------------------------------------------------------===//
+// Moving a gather towards its tables
+//===----------------------------------------------------------------------===//
+
+static SmallVector<Value> getClampedIndices(ImplicitLocOpBuilder &builder,
+                                            tensor::ExtractOp gather) {
+  SmallVector<int64_t> loops =
+      cast<linalg::GenericOp>(gather->getParentOp()).getStaticLoopRanges();
+  SmallVector<Value> indices;
+  for (auto [index, extent] :
+       llvm::zip_equal(gather.getIndices(), getShape(gather.getTensor()))) {
+    auto loop = index.getDefiningOp<linalg::IndexOp>();
+    indices.push_back(loop && loops[loop.getDim()] <= extent
+                          ? index
+                          : createRowNumber(builder, index, extent));
+  }
+  return indices;
+}
+
+static Value readReshape(ImplicitLocOpBuilder &builder, Operation *op,
+                         ArrayRef<Value> indices) {
+  Value source = op->getOperand(0);
+  // A reshape from or to rank 0 has no groups.
+  SmallVector<Value> inner(getShape(source).size(),
+                           arith::ConstantIndexOp::create(builder, 0));
+  if (auto expand = dyn_cast<tensor::ExpandShapeOp>(op)) {
+    for (auto [index, dims] :
+         llvm::zip(inner, expand.getReassociationIndices()))
+      index =
+          createRowNumber(builder, indices.slice(dims.front(), dims.size()),
+                          getShape(expand).slice(dims.front(), dims.size()));
+    return tensor::ExtractOp::create(builder, source, inner);
+  }
+  for (auto [index, dims] :
+       llvm::zip(indices,
+                 cast<tensor::CollapseShapeOp>(op).getReassociationIndices())) {
+    Value rest = index;
+    for (int64_t dim : llvm::reverse(llvm::drop_begin(dims))) {
+      Value extent =
+          arith::ConstantIndexOp::create(builder, getShape(source)[dim]);
+      inner[dim] = builder.createOrFold<arith::RemUIOp>(rest, extent);
+      rest = builder.createOrFold<arith::DivUIOp>(rest, extent);
+    }
+    inner[dims.front()] = rest;
+  }
+  return tensor::ExtractOp::create(builder, source, inner);
+}
+
+static Value readGeneric(ImplicitLocOpBuilder &builder, OpResult result,
+                         ArrayRef<Value> indices) {
+  auto op = cast<linalg::GenericOp>(result.getOwner());
+  AffineMap outputMap = op.getIndexingMapMatchingResult(result);
+  SmallVector<Value> loops(op.getNumLoops());
+  for (auto [dim, index] : llvm::enumerate(indices))
+    loops[outputMap.getDimPosition(dim)] = index;
+  IRMapping mapping;
+  for (OpOperand &operand : op->getOpOperands()) {
+    BlockArgument element = op.getMatchingBlockArgument(&operand);
+    if (op.isScalar(&operand))
+      mapping.map(element, operand.get());
+    else if (!element.use_empty())
+      mapping.map(element, tensor::ExtractOp::create(
+                               builder, operand.get(),
+                               *affine::expandAffineMap(
+                                   builder, builder.getLoc(),
+                                   op.getMatchingIndexingMap(&operand), loops))
+                               .getResult());
+  }
+  for (Operation &inner : op.getBody()->without_terminator()) {
+    if (auto loop = dyn_cast<linalg::IndexOp>(inner))
+      mapping.map(loop.getResult(), loops[loop.getDim()]);
+    else
+      builder.clone(inner, mapping);
+  }
+  return mapping.lookupOrDefault(
+      op.getBody()->getTerminator()->getOperand(result.getResultNumber()));
+}
+
+/// Whether it has replaced `gather` by gathers from the sources of its tensor.
+static bool moveGather(tensor::ExtractOp gather) {
+  auto result = dyn_cast<OpResult>(gather.getTensor());
+  if (!result || countElements(result) == 0)
+    return false;
+  auto generic = dyn_cast<linalg::GenericOp>(result.getOwner());
+  if (generic ? !generic.getIndexingMapMatchingResult(result).isPermutation()
+              : !isReshape(result.getOwner()))
+    return false;
+  ImplicitLocOpBuilder builder(gather.getLoc(), gather);
+  SmallVector<Value> indices = getClampedIndices(builder, gather);
+  gather.replaceAllUsesWith(
+      generic ? readGeneric(builder, result, indices)
+              : readReshape(builder, result.getOwner(), indices));
+  eraseDeadOps(*gather->getBlock());
+  return true;
+}
+
+static void moveGathers(Block &body, ArrayRef<BlockArgument> tables) {
+  auto move = [&](tensor::ExtractOp gather) {
+    return llvm::any_of(sliceToArguments(gather.getTensor()).inputs,
+                        [&](Value input) {
+                          return llvm::is_contained(tables, input);
+                        }) &&
+           moveGather(gather);
+  };
+  while (llvm::any_of(getGathers(body), move))
+    eraseDeadOps(body);
+}
+
+//===----------------------------------------------------------------------===//
+// Choosing rows
+//===----------------------------------------------------------------------===//
+
+namespace {
+/// The first `rank` indices of a gather choose among `count` rows.
+struct Selection {
+  size_t rank = 0;
+  /// Those that the indices depend on, and their extents.
+  SmallVector<unsigned> loops;
+  SmallVector<int64_t> extents;
+  int64_t count = 1;
+  /// Of the rows and their numbers.
+  uint64_t sizeBytes = 0;
+};
+} // namespace
+
+static Slice sliceInGeneric(Value value, linalg::GenericOp op) {
+  return {value,
+          [&](Value used) { return used.getParentBlock() != op.getBody(); }};
+}
+
+/// Fails if `index` cannot be computed ahead of `op`, by an elementwise kernel.
+static LogicalResult addLoops(Value index, linalg::GenericOp op,
+                              llvm::SmallBitVector &loops) {
+  Slice slice = sliceInGeneric(index, op);
+  for (Operation *step : slice.ops)
+    step->walk([&](linalg::IndexOp loop) { loops.set(loop.getDim()); });
+  for (Value input : slice.inputs) {
+    if (input.getParentBlock() == op.getBody()) {
+      OpOperand *operand = op.getMatchingOpOperand(cast<BlockArgument>(input));
+      if (op.isDpsInit(operand))
+        return failure();
+      for (unsigned loop : llvm::seq(op.getNumLoops()))
+        if (op.getMatchingIndexingMap(operand).isFunctionOfDim(loop))
+          loops.set(loop);
+      input = operand->get();
+    }
+    // Any other schedule was chosen for that reduction, and needs it.
+    if (cast<DispatchOp>(op->getParentOp()).getSchedule() !=
+            Schedule::Elementwise &&
+        llvm::any_of(sliceToArguments(input).ops, isReduction))
+      return failure();
+  }
+  return success();
+}
+
+/// The rows that take the fewest bytes.
+static std::optional<Selection> chooseRows(tensor::ExtractOp gather) {
+  auto op = cast<linalg::GenericOp>(gather->getParentOp());
+  ArrayRef<int64_t> shape = getShape(gather.getTensor());
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  llvm::SmallBitVector loops(op.getNumLoops());
+  std::optional<Selection> best;
+  for (size_t rank = 1; rank <= shape.size(); ++rank) {
+    if (failed(addLoops(gather.getIndices()[rank - 1], op, loops)) ||
+        ShapedType::getNumElements(shape.take_front(rank)) > INT32_MAX)
+      break;
+    Selection rows{rank};
+    for (unsigned loop : loops.set_bits()) {
+      rows.loops.push_back(loop);
+      rows.extents.push_back(extents[loop]);
+    }
+    rows.count = ShapedType::getNumElements(rows.extents);
+    uint64_t rowBytes = ShapedType::getNumElements(shape.drop_front(rank)) *
+                        getElementBytes(gather.getType());
+    rows.sizeBytes = llvm::SaturatingMultiply<uint64_t>(
+        rows.count, rowBytes + sizeof(int32_t));
+    if (rows.count != 0 && (!best || rows.sizeBytes < best->sizeBytes))
+      best = rows;
+  }
+  return best;
+}
+
+/// Whether `table` is only gathered from, for fewer bytes than it has.
+static bool isWorthRows(BlockArgument table) {
+  uint64_t sizeBytes = 0;
+  for (Operation *user : table.getUsers()) {
+    auto gather = dyn_cast<tensor::ExtractOp>(user);
+    if (!gather || !isa<linalg::GenericOp>(user->getParentOp()) ||
+        user->getParentOp()->getBlock() != table.getOwner())
+      return false;
+    std::optional<Selection> rows = chooseRows(gather);
+    if (!rows)
+      return false;
+    sizeBytes = llvm::SaturatingAdd(sizeBytes, rows->sizeBytes);
+  }
+  return sizeBytes != 0 &&
+         sizeBytes < getSizeBytes(cast<ShapedType>(table.getType()));
+}
+
+//===----------------------------------------------------------------------===//
+// Rewriting
+//===----------------------------------------------------------------------===//
+
+static Value
+createGeneric(ImplicitLocOpBuilder &builder, ArrayRef<int64_t> shape,
+              Type element, ValueRange inputs, SmallVector<AffineMap> maps,
+              function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> compute) {
+  Value empty = tensor::EmptyOp::create(builder, shape, element);
+  maps.push_back(builder.getMultiDimIdentityMap(shape.size()));
+  auto buildBody = [&](OpBuilder &inner, Location location, ValueRange values) {
+    ImplicitLocOpBuilder body(location, inner);
+    linalg::YieldOp::create(body, compute(body, values));
+  };
+  return linalg::GenericOp::create(
+             builder, empty.getType(), inputs, empty, maps,
+             SmallVector<utils::IteratorType>(shape.size(),
+                                              utils::IteratorType::parallel),
+             buildBody)
+      .getResult(0);
+}
+
+/// The `tensor<Nxi32>` of the rows' numbers, in the body of the same dispatch.
+static Value createNumbers(tensor::ExtractOp gather, const Selection &rows) {
+  auto op = cast<linalg::GenericOp>(gather->getParentOp());
+  ImplicitLocOpBuilder builder(gather.getLoc(), gather);
+  Value number = arith::IndexCastOp::create(
+      builder, builder.getI32Type(),
+      createRowNumber(builder, gather.getIndices().take_front(rows.rank),
+                      getShape(gather.getTensor()).take_front(rows.rank)));
+  Slice slice = sliceInGeneric(number, op);
+
+  llvm::SmallBitVector dropped(op.getNumLoops(), true);
+  for (unsigned loop : rows.loops)
+    dropped.reset(loop);
+  SmallVector<Value> elements, inputs;
+  SmallVector<AffineMap> maps;
+  for (OpOperand *operand : op.getDpsInputOperands()) {
+    BlockArgument element = op.getMatchingBlockArgument(operand);
+    if (!llvm::is_contained(slice.inputs, element))
+      continue;
+    elements.push_back(element);
+    inputs.push_back(operand->get());
+    maps.push_back(compressDims(op.getMatchingIndexingMap(operand), dropped));
+  }
+  builder.setInsertionPoint(op);
+  Value numbers =
+      createGeneric(builder, rows.extents, number.getType(), inputs, maps,
+                    [&](ImplicitLocOpBuilder &body, ValueRange values) {
+                      IRMapping mapping;
+                      mapping.map(elements, values);
+                      return slice.clone(body, mapping);
+                    });
+  numbers.getDefiningOp()->walk([&](linalg::IndexOp loop) {
+    loop.setDim(llvm::find(rows.loops, loop.getDim()) - rows.loops.begin());
+  });
+  return createReshape(builder, gather.getLoc(), numbers, rows.count);
+}
+
+/// A dispatch before `dispatch` that stores `value`, of its body.
+static Value computeAhead(DispatchOp dispatch, Value value) {
+  Slice slice = sliceToArguments(value);
+  auto inputs = llvm::map_to_vector(slice.inputs, [&](Value argument) {
+    return dispatch->getOperand(cast<BlockArgument>(argument).getArgNumber());
+  });
+  ImplicitLocOpBuilder builder(dispatch.getLoc(), dispatch);
+  auto ahead = DispatchOp::create(builder, Schedule::Elementwise, inputs,
+                                  createEmptyLike(builder, value));
+  IRMapping mapping;
+  mapping.map(slice.inputs, ahead.getBody().getArguments());
+  builder.setInsertionPointToEnd(&ahead.getBody().front());
+  YieldOp::create(builder, slice.clone(builder, mapping));
+  return ahead.getResult(0);
+}
+
+static Value createUpload(ImplicitLocOpBuilder builder, Value table,
+                          Value numbers, int64_t rowElements) {
+  SmallVector<int64_t> shape = {countElements(numbers), rowElements};
+  Type element = getElementTypeOrSelf(table);
+  Value empty = tensor::EmptyOp::create(builder, shape, element);
+  auto upload = DispatchOp::create(builder, Schedule::Upload,
+                                   ValueRange{table, numbers}, empty);
+  Block &block = upload.getBody().front();
+  builder.setInsertionPointToEnd(&block);
+  Value rows = createReshape(builder, builder.getLoc(), block.getArgument(0),
+                             {countElements(table) / rowElements, rowElements});
+  auto gather = [&](ImplicitLocOpBuilder &body, ValueRange values) -> Value {
+    Value row =
+        arith::IndexCastOp::create(body, body.getIndexType(), values.front());
+    Value column = linalg::IndexOp::create(body, 1);
+    return tensor::ExtractOp::create(body, rows, ValueRange{row, column});
+  };
+  YieldOp::create(
+      builder,
+      createGeneric(builder, shape, element, block.getArgument(1),
+                    {builder.getMultiDimIdentityMap(2).getMajorSubMap(1)},
+                    gather));
+  return upload.getResult(0);
+}
+
+static void readUploadedRows(DispatchOp dispatch, tensor::ExtractOp gather) {
+  Selection rows = *chooseRows(gather);
+  auto table = cast<BlockArgument>(gather.getTensor());
+  ArrayRef<int64_t> row = getShape(table).drop_front(rows.rank);
+  Value numbers = computeAhead(dispatch, createNumbers(gather, rows));
+  Value uploaded = createUpload({dispatch.getLoc(), dispatch},
+                                dispatch->getOperand(table.getArgNumber()),
+                                numbers, ShapedType::getNumElements(row));
+  dispatch.getInputsMutable().append(uploaded);
+
+  ImplicitLocOpBuilder builder(gather.getLoc(), gather->getParentOp());
+  SmallVector<int64_t> shape = rows.extents;
+  llvm::append_range(shape, row);
+  Value source = createReshape(
+      builder, gather.getLoc(),
+      table.getOwner()->addArgument(uploaded.getType(), gather.getLoc()),
+      shape);
+  builder.setInsertionPoint(gather);
+  SmallVector<Value> indices;
+  for (unsigned loop : rows.loops)
+    indices.push_back(linalg::IndexOp::create(builder, loop));
+  llvm::append_range(indices, gather.getIndices().drop_front(rows.rank));
+  gather.getTensorMutable().assign(source);
+  gather.getIndicesMutable().assign(indices);
+}
+
+static void eraseUnusedInputs(DispatchOp dispatch) {
+  Block &body = dispatch.getBody().front();
+  for (auto op : body.getOps<linalg::GenericOp>())
+    eraseDeadOps(*op.getBody());
+  eraseDeadOps(body);
+  for (unsigned input : llvm::reverse(llvm::seq(body.getNumArguments()))) {
+    if (!body.getArgument(input).use_empty())
+      continue;
+    body.eraseArgument(input);
+    dispatch.getInputsMutable().erase(input);
+  }
+}
+
+/// Whether it has separated any. If not, the body may still have changed.
+static bool separateRows(DispatchOp dispatch, const Target &target,
+                         SymbolTableCollection &symbols) {
+  Block &body = dispatch.getBody().front();
+  SmallVector<BlockArgument> tables;
+  for (auto [input, argument] :
+       llvm::zip_equal(dispatch.getInputs(), body.getArguments()))
+    if (isStreamed(input, symbols))
+      tables.push_back(argument);
+  moveGathers(body, tables);
+
+  // The rows of each gather take a binding.
+  size_t bindingCount = dispatch.getNumOperands();
+  llvm::erase_if(tables, [&](BlockArgument table) {
+    size_t wanted = bindingCount - 1 + table.getNumUses();
+    if (wanted > target.maxBindings || !isWorthRows(table))
+      return true;
+    bindingCount = wanted;
+    return false;
+  });
+  for (tensor::ExtractOp gather : getGathers(body))
+    if (llvm::is_contained(tables, gather.getTensor()))
+      readUploadedRows(dispatch, gather);
+  eraseUnusedInputs(dispatch);
+  return !tables.empty();
+}
+
+void snug::separateRowUploads(Block &body, const Target &target) {
+  // An upload may yet become a kernel, with a table, numbers and rows.
+  if (target.maxBindings < 3)
+    return;
+  SymbolTableCollection symbols;
+  for (auto dispatch : llvm::to_vector(body.getOps<DispatchOp>())) {
+    if (dispatch.getSchedule() == Schedule::Upload ||
+        dispatch.getBody().empty() || dispatch.getOverwrites() ||
+        !dispatch.hasPureTensorSemantics() ||
+        getGathers(dispatch.getBody().front()).empty() ||
+        llvm::none_of(dispatch.getInputs(),
+                      [&](Value input) { return isStreamed(input, symbols); }))
+      continue;
+    IRRewriter rewriter(dispatch);
+    auto trial = cast<DispatchOp>(rewriter.clone(*dispatch));
+    if (separateRows(trial, target, symbols))
+      rewriter.replaceOp(dispatch, trial);
+    else
+      trial.erase();
+  }
+}
