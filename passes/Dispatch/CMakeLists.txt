@@ -6,6 +6,7 @@ target_sources(SnugCompiler PRIVATE
   FreeOps.cpp
   GroupReductions.cpp
   ReuseInPlace.cpp
+  RowUploads.cpp
   Schedule.cpp
   SplitDispatches.cpp
   SplitReductions.cpp)
