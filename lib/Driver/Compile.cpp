@@ -99,6 +99,7 @@ static OwningOpRef<ModuleOp> readAndLower(const CompileOptions &options,
   pipeline.planner = options.planner;
   pipeline.shapes = options.shapes;
   pipeline.weights = options.weightPaths;
+  pipeline.compressWeights = options.weightFormat;
   pipeline.freeze = options.frozenStates;
   pipeline.until = options.until;
   PassManager manager(&context);
@@ -172,6 +173,7 @@ std::optional<Report> snug::compile(const CompileOptions &options,
       {options.callbacks, base ? &*base : nullptr, options.onProgress});
   if (failed(program))
     return std::nullopt;
+  program->report.compression = getCompression(*module);
 
   // All files are written before any takes its name.
   std::vector<AtomicFile> reports;

@@ -10,6 +10,7 @@ foreach(kind html css js)
 endforeach()
 
 add_library(SnugEmit STATIC
+  CompressionReport.cpp
   ConstantStore.cpp
   EmitProgram.cpp
   Folding.cpp

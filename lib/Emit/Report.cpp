@@ -2,6 +2,7 @@
 
 #include "snug/Emit/Report.h"
 
+#include "CompressionReport.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
@@ -59,6 +60,7 @@ std::string snug::formatJson(const Report &report) {
       for (const StoredConstant &constant : report.constants)
         json.object([&] { writeConstant(json, constant); });
     });
+    writeCompression(json, report.compression);
     json.attributeArray("entries", [&] {
       for (const EntryPlan &entry : report.entries)
         json.object([&] { writeEntry(json, entry); });
@@ -79,6 +81,7 @@ std::string snug::formatSize(uint64_t sizeBytes) {
 std::string snug::formatSummary(const Report &report) {
   std::string text;
   llvm::raw_string_ostream stream(text);
+  printCompression(stream, report.compression);
   uint64_t sharedBytes = 0;
   for (const StoredConstant &constant : report.constants)
     sharedBytes += constant.isShared ? constant.sizeBytes : 0;

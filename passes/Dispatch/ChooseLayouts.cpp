@@ -89,6 +89,17 @@ static SmallVector<OpOperand *> getPathToReduction(Value weight) {
   return {};
 }
 
+/// The loop, other than `outputLoop`, that `coordinate` is a quotient or a
+/// remainder of, as where a weight is quantised in groups.
+static Index::iterator findDividedLoop(Index &loops, IndexExpr coordinate,
+                                       unsigned outputLoop) {
+  while (coordinate.getTerms().size() == 1 &&
+         coordinate.getTerms().front().atom->kind != IndexAtom::Variable)
+    coordinate = coordinate.getTerms().front().atom->operand;
+  return coordinate == loops[outputLoop] ? loops.end()
+                                         : llvm::find(loops, coordinate);
+}
+
 /// The layout that this use of a constant wants, if it is a contraction's.
 static std::optional<PanelLayout> getWantedLayout(OpOperand &use) {
   BlockArgument weight = getBodyArgument(use);
@@ -121,6 +132,8 @@ static std::optional<PanelLayout> getWantedLayout(OpOperand &use) {
   PanelLayout layout{-1};
   for (auto [dim, coordinate] : llvm::enumerate(*index)) {
     auto loop = llvm::find(loops, coordinate);
+    if (loop == loops.end())
+      loop = findDividedLoop(loops, coordinate, side.loops.front());
     if (getShape(weight)[dim] == 1)
       others.emplace_back(-1, dim);
     else if (loop == loops.end())

@@ -6,6 +6,7 @@
 #include "snug/Analysis/Bodies.h"
 #include "snug/Analysis/Reductions.h"
 #include "snug/Analysis/Slices.h"
+#include "snug/Passes/Compression.h"
 
 using namespace mlir;
 using namespace snug;
@@ -23,6 +24,8 @@ bool FreeOps::contains(Operation *op) {
       stored.contains(op->getResult(0)))
     return false;
   auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (generic && op->hasAttr(widensAttrName))
+    return true;
   if (generic && !onlyMovesOrConverts(generic))
     return false;
   if (!generic && !isa<tensor::ConcatOp, tensor::InsertSliceOp>(op))

@@ -16,6 +16,11 @@ void snug::buildPipeline(OpPassManager &manager,
 
   manager.addPass(createFreezeStatePass({llvm::to_vector(options.freeze)}));
   manager.addPass(createHoistConstantsPass());
+  if (!options.compressWeights.empty()) {
+    // Work on a weight would otherwise follow its widening into the kernels.
+    manager.addPass(createPostponeConstantsPass());
+    manager.addPass(createCompressWeightsPass({options.compressWeights}));
+  }
   manager.addPass(createPostponeConstantsPass());
   manager.addPass(createSplitConstantsPass());
 

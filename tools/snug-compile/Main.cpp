@@ -72,6 +72,9 @@ int main(int argc, char **argv) {
       "NAME:ARG:RESULT ties an argument and a result, by position, to a state");
   addList("--freeze", options.frozenStates,
           "Turn the state of this name, or all, into a constant");
+  app.add_option("--compress-weights", options.weightFormat,
+                 "Store and hold large weights narrower, which changes results")
+      ->check(CLI::IsMember({"f16", "int8", "int4"}));
   app.add_option("--share-with", options.basePath,
                  "Leave out the constants that this .snug file holds");
   app.add_option("--until", options.until, "End the run at this exposed value");

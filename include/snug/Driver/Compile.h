@@ -30,6 +30,8 @@ struct CompileOptions {
   std::vector<TiedState> states;
   /// Names of states, or `all`.
   std::vector<std::string> frozenStates;
+  /// `f16`, `int8` or `int4`; empty to store weights as they are.
+  std::string weightFormat;
   bool donateInputs = false;
   /// The name of an exposed value; empty for whole runs.
   std::string until;

@@ -4,6 +4,7 @@
 #define SNUG_EMIT_REPORT_H
 
 #include "snug/Analysis/EntryPlan.h"
+#include "snug/Passes/Compression.h"
 
 namespace snug {
 
@@ -29,6 +30,7 @@ struct Report {
   /// Each distinct range once.
   std::vector<StoredConstant> constants;
   std::vector<EntryPlan> entries;
+  Compression compression;
 };
 
 std::string formatJson(const Report &report);

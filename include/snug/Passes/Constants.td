@@ -27,6 +27,23 @@ def HoistConstantsPass : Pass<"snug-hoist-constants", "::mlir::ModuleOp"> {
   let dependentDialects = ["::snug::SnugDialect"];
 }
 
+def CompressWeightsPass : Pass<"snug-compress-weights", "::mlir::ModuleOp"> {
+  let summary = "Store large float weights narrower";
+  let description = [{
+    Needs hoisted constants. Each large matrix or filter that a reduction or a
+    gather reads becomes recipes for its narrow values and their scales, and is
+    widened where it is read. After `snug-postpone-constants` it compresses what
+    would be stored, with the work on constants already done.
+
+    Runs each weight's recipes once to measure their error, and keeps no bytes.
+    The module's `snug.compression` gives that error, or why the weight was kept.
+
+    Fails on an unknown format.
+  }];
+  let options = [
+    Option<"format", "format", "std::string", "\"int8\"", "f16, int8 or int4">];
+}
+
 def PostponeConstantsPass
     : Pass<"snug-postpone-constants", "::mlir::ModuleOp"> {
   let summary = "Move work on constants alone into recipes";

@@ -25,6 +25,9 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
                                   llvm::cl::desc("Safetensors files")};
   ListOption<std::string> freeze{
       *this, "freeze", llvm::cl::desc("States to turn into constants, or all")};
+  Option<std::string> compressWeights{
+      *this, "compress-weights",
+      llvm::cl::desc("Store large weights as f16, int8 or int4")};
   Option<std::string> until{
       *this, "until", llvm::cl::desc("The exposed value at which runs end")};
 };

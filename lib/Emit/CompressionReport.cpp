@@ -1,0 +1,59 @@
+//===- CompressionReport.cpp - Each weight's error ------------------------===//
+
+#include "CompressionReport.h"
+
+#include "snug/Emit/Report.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace snug;
+using llvm::formatv;
+
+static void writeWeight(llvm::json::OStream &json,
+                        const WeightOutcome &weight) {
+  json.attribute("name", llvm::json::fixUTF8(weight.name));
+  json.attribute("location", llvm::json::fixUTF8(weight.location));
+  json.attribute("original_bytes", weight.originalBytes);
+  json.attribute("stored_bytes", weight.storedBytes);
+  json.attribute("relative_rms_error", weight.relativeRmsError);
+  json.attribute("max_absolute_error", weight.maxAbsoluteError);
+  if (!weight.whyKept.empty())
+    json.attribute("kept", weight.whyKept);
+}
+
+void snug::writeCompression(llvm::json::OStream &json,
+                            const Compression &compression) {
+  if (compression.format.empty())
+    return;
+  json.attributeObject("compression", [&] {
+    json.attribute("format", compression.format);
+    json.attributeArray("weights", [&] {
+      for (const WeightOutcome &weight : compression.weights)
+        json.object([&] { writeWeight(json, weight); });
+    });
+  });
+}
+
+void snug::printCompression(llvm::raw_ostream &stream,
+                            const Compression &compression) {
+  if (compression.format.empty())
+    return;
+  if (compression.weights.empty()) {
+    stream << "no weight is large enough to compress\n";
+    return;
+  }
+  constexpr const char *row = "{0,11} {1,11} {2,13} {3,14}  {4}\n";
+  stream << formatv(row, "before", compression.format, "relative RMS",
+                    "largest error", "weight");
+  for (const WeightOutcome &weight : compression.weights) {
+    std::string before = formatSize(weight.originalBytes);
+    if (weight.whyKept.empty())
+      stream << formatv(row, before, formatSize(weight.storedBytes),
+                        formatv("{0:e2}", weight.relativeRmsError),
+                        formatv("{0:e2}", weight.maxAbsoluteError),
+                        "@" + weight.name);
+    else
+      stream << formatv(row, before, "kept", "", "",
+                        "@" + weight.name + ": " + weight.whyKept);
+  }
+  stream << "\n";
+}

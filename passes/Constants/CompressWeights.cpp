@@ -1,0 +1,205 @@
+//===- CompressWeights.cpp - Store large float weights narrower -----------===//
+// Each candidate gets its recipes first, and one more that compares the widened
+// result with the weight. That one run gives the report its figures, and finds
+// every weight that the format cannot hold, whatever the cause. The bytes are
+// then dropped, and computed again when the file is written.
+//===----------------------------------------------------------------------===//
+
+#include "NarrowWeight.h"
+#include "WeightReaders.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "snug/Analysis/Bodies.h"
+#include "snug/Analysis/EntryPlan.h"
+#include "snug/Analysis/Slices.h"
+#include "snug/Dialect/TargetAttribute.h"
+#include "snug/Evaluate/ConstantEvaluator.h"
+#include "snug/Passes/Compression.h"
+#include "snug/Passes/Constants.h"
+#include "snug/Passes/Rewrites.h"
+
+namespace snug {
+#define GEN_PASS_DEF_COMPRESSWEIGHTSPASS
+#include "snug/Passes/Constants.h.inc"
+} // namespace snug
+
+using namespace mlir;
+using namespace snug;
+
+/// Smaller weights save little, and are often the ones that errors hurt most.
+constexpr int64_t minElements = 4096;
+
+/// Eight times the most that rounding to a normal f16 loses. Only a weight that
+/// underflows is off by more.
+constexpr double maxF16Error = 0x1p-8;
+
+static bool isLargeFloat(RankedTensorType type) {
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(
+             type.getElementType()) &&
+         type.getNumElements() >= minElements;
+}
+
+/// Whether no constant that `weight` is made from waits for a callback.
+static bool hasBytes(ConstantOp weight, SymbolTable &symbols) {
+  SetVector<Operation *> involved;
+  involved.insert(weight);
+  for (size_t next = 0; next < involved.size(); ++next)
+    involved[next]->walk([&](LoadOp load) {
+      involved.insert(symbols.lookup(load.getSymbol()));
+    });
+  return llvm::none_of(involved, [](Operation *op) {
+    return cast<ConstantOp>(op).getSourceAttr() != nullptr;
+  });
+}
+
+/// False for an empty or a filled tensor, also behind a few casts.
+static bool takesBinding(Value value, unsigned depth = 4) {
+  Operation *op = value.getDefiningOp();
+  if (!op || depth == 0 || hasStoredResults(op))
+    return true;
+  return llvm::any_of(getUsedValues(op), [&](Value used) {
+    return takesBinding(used, depth - 1);
+  });
+}
+
+namespace {
+struct Candidate {
+  const WeightReaders &readers;
+  WeightOutcome outcome;
+  std::optional<NarrowWeight> narrow;
+  ConstantOp errorSums;
+};
+
+class Compressor {
+public:
+  Compressor(ModuleOp module, WeightFormat format)
+      : module(module), format(format), target(getTarget(module)),
+        symbols(module) {}
+
+  FailureOr<std::vector<WeightOutcome>> run() {
+    llvm::MapVector<StringRef, WeightReaders> weights =
+        findWeightReaders(module);
+    std::vector<Candidate> candidates;
+    for (auto &[name, readers] : weights) {
+      auto weight = symbols.lookup<ConstantOp>(name);
+      if (!isLargeFloat(weight.getTensorType()))
+        continue;
+      uint64_t sizeBytes = *getSizeBytes(weight.getTensorType());
+      Candidate &candidate = candidates.emplace_back(
+          Candidate{readers,
+                    {name.str(), formatLocation(weight.getLoc()), "", sizeBytes,
+                     sizeBytes}});
+      candidate.outcome.whyKept = prepare(weight, candidate);
+    }
+
+    // It sees only the symbols that exist by now.
+    ConstantEvaluator evaluator(module);
+    std::vector<WeightOutcome> outcomes;
+    for (Candidate &candidate : candidates) {
+      if (candidate.outcome.whyKept.empty() &&
+          failed(measure(candidate, evaluator)))
+        return failure();
+      outcomes.push_back(candidate.outcome);
+    }
+    for (Candidate &candidate : candidates)
+      if (candidate.narrow && candidate.outcome.whyKept.empty())
+        for (LoadOp load : candidate.readers.loads)
+          candidate.narrow->replace(load);
+    return outcomes;
+  }
+
+private:
+  /// Adds the candidate's recipes, or says why the weight is kept.
+  StringRef prepare(ConstantOp weight, Candidate &candidate) {
+    const WeightReaders &readers = candidate.readers;
+    if (readers.isNeededWhole)
+      return "it is needed whole, not only by kernels' loads";
+    if (readers.channelDims.empty())
+      return "like a bias, it is neither summed over nor gathered from";
+    if (!hasBytes(weight, symbols))
+      return "its bytes are not known until the file is written";
+    NarrowWeight &narrow =
+        candidate.narrow.emplace(weight, format, readers.channelDims, symbols);
+    if (narrow.getStoredBytes() >= candidate.outcome.originalBytes)
+      return "it would be no smaller";
+    if (narrow.hasScales() && !reserveBindings(readers))
+      return "an op that reads it has no binding left for the scales";
+    candidate.errorSums = narrow.createErrorSums(symbols);
+    return "";
+  }
+
+  bool reserveBindings(const WeightReaders &readers) {
+    for (Operation *op : readers.ops) {
+      size_t needed = llvm::count_if(
+          getUsedValues(op), [](Value used) { return takesBinding(used); });
+      // One more for these scales, and one for the result.
+      if (needed + scaleBindings.lookup(op) + 2 > target.maxBindings)
+        return false;
+    }
+    for (Operation *op : readers.ops)
+      ++scaleBindings[op];
+    return true;
+  }
+
+  LogicalResult measure(Candidate &candidate, ConstantEvaluator &evaluator) {
+    FailureOr<ArrayRef<char>> bytes = evaluator.evaluate(candidate.errorSums);
+    if (failed(bytes))
+      return failure();
+    ErrorSums sums{};
+    std::memcpy(&sums, bytes->data(), sizeof(sums));
+    double relativeError =
+        sums.errorSquares == 0
+            ? 0
+            : std::sqrt(sums.errorSquares / sums.weightSquares);
+    WeightOutcome &outcome = candidate.outcome;
+    if (!std::isfinite(sums.weightSquares)) {
+      outcome.whyKept = "it holds an infinity or a NaN";
+    } else if (!std::isfinite(relativeError) ||
+               (format == WeightFormat::F16 && relativeError > maxF16Error)) {
+      outcome.whyKept = "its values are outside the format's range";
+    } else if (candidate.narrow) {
+      outcome.storedBytes = candidate.narrow->getStoredBytes();
+      outcome.relativeRmsError = relativeError;
+      outcome.maxAbsoluteError = sums.maxAbsoluteError;
+    }
+    return success();
+  }
+
+  ModuleOp module;
+  WeightFormat format;
+  Target target;
+  SymbolTable symbols;
+  /// How many bindings the scales of its weights add to each reader.
+  DenseMap<Operation *, size_t> scaleBindings;
+};
+
+struct CompressWeightsPass
+    : snug::impl::CompressWeightsPassBase<CompressWeightsPass> {
+  using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<arith::ArithDialect, linalg::LinalgDialect,
+                    math::MathDialect, tensor::TensorDialect>();
+    ConstantEvaluator::getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto chosen = llvm::StringSwitch<std::optional<WeightFormat>>(format)
+                      .Case("f16", WeightFormat::F16)
+                      .Case("int8", WeightFormat::Int8)
+                      .Case("int4", WeightFormat::Int4)
+                      .Default(std::nullopt);
+    if (!chosen) {
+      emitError(module.getLoc()) << "unknown weight format '" << format
+                                 << "'; there are f16, int8 and int4";
+      return signalPassFailure();
+    }
+    FailureOr<std::vector<WeightOutcome>> outcomes =
+        Compressor(module, *chosen).run();
+    if (failed(outcomes))
+      return signalPassFailure();
+    setCompression(module, {format, std::move(*outcomes)});
+    eraseUnusedSymbols(module);
+  }
+};
+} // namespace

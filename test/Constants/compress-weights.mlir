@@ -1,0 +1,78 @@
+// RUN: snug-opt %s -snug-compress-weights=format=int8 | FileCheck %s --check-prefixes=CHECK,INT8
+// RUN: snug-opt %s -snug-compress-weights=format=int4 | FileCheck %s --check-prefixes=CHECK,INT4
+// RUN: not snug-opt %s -snug-compress-weights=format=int2 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+
+// UNKNOWN: error: unknown weight format 'int2'; there are f16, int8 and int4
+
+// CHECK: snug.compression
+// CHECK-SAME: kept = "", {{[^}]*}}name = "matrix"
+// CHECK-SAME: kept = "", {{[^}]*}}name = "table"
+// CHECK-SAME: kept = "like a bias{{[^}]*}}name = "positions"
+// CHECK-SAME: kept = "it is needed whole{{[^}]*}}name = "returned"
+// CHECK-SAME: kept = "its bytes are not known{{[^}]*}}name = "unbound"
+
+// INT8-DAG: snug.constant @matrix.narrow : tensor<128x32xi8> recipe
+// INT8-DAG: snug.constant @matrix.scales : tensor<32xf32> recipe
+// INT4-DAG: snug.constant @matrix.narrow : tensor<4x16x32xi8> recipe
+// INT4-DAG: snug.constant @matrix.scales : tensor<4x32xf32> recipe
+// CHECK-NOT: .error
+snug.constant @matrix : tensor<128x32xf32> = dense<0.5> : tensor<128x32xf32>
+snug.constant @table : tensor<128x32xf32> = dense<1.5> : tensor<128x32xf32>
+snug.constant @positions : tensor<128x32xf32> = dense<2.5> : tensor<128x32xf32>
+snug.constant @returned : tensor<128x32xf32> = dense<3.5> : tensor<128x32xf32>
+snug.constant @unbound : tensor<128x32xf32> from "unbound"
+snug.constant @small : tensor<65x63xf32> = dense<4.5> : tensor<65x63xf32>
+snug.state @memory : tensor<128x32xf32>
+
+// CHECK-LABEL: @scales_follow_the_outputs
+// CHECK: %[[VALUES:.+]] = snug.load @matrix.narrow
+// CHECK: %[[SCALES:.+]] = snug.load @matrix.scales
+// CHECK: linalg.generic {{.*}} ins(%[[VALUES]], %[[SCALES]] {{.*}}snug.widens
+func.func @scales_follow_the_outputs(%x: tensor<128xf32>, %sum: tensor<32xf32>) -> tensor<32xf32> {
+  %w = snug.load @matrix : tensor<128x32xf32>
+  %r = linalg.generic {
+      indexing_maps = [affine_map<(n, k) -> (k)>, affine_map<(n, k) -> (k, n)>, affine_map<(n, k) -> (n)>],
+      iterator_types = ["parallel", "reduction"]}
+      ins(%x, %w : tensor<128xf32>, tensor<128x32xf32>) outs(%sum : tensor<32xf32>) {
+  ^bb0(%a: f32, %b: f32, %running: f32):
+    %term = arith.mulf %a, %b : f32
+    %next = arith.addf %running, %term : f32
+    linalg.yield %next : f32
+  } -> tensor<32xf32>
+  return %r : tensor<32xf32>
+}
+
+// CHECK-LABEL: @gather_keeps_its_row
+// CHECK-SAME: (%[[ROW:[^:]+]]: index
+// CHECK: %[[VALUES:.+]] = snug.load @table.narrow
+// CHECK: %[[SCALES:.+]] = snug.load @table.scales
+// CHECK: tensor.extract %[[VALUES]][%[[ROW]],
+// CHECK: tensor.extract %[[SCALES]][%[[ROW]]
+// CHECK-NOT: linalg.generic
+func.func @gather_keeps_its_row(%row: index, %column: index) -> f32 {
+  %table = snug.load @table : tensor<128x32xf32>
+  %element = tensor.extract %table[%row, %column] : tensor<128x32xf32>
+  return %element : f32
+}
+
+// CHECK-LABEL: @others_stay
+// CHECK-NOT: .narrow
+func.func @others_stay(%x: tensor<128x32xf32>, %i: index) -> (tensor<128x32xf32>, tensor<128x32xf32>, f32, f32, f32) {
+  %positions = snug.load @positions : tensor<128x32xf32>
+  %sum = linalg.generic {
+      indexing_maps = [affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (i, j)>],
+      iterator_types = ["parallel", "parallel"]}
+      ins(%positions : tensor<128x32xf32>) outs(%x : tensor<128x32xf32>) {
+  ^bb0(%a: f32, %b: f32):
+    %c = arith.addf %a, %b : f32
+    linalg.yield %c : f32
+  } -> tensor<128x32xf32>
+  %returned = snug.load @returned : tensor<128x32xf32>
+  %unbound = snug.load @unbound : tensor<128x32xf32>
+  %small = snug.load @small : tensor<65x63xf32>
+  %memory = snug.load state @memory : tensor<128x32xf32>
+  %a = tensor.extract %unbound[%i, %i] : tensor<128x32xf32>
+  %b = tensor.extract %small[%i, %i] : tensor<65x63xf32>
+  %c = tensor.extract %memory[%i, %i] : tensor<128x32xf32>
+  return %sum, %returned, %a, %b, %c : tensor<128x32xf32>, tensor<128x32xf32>, f32, f32, f32
+}
