@@ -95,6 +95,7 @@ typedef struct {
   uint64_t constant_bytes; /* Without those left to another program. */
   uint64_t state_bytes;    /* Of each instance. */
   uint64_t arena_bytes;
+  uint64_t needs_float16; /* Vulkan's shaderFloat16. */
 } snug_file_info;
 
 /* Pointers in these two last as long as the file. */
@@ -153,6 +154,7 @@ typedef struct {
    * include robustBufferAccess. */
   const void *enabled_features;
   uint64_t queue_family;
+  uint64_t enabled_float16; /* Whether shaderFloat16 was enabled too. */
 } snug_vulkan_objects;
 
 typedef struct {

@@ -39,6 +39,7 @@ LogicalResult snug::addKernel(spirv::ModuleOp kernel, uint32_t bindingCount,
   auto capabilities = kernel.getVceTriple()->getCapabilities();
   needs.int64 |= llvm::is_contained(capabilities, spirv::Capability::Int64);
   needs.float64 |= llvm::is_contained(capabilities, spirv::Capability::Float64);
+  needs.float16 |= llvm::is_contained(capabilities, spirv::Capability::Float16);
   raiseTo(needs.bindings, bindingCount);
   raiseTo(needs.invocations,
           kernel->getAttrOfType<IntegerAttr>(invocationsAttrName).getInt());

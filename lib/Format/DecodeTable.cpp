@@ -43,6 +43,8 @@ Result<Requirements> decodeRequirements(const fb::Requirements &table) {
       needs.int64 = true;
     else if (name == float64Feature)
       needs.float64 = true;
+    else if (name == float16Feature)
+      needs.float16 = true;
     else
       return refuseAsUnsupported("the feature '" + name + "'");
   }

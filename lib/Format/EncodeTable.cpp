@@ -39,6 +39,8 @@ Offset<fb::Requirements> encodeRequirements(Builder &builder,
     names.emplace_back(int64Feature);
   if (needs.float64)
     names.emplace_back(float64Feature);
+  if (needs.float16)
+    names.emplace_back(float16Feature);
   auto features = builder.CreateVectorOfStrings(names);
   fb::Extent workgroupCount = encodeExtent(needs.workgroupCount);
   return fb::CreateRequirements(builder, features, needs.bindings,

@@ -35,6 +35,7 @@ void forEachField(TargetType &target, Visitor visit) {
   visit("tiling", target.tiling);
   visit("has_int64", target.hasInt64);
   visit("has_float64", target.hasFloat64);
+  visit("has_float16", target.hasFloat16);
   visit("max_bindings", target.maxBindings, Bounds{2});
   visit("max_invocations", target.maxInvocations, Bounds{1});
   visit("max_shared_bytes", target.maxSharedBytes, Bounds{0});

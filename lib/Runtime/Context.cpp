@@ -39,6 +39,7 @@ Status Context::borrowDevice(const BorrowedDevice &borrowed) {
   target = limits;
   target.hasInt64 = borrowed.features.shaderInt64 != VK_FALSE;
   target.hasFloat64 = borrowed.features.shaderFloat64 != VK_FALSE;
+  target.hasFloat16 = borrowed.hasFloat16;
   device = borrowed.device;
   queue = borrowed.queue;
   return vk.load(drivers.vk, device);
@@ -65,6 +66,16 @@ Status Context::createDevice(const std::string &selector) {
                           .queueCreateInfoCount = 1,
                           .pQueueCreateInfos = &queueInfo,
                           .pEnabledFeatures = &features};
+  const char *float16Extension = VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME;
+  VkPhysicalDeviceShaderFloat16Int8FeaturesKHR float16{
+      .sType =
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES_KHR,
+      .shaderFloat16 = VK_TRUE};
+  if (target.hasFloat16) {
+    info.pNext = &float16;
+    info.enabledExtensionCount = 1;
+    info.ppEnabledExtensionNames = &float16Extension;
+  }
   VkDevice created = VK_NULL_HANDLE;
   SNUG_TRY(SNUG_VK_CALL(drivers.vk, vkCreateDevice, physical.handle, &info,
                         nullptr, &created));

@@ -21,6 +21,7 @@ struct BorrowedDevice {
   VkQueue queue = VK_NULL_HANDLE;
   uint64_t queueFamily = 0;
   VkPhysicalDeviceFeatures features = {};
+  bool hasFloat16 = false;
 };
 
 /// `snug_device_options` explains the fields.

@@ -14,15 +14,20 @@ constexpr uint32_t usefulBindings = 32;
 /// A binding may be read as four-word vectors.
 constexpr uint64_t vectorBytes = 16;
 
-/// Zero unless compute shaders have subgroup arithmetic at one fixed size.
-Result<uint32_t> querySubgroupSize(const InstanceFunctions &vk,
-                                   VkPhysicalDevice device) {
+Result<std::vector<VkExtensionProperties>>
+listExtensions(const InstanceFunctions &vk, VkPhysicalDevice device) {
   auto query = [&](uint32_t *count, VkExtensionProperties *items) {
     return vk.vkEnumerateDeviceExtensionProperties(device, nullptr, count,
                                                    items);
   };
-  SNUG_TRY_LET(extensions, enumerate<VkExtensionProperties>(
-                               "vkEnumerateDeviceExtensionProperties", query));
+  return enumerate<VkExtensionProperties>(
+      "vkEnumerateDeviceExtensionProperties", query);
+}
+
+/// Zero unless compute shaders have subgroup arithmetic at one fixed size.
+Result<uint32_t> querySubgroupSize(const InstanceFunctions &vk,
+                                   VkPhysicalDevice device) {
+  SNUG_TRY_LET(extensions, listExtensions(vk, device));
   VkPhysicalDeviceSubgroupSizeControlPropertiesEXT sizes{
       .sType =
           VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
@@ -44,6 +49,21 @@ Result<uint32_t> querySubgroupSize(const InstanceFunctions &vk,
              : 0;
 }
 
+/// In Vulkan 1.1 it comes with an extension.
+Result<bool> queryFloat16(const InstanceFunctions &vk,
+                          VkPhysicalDevice device) {
+  SNUG_TRY_LET(extensions, listExtensions(vk, device));
+  if (!hasExtension(extensions, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME))
+    return false;
+  VkPhysicalDeviceShaderFloat16Int8FeaturesKHR narrow{
+      .sType =
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES_KHR};
+  VkPhysicalDeviceFeatures2 features{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &narrow};
+  vk.vkGetPhysicalDeviceFeatures2(device, &features);
+  return narrow.shaderFloat16 == VK_TRUE;
+}
+
 uint64_t queryMaxAllocationBytes(const InstanceFunctions &vk,
                                  VkPhysicalDevice device) {
   VkPhysicalDeviceMaintenance3Properties maintenance{
@@ -62,6 +82,7 @@ Result<Target> queryLimits(const InstanceFunctions &vk,
   const VkPhysicalDeviceLimits &limits = device.properties.limits;
   VkPhysicalDeviceFeatures features{};
   vk.vkGetPhysicalDeviceFeatures(device.handle, &features);
+  SNUG_TRY_LET(hasFloat16, queryFloat16(vk, device.handle));
   SNUG_TRY_LET(subgroupSize, querySubgroupSize(vk, device.handle));
   return Target{
       .name = device.properties.deviceName,
@@ -70,6 +91,7 @@ Result<Target> queryLimits(const InstanceFunctions &vk,
                     : Tiling::Gpu,
       .hasInt64 = features.shaderInt64 == VK_TRUE,
       .hasFloat64 = features.shaderFloat64 == VK_TRUE,
+      .hasFloat16 = hasFloat16,
       .maxBindings = std::min(
           {usefulBindings, limits.maxPerStageDescriptorStorageBuffers,
            limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources}),
@@ -102,6 +124,8 @@ Status checkRequirements(const format::Program &program, const Target &device) {
     report("shaderInt64");
   if (needs.float64 && !device.hasFloat64)
     report("shaderFloat64");
+  if (needs.float16 && !device.hasFloat16)
+    report("shaderFloat16");
   checkLimit("bindings", needs.bindings, device.maxBindings);
   checkLimit("invocations per workgroup", needs.invocations,
              device.maxInvocations);

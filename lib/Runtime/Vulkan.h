@@ -25,6 +25,7 @@
   X(vkEnumeratePhysicalDevices) \
   X(vkGetDeviceProcAddr) \
   X(vkGetPhysicalDeviceFeatures) \
+  X(vkGetPhysicalDeviceFeatures2) \
   X(vkGetPhysicalDeviceMemoryProperties) \
   X(vkGetPhysicalDeviceProperties) \
   X(vkGetPhysicalDeviceProperties2) \

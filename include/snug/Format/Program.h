@@ -22,6 +22,7 @@ enum class ElementType : uint8_t { I1, I8, I16, I32, I64, F16, BF16, F32, F64 };
 struct Requirements {
   bool int64 = false;
   bool float64 = false;
+  bool float16 = false;
   uint32_t bindings = 0;
   uint32_t invocations = 0;
   uint32_t sharedBytes = 0;

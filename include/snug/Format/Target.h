@@ -26,6 +26,7 @@ struct Target {
   Tiling tiling = Tiling::Gpu;
   bool hasInt64 = false;
   bool hasFloat64 = false;
+  bool hasFloat16 = false;
   uint32_t maxBindings = 8;
   uint32_t maxInvocations = 256;
   uint32_t maxSharedBytes = 16 << 10;

@@ -21,7 +21,8 @@ Result<BorrowedDevice> readObjects(const snug_vulkan_objects *given) {
       static_cast<VkDevice>(vulkan.device),
       static_cast<VkQueue>(vulkan.queue),
       vulkan.queue_family,
-      *static_cast<const VkPhysicalDeviceFeatures *>(vulkan.enabled_features)};
+      *static_cast<const VkPhysicalDeviceFeatures *>(vulkan.enabled_features),
+      vulkan.enabled_float16 != 0};
 }
 
 Result<DeviceOptions> readOptions(const snug_device_options *pointer) {

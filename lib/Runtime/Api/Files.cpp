@@ -63,7 +63,8 @@ snug_status snug_file_get_info(const snug_file *file,
          .needs_float64 = program.requirements.float64,
          .constant_bytes = sumBlocks(program, format::BlockKind::Constants),
          .state_bytes = sumBlocks(program, format::BlockKind::State),
-         .arena_bytes = sumBlocks(program, format::BlockKind::Arena)},
+         .arena_bytes = sumBlocks(program, format::BlockKind::Arena),
+         .needs_float16 = program.requirements.float16},
         out_info);
   });
 }

@@ -34,7 +34,7 @@ Program makeProgram() {
            Branch{5, 1, 2}, Barrier{}, Loop{1023, 1}, Barrier{}},
       .liveRanges = {{32, 12, 1, 3}},
       .exposed = {{"x", {ElementType::I8, {4}, 1020}}}};
-  return {.requirements = {true, true, 2, 64, 128, {2, 3, 4}, 64, 32, 8},
+  return {.requirements = {true, true, true, 2, 64, 128, {2, 3, 4}, 64, 32, 8},
           .blocks = {{BlockKind::Constants, 44},
                      {BlockKind::Arena, 1024},
                      {BlockKind::State, 64},

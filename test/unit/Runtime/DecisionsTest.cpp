@@ -85,20 +85,20 @@ TEST(MemoryTypes, UnifiedMemoryIsCachedIfItCanBe) {
 
 TEST(Requirements, AreMetAtEachLimitAndAllNamedPastIt) {
   Target device{.subgroupSize = 32};
-  format::Program program{
-      .requirements =
-          {false, false, 8, 256, 16384, {1, 1, 65535}, 128 << 20, 256, 32},
-      .blocks = {{.sizeBytes = 1 << 30}}};
+  format::Program program{.blocks = {{.sizeBytes = 1 << 30}}};
+  program.requirements = {false, false,         false,     8,   256,
+                          16384, {1, 1, 65535}, 128 << 20, 256, 32};
   EXPECT_TRUE(succeeds(checkRequirements(program, device)));
 
   program.requirements = {
-      true, true, 9, 257, 16385, {1, 1, 65536}, (128 << 20) + 1, 128, 8};
+      true, true, true, 9, 257, 16385, {1, 1, 65536}, (128 << 20) + 1, 128, 8};
   ++program.blocks[0].sizeBytes;
   for (const char *need :
-       {"shaderInt64", "shaderFloat64", "9 bindings (the limit is 8)",
-        "257 invocations", "16385 bytes of shared memory", "65536 workgroups",
-        "in one binding", "in one allocation", "alignment of 128",
-        "subgroups of 8", "--target=native"})
+       {"shaderInt64", "shaderFloat64", "shaderFloat16",
+        "9 bindings (the limit is 8)", "257 invocations",
+        "16385 bytes of shared memory", "65536 workgroups", "in one binding",
+        "in one allocation", "alignment of 128", "subgroups of 8",
+        "--target=native"})
     EXPECT_TRUE(failsWith(checkRequirements(program, device), need));
 }
 
