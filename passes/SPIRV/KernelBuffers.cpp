@@ -136,6 +136,8 @@ Value KernelBuffers::load(unsigned operand, const Index &index) {
   if (type.isInteger(1))
     return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value,
                                  builder.getZero(integer));
+  if (type.getIntOrFloatBitWidth() < bits)
+    return arith::TruncIOp::create(builder, type, value);
   return builder.createOrFold<arith::BitcastOp>(type, value);
 }
 
@@ -152,6 +154,8 @@ void KernelBuffers::store(unsigned operand, const Index &index, Value value) {
     value = arith::IndexCastOp::create(builder, integer, value);
   else if (type.isFloat())
     value = arith::BitcastOp::create(builder, integer, value);
+  else if (!type.isInteger(1) && type != integer)
+    value = arith::ExtSIOp::create(builder, integer, value);
   if (bits == 64) {
     Value high =
         arith::ShRUIOp::create(builder, value, builder.getInteger(integer, 32));
