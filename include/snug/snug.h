@@ -96,6 +96,7 @@ typedef struct {
   uint64_t state_bytes;    /* Of each instance. */
   uint64_t arena_bytes;
   uint64_t streamed_bytes; /* Of constants that calls read from the file. */
+  uint64_t needs_float16; /* Vulkan's shaderFloat16. */
 } snug_file_info;
 
 /* Pointers in these two last as long as the file. */
@@ -156,6 +157,7 @@ typedef struct {
    * include robustBufferAccess. */
   const void *enabled_features;
   uint64_t queue_family;
+  uint64_t enabled_float16; /* Whether shaderFloat16 was enabled too. */
 } snug_vulkan_objects;
 
 typedef struct {

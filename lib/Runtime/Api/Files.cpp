@@ -78,7 +78,8 @@ snug_status snug_file_get_info(const snug_file *file,
          .constant_bytes = sumBlocks(program, format::BlockKind::Constants),
          .state_bytes = sumBlocks(program, format::BlockKind::State),
          .arena_bytes = sumBlocks(program, format::BlockKind::Arena),
-         .streamed_bytes = sumStreamed(program)},
+         .streamed_bytes = sumStreamed(program),
+         .needs_float16 = program.requirements.float16},
         out_info);
   });
 }
