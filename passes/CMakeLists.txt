@@ -1,4 +1,4 @@
-foreach(stage Input Constants Dispatch Memory SPIRV)
+foreach(stage Input Constants Dispatch Budget Memory SPIRV)
   snug_tablegen(Passes/${stage}.td ${stage}.h.inc -gen-pass-decls -name ${stage})
   add_subdirectory(${stage})
 endforeach()

@@ -96,7 +96,7 @@ typedef struct {
   uint64_t state_bytes;    /* Of each instance. */
   uint64_t arena_bytes;
   uint64_t streamed_bytes; /* Of constants that calls read from the file. */
-  uint64_t needs_float16; /* Vulkan's shaderFloat16. */
+  uint64_t needs_float16;  /* Vulkan's shaderFloat16. */
 } snug_file_info;
 
 /* Pointers in these two last as long as the file. */

@@ -100,6 +100,8 @@ static OwningOpRef<ModuleOp> readAndLower(const CompileOptions &options,
   pipeline.shapes = options.shapes;
   pipeline.weights = options.weightPaths;
   pipeline.compressWeights = options.weightFormat;
+  pipeline.memoryBudget = options.memoryBudget;
+  pipeline.lookahead = options.lookahead;
   pipeline.freeze = options.frozenStates;
   pipeline.until = options.until;
   PassManager manager(&context);
@@ -174,6 +176,7 @@ std::optional<Report> snug::compile(const CompileOptions &options,
   if (failed(program))
     return std::nullopt;
   program->report.compression = getCompression(*module);
+  program->report.budgetSteps = getBudgetSteps(*module);
 
   // All files are written before any takes its name.
   std::vector<AtomicFile> reports;

@@ -3,6 +3,7 @@
 #include "Kernels.h"
 
 #include "mlir/Target/SPIRV/Serialization.h"
+#include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/LaunchAttributes.h"
 
 #include <spirv-tools/libspirv.hpp>
@@ -40,6 +41,9 @@ LogicalResult snug::addKernel(spirv::ModuleOp kernel, uint32_t bindingCount,
   needs.int64 |= llvm::is_contained(capabilities, spirv::Capability::Int64);
   needs.float64 |= llvm::is_contained(capabilities, spirv::Capability::Float64);
   needs.float16 |= llvm::is_contained(capabilities, spirv::Capability::Float16);
+  if (llvm::is_contained(capabilities,
+                         spirv::Capability::GroupNonUniformArithmetic))
+    needs.subgroupSize = getTarget(kernel).subgroupSize;
   raiseTo(needs.bindings, bindingCount);
   raiseTo(needs.invocations,
           kernel->getAttrOfType<IntegerAttr>(invocationsAttrName).getInt());

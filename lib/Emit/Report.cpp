@@ -48,6 +48,14 @@ static void writeConstant(OStream &json, const StoredConstant &constant) {
   json.attribute("streamed", constant.isStreamed);
 }
 
+static void writeBudgetStep(OStream &json, const BudgetStep &step) {
+  json.attribute("kind", step.kind);
+  json.attribute("location", toText(step.location));
+  json.attribute("description", step.description);
+  json.attribute("count", step.count);
+  json.attribute("estimated_cost", step.estimatedCost);
+}
+
 std::string snug::formatJson(const Report &report) {
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -63,6 +71,10 @@ std::string snug::formatJson(const Report &report) {
         json.object([&] { writeConstant(json, constant); });
     });
     writeCompression(json, report.compression);
+    json.attributeArray("budget_steps", [&] {
+      for (const BudgetStep &step : report.budgetSteps)
+        json.object([&] { writeBudgetStep(json, step); });
+    });
     json.attributeArray("entries", [&] {
       for (const EntryPlan &entry : report.entries)
         json.object([&] { writeEntry(json, entry); });
@@ -80,10 +92,24 @@ std::string snug::formatSize(uint64_t sizeBytes) {
                  "KMGT"[power - 1]);
 }
 
+static void printBudgetSteps(llvm::raw_ostream &stream,
+                             llvm::ArrayRef<BudgetStep> steps) {
+  std::map<std::string, std::pair<int64_t, double>> totals;
+  for (const BudgetStep &step : steps) {
+    totals[step.kind].first += step.count;
+    totals[step.kind].second += step.estimatedCost;
+  }
+  for (const auto &[kind, total] : totals)
+    stream << formatv(
+        "budget: {0} {1} step{2}, for an estimated {3:P0} more time\n",
+        total.first, kind, total.first == 1 ? "" : "s", total.second);
+}
+
 std::string snug::formatSummary(const Report &report) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   printCompression(stream, report.compression);
+  printBudgetSteps(stream, report.budgetSteps);
   uint64_t sharedBytes = 0;
   for (const StoredConstant &constant : report.constants)
     sharedBytes += constant.isShared ? constant.sizeBytes : 0;

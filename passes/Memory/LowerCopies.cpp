@@ -4,6 +4,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "snug/Analysis/EntryPoint.h"
 #include "snug/Analysis/StaticLayout.h"
+#include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Memory.h"
 
 namespace snug {
@@ -14,14 +15,50 @@ namespace snug {
 using namespace mlir;
 using namespace snug;
 
-static LogicalResult lowerCopy(memref::CopyOp copy) {
+static bool fitsBinding(Value memref, const Target &target) {
+  auto type = cast<MemRefType>(memref.getType());
+  if (!getStaticLayout(type) ||
+      getSizeBytes(cast<ShapedType>(getRootBuffer(memref).getType())) <=
+          target.maxBindingBytes)
+    return true;
+  ElementSpan span = getSpan(type);
+  // The binding starts at the alignment below, and ends on a whole vector.
+  return (span.end - span.begin) * getElementBytes(type.getElementType()) +
+             target.alignmentBytes + 16 <=
+         target.maxBindingBytes;
+}
+
+/// Halves the outermost dimension until both sides fit a binding.
+static void createCopies(OpBuilder &builder, Location location, Value from,
+                         Value to, const Target &target) {
+  SmallVector<int64_t> sizes(cast<MemRefType>(from.getType()).getShape());
+  int64_t *outer = llvm::find_if(sizes, [](int64_t size) { return size > 1; });
+  if (outer == sizes.end() ||
+      (fitsBinding(from, target) && fitsBinding(to, target))) {
+    createCopyDispatch(builder, location, Schedule::Elementwise, from, to);
+    return;
+  }
+  SmallVector<int64_t> offsets(sizes.size()), strides(sizes.size(), 1);
+  for (int64_t size : {*outer / 2, *outer - *outer / 2}) {
+    *outer = size;
+    auto getHalf = [&](Value whole) -> Value {
+      return memref::SubViewOp::create(builder, location, whole, offsets, sizes,
+                                       strides);
+    };
+    Value source = getHalf(from);
+    createCopies(builder, location, source, getHalf(to), target);
+    offsets[outer - sizes.begin()] = size;
+  }
+}
+
+static LogicalResult lowerCopy(memref::CopyOp copy, const Target &limits) {
   Value source = copy.getSource(), target = copy.getTarget();
   if (!copy.getSource().getType().hasStaticShape() ||
       !copy.getTarget().getType().hasStaticShape())
     return copy.emitOpError("needs static shapes to become a dispatch");
   OpBuilder builder(copy);
   auto createDispatch = [&](Value from, Value to) {
-    createCopyDispatch(builder, copy.getLoc(), Schedule::Elementwise, from, to);
+    createCopies(builder, copy.getLoc(), from, to, limits);
     return to;
   };
   if (copy.getSource().getType().getNumElements() != 0) {
@@ -54,6 +91,7 @@ static void makeReadable(Operation *reader,
 namespace {
 struct LowerCopies : snug::impl::LowerCopiesPassBase<LowerCopies> {
   void runOnOperation() override {
+    Target target = getTarget(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (!isEntryPoint(function))
         continue;
@@ -62,7 +100,7 @@ struct LowerCopies : snug::impl::LowerCopiesPassBase<LowerCopies> {
       for (auto deliver : function.getOps<DeliverOp>())
         makeReadable(deliver, deliver.getValuesMutable());
       function.walk([&](memref::CopyOp copy) {
-        if (failed(lowerCopy(copy)))
+        if (failed(lowerCopy(copy, target)))
           signalPassFailure();
       });
     }

@@ -10,6 +10,7 @@
 #include "snug/Analysis/EntryPoint.h"
 #include "snug/Analysis/EntryTable.h"
 #include "snug/Analysis/StaticLayout.h"
+#include "snug/Passes/Budget.h"
 #include "snug/Passes/Memory.h"
 
 namespace snug {
@@ -127,13 +128,16 @@ struct StreamWeights : snug::impl::StreamWeightsPassBase<StreamWeights> {
 
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
+    auto chosen = getOperation()->getAttrOfType<IntegerAttr>(lookaheadAttrName);
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (!isEntryPoint(function))
         continue;
       // It checks the ops and the layouts.
       if (failed(computeEntryLiveness(function)))
         return signalPassFailure();
-      streamInBlock(function.front(), symbols, lookahead);
+      streamInBlock(function.front(), symbols,
+                    chosen ? chosen.getValue().getLimitedValue(UINT_MAX)
+                           : lookahead);
       eraseUnusedBuffers(function);
     }
   }

@@ -28,6 +28,8 @@ void snug::buildPipeline(OpPassManager &manager,
   manager.addPass(createChooseLayoutsPass());
   manager.addPass(createSplitDispatchesPass());
   manager.addPass(createSchedulePass());
+  manager.addPass(createFitBudgetPass(
+      {options.memoryBudget, options.lookahead, options.planner}));
   manager.addPass(createReuseInPlacePass());
 
   manager.addPass(createBufferizePass());

@@ -15,6 +15,8 @@ namespace snug {
 #define GEN_PASS_REGISTRATION
 #include "snug/Passes/Dispatch.h.inc"
 #define GEN_PASS_REGISTRATION
+#include "snug/Passes/Budget.h.inc"
+#define GEN_PASS_REGISTRATION
 #include "snug/Passes/Memory.h.inc"
 #define GEN_PASS_REGISTRATION
 #include "snug/Passes/SPIRV.h.inc"
@@ -27,6 +29,7 @@ void snug::registerPasses() {
     registerInputPasses();
     registerConstantsPasses();
     registerDispatchPasses();
+    registerBudgetPasses();
     registerMemoryPasses();
     registerSPIRVPasses();
     PassPipelineRegistration<PipelineOptions>(

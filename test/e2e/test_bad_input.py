@@ -102,10 +102,10 @@ def test_resource_that_is_missing_or_short(tmp_path, resources, cause):
 
 
 def test_gather_from_an_input_past_the_binding_limit(tmp_path):
-    body = "%r = tensor.extract %x[%i, %i] : tensor<8192x8192xf32>"
+    body = "%r = tensor.extract %x[%i, %i] : tensor<8192x8192xf32> return %r : f32"
     lines = refuse(
         tmp_path,
-        f"func.func @main(%x: tensor<8192x8192xf32>, %i: index) -> f32 {{ {body} return %r : f32 }}",
+        f"func.func @main(%x: tensor<8192x8192xf32>, %i: index) -> f32 {{ {body} }}",
     )
     assert "268435456 bytes, but target 'gpu' binds at most 134217728" in lines[0]
 

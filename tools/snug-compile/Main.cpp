@@ -2,6 +2,7 @@
 
 #include "ProgressBar.h"
 #include "snug/Driver/Compile.h"
+#include "snug/Passes/Budget.h"
 #include "snug/Planner/Planner.h"
 #include "snug/Runtime/Describe.h"
 #include "llvm/Support/raw_ostream.h"
@@ -72,6 +73,18 @@ int main(int argc, char **argv) {
       "NAME:ARG:RESULT ties an argument and a result, by position, to a state");
   addList("--freeze", options.frozenStates,
           "Turn the state of this name, or all, into a constant");
+  app.add_option(
+         "--memory-budget", options.memoryBudget,
+         "Fit the device memory in a size such as 20MiB, or the least: min")
+      ->check([](const std::string &size) {
+        return size == "min" || parseSize(size)
+                   ? ""
+                   : "expected bytes, a size such as 20MiB, or min, not '" +
+                         size + "'";
+      });
+  app.add_option("--lookahead", options.lookahead,
+                 "Copy streamed weights this many kernels early")
+      ->check(CLI::Range(0, 1000));
   app.add_option("--compress-weights", options.weightFormat,
                  "Store and hold large weights narrower, which changes results")
       ->check(CLI::IsMember({"f16", "int8", "int4"}));

@@ -32,6 +32,10 @@ struct CompileOptions {
   std::vector<std::string> frozenStates;
   /// `f16`, `int8` or `int4`; empty to store weights as they are.
   std::string weightFormat;
+  /// A size, or `min`; empty for no limit.
+  std::string memoryBudget;
+  /// Negative to leave it to the budget.
+  int lookahead = -1;
   bool donateInputs = false;
   /// The name of an exposed value; empty for whole runs.
   std::string until;

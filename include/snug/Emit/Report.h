@@ -4,6 +4,7 @@
 #define SNUG_EMIT_REPORT_H
 
 #include "snug/Analysis/EntryPlan.h"
+#include "snug/Passes/Budget.h"
 #include "snug/Passes/Compression.h"
 
 namespace snug {
@@ -35,6 +36,7 @@ struct Report {
   std::vector<StoredConstant> constants;
   std::vector<EntryPlan> entries;
   Compression compression;
+  std::vector<BudgetStep> budgetSteps;
 };
 
 std::string formatJson(const Report &report);

@@ -6,11 +6,10 @@ def FormDispatchesPass : Pass<"snug-form-dispatches", "::mlir::ModuleOp"> {
   let summary = "Fuse tensor ops into dispatches";
   let description = [{
     Needs imported IR. Leaves functions of `snug.load` and `snug.dispatch`, each
-    with a destination of its own and within the target's bindings. Consumers
-    are fused into the stores of contractions and reductions; reshapes, slices,
-    pads, transposes and cheap producers are fused into loads.
-
-    Fails on one op that needs more bindings than the target has.
+    with a destination of its own. Consumers are fused into the stores of
+    contractions and reductions; reshapes, slices, pads, transposes, masks and
+    cheap producers are fused into loads, as far as the target's bindings allow.
+    A contraction, a softmax and a contraction become one attention.
   }];
   let dependentDialects = ["::snug::SnugDialect", "::mlir::tensor::TensorDialect"];
 }
@@ -33,7 +32,11 @@ def SplitDispatchesPass : Pass<"snug-split-dispatches", "::mlir::ModuleOp"> {
   let description = [{
     Needs dispatches. Cuts a reduction whose invocations would loop for too long
     into a chain of dispatches, each of which continues from the last one's
-    result, in a `snug.temp`. Fails on a tensor that is larger than one binding.
+    result, in a `snug.temp`. Packs the smallest inputs of a dispatch that has
+    more operands than the target has bindings. Tiles a dispatch on a tensor
+    past the binding limit, until each part spans no more than that.
+
+    Fails on an op that may touch any part of such a tensor, as a gather does.
   }];
   let dependentDialects = [
     "::snug::SnugDialect", "::mlir::affine::AffineDialect",

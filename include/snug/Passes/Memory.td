@@ -40,7 +40,7 @@ def StreamWeightsPass : Pass<"snug-stream-weights", "::mlir::ModuleOp"> {
     `snug.constant` that has the attribute `snug.streamed`, it gets a buffer for
     the run of elements that the operand spans, and an `upload` fills that
     `lookahead` kernels earlier. An upload never moves out of its body, or back
-    past a loop or a branch.
+    past a loop or a branch. The module's `snug.lookahead` overrides the option.
 
     An `upload` that the launcher cannot run, as that of rows of a table which
     is not streamed after all, becomes an `elementwise` dispatch.

@@ -4,6 +4,7 @@
 #define SNUG_PASSES_PASSES_H
 
 #include "mlir/Pass/PassManager.h"
+#include "snug/Passes/Budget.h"
 #include "snug/Passes/Constants.h"
 #include "snug/Passes/Dispatch.h"
 #include "snug/Passes/Input.h"
@@ -28,6 +29,12 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<std::string> compressWeights{
       *this, "compress-weights",
       llvm::cl::desc("Store large weights as f16, int8 or int4")};
+  Option<std::string> memoryBudget{
+      *this, "memory-budget",
+      llvm::cl::desc("The most device memory, such as 20MiB, or min")};
+  Option<int> lookahead{*this, "lookahead",
+                        llvm::cl::desc("Kernels between an upload and its use"),
+                        llvm::cl::init(-1)};
   Option<std::string> until{
       *this, "until", llvm::cl::desc("The exposed value at which runs end")};
 };

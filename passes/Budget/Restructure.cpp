@@ -1,0 +1,424 @@
+//===- Restructure.cpp - Split and recompute around the peak --------------===//
+// Takes the step that needs most bytes, prices every move that lowers it, makes
+// the best, and looks again. A move is a chain of dispatches run in strips, or
+// a value that is computed again after the peak. A chain of one dispatch slices
+// its streamed weights.
+// Weakness: it is greedy, and a chain does not grow through an earlier split.
+//===----------------------------------------------------------------------===//
+
+#include "Steps.h"
+
+#include "snug/Analysis/ElementIndex.h"
+#include "snug/Analysis/Slices.h"
+#include "snug/Passes/Rewrites.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace snug;
+
+constexpr size_t maxChainLength = 16;
+constexpr size_t maxRecomputedLength = 4;
+constexpr int64_t maxStrips = 256;
+/// Bounds the size of the program, and the time to find it.
+constexpr int64_t maxAddedDispatches = 3000;
+/// A streamed weight is taken to have slices of this part of the limit.
+constexpr int64_t weightSlicesPerLimit = 8;
+
+namespace {
+struct Move {
+  /// From best to worst.
+  enum Outlook : uint8_t { Fits, FitsOnceWeightsAreSliced, Helps };
+
+  Outlook outlook = Fits;
+  /// Lower is better, within an outlook.
+  std::pair<int64_t, double> rank;
+  double cost = 0;
+  /// In program order.
+  SmallVector<DispatchOp> chain;
+  /// A split has these.
+  unsigned dim = 0;
+  int64_t stripSize = 0;
+  /// A recomputation goes before this.
+  Operation *nextUser = nullptr;
+};
+
+/// What one strip of a chain takes.
+struct Strip {
+  /// As it is, and once its streamed weights are sliced too.
+  int64_t sizeBytes = 0, slicedBytes = 0;
+  double cost = 0;
+};
+
+} // namespace
+
+static std::optional<Strip> measureStrip(BudgetModel &model,
+                                         ArrayRef<DispatchOp> chain,
+                                         const Box &box, int64_t limitBytes) {
+  // The results that later dispatches of the chain are waiting for.
+  llvm::SmallDenseMap<Value, Box> wanted;
+  Strip strip;
+  for (DispatchOp dispatch : llvm::reverse(chain)) {
+    Value result = dispatch.getResult(0);
+    if (dispatch != chain.back() && !wanted.contains(result))
+      continue;
+    Box own = wanted.lookup_or(result, box);
+    const std::optional<TileNeeds> &needs = model.getNeeds(dispatch, own);
+    if (!needs)
+      return std::nullopt;
+    int64_t streamedBytes = 0, liveBytes = 0;
+    for (auto [input, read] :
+         llvm::zip_equal(dispatch.getInputs(), needs->inputs)) {
+      if (read && llvm::is_contained(chain, input.getDefiningOp()))
+        wanted.try_emplace(input, *read).first->second.include(*read);
+      else if (read)
+        streamedBytes += model.getStreamedBytes(input, *read);
+    }
+    for (const auto &[value, part] : wanted)
+      liveBytes += model.getBytes(value, part.countElements());
+    wanted.erase(result);
+    streamedBytes *= 1 + model.lookahead;
+    strip.sizeBytes = std::max(strip.sizeBytes, liveBytes + streamedBytes);
+    strip.slicedBytes = std::max(
+        strip.slicedBytes,
+        liveBytes + std::min(streamedBytes, limitBytes / weightSlicesPerLimit));
+    strip.cost += model.estimateCost(dispatch, own);
+  }
+  return strip;
+}
+
+namespace {
+class MoveFinder {
+public:
+  MoveFinder(BudgetModel &model, const Footprint &footprint, int64_t limitBytes,
+             Preference preference)
+      : model(model), footprint(footprint), limitBytes(limitBytes),
+        preference(preference), peak(footprint.findPeak()),
+        excessBytes(footprint.getNeededBytes(peak) - limitBytes) {}
+
+  std::vector<Move> find() {
+    // Slicing weights repeats no work, so nothing is cheaper.
+    if (footprint.streamedBytes[peak] != 0)
+      addSplits(peak, 1);
+    if (llvm::none_of(moves,
+                      [](Move &move) { return move.outlook == Move::Fits; })) {
+      for (size_t last = peak;
+           last < std::min(peak + maxChainLength, footprint.steps.size());
+           ++last)
+        addSplits(last, maxChainLength);
+      for (const Footprint::Buffer &buffer : footprint.buffers)
+        if (buffer.first < peak && peak < buffer.last)
+          addRecomputation(buffer);
+    }
+    llvm::stable_sort(moves, [](const Move &a, const Move &b) {
+      return std::tie(a.outlook, a.rank) < std::tie(b.outlook, b.rank);
+    });
+    return std::move(moves);
+  }
+
+private:
+  size_t getStep(Operation *op) const { return footprint.stepOf.at(op); }
+
+  /// The cost of curing the whole excess at this move's rate.
+  double scale(double cost, int64_t gainBytes) const {
+    return cost * double(excessBytes) /
+           double(std::min(gainBytes, excessBytes));
+  }
+
+  /// The latest producer that only `chain` uses; null if there is none.
+  DispatchOp findPrivateProducer(ArrayRef<DispatchOp> chain) const {
+    DispatchOp latest;
+    for (DispatchOp dispatch : chain)
+      for (Value input : dispatch.getInputs())
+        if (Operation *source = input.getDefiningOp();
+            isTileable(source) && !llvm::is_contained(chain, source) &&
+            (!latest || getStep(latest) < getStep(source)) &&
+            llvm::all_of(input.getUsers(), [&](Operation *user) {
+              return llvm::is_contained(chain, user);
+            }))
+          latest = cast<DispatchOp>(source);
+    return latest;
+  }
+
+  /// The bytes at `step` besides those of a strip, if `chain` runs in its last
+  /// dispatch's place. It then needs its inputs until there.
+  int64_t countOtherBytes(ArrayRef<DispatchOp> chain, size_t step) const {
+    int64_t sizeBytes = footprint.liveBytes[step];
+    DenseSet<const Footprint::Buffer *> seen;
+    for (DispatchOp dispatch : chain) {
+      for (Value input : dispatch.getInputs())
+        if (const auto *buffer = footprint.find(input);
+            buffer && seen.insert(buffer).second && buffer->last < step)
+          sizeBytes += buffer->sizeBytes;
+      const Footprint::Buffer *own = footprint.find(dispatch.getResult(0));
+      seen.insert(own);
+      if (dispatch != chain.back())
+        sizeBytes -= own && own->isLiveAt(step) ? own->sizeBytes : 0;
+      else if (getStep(dispatch) == step && (!own || !own->isLiveAt(step)))
+        sizeBytes += model.getBytes(dispatch.getResult(0));
+    }
+    return sizeBytes;
+  }
+
+  void addSplits(size_t last, size_t maxLength) {
+    if (!isTileable(footprint.steps[last]))
+      return;
+    SmallVector<DispatchOp> chain = {cast<DispatchOp>(footprint.steps[last])};
+    while (true) {
+      addSplitsOf(chain);
+      DispatchOp producer = findPrivateProducer(chain);
+      if (!producer || chain.size() == maxLength)
+        return;
+      chain.insert(llvm::partition_point(chain,
+                                         [&](DispatchOp other) {
+                                           return getStep(other) <
+                                                  getStep(producer);
+                                         }),
+                   producer);
+    }
+  }
+
+  void addSplitsOf(ArrayRef<DispatchOp> chain) {
+    int64_t otherBytes = countOtherBytes(chain, getStep(chain.back()));
+    bool holdsPeak = llvm::is_contained(chain, footprint.steps[peak]);
+    if (otherBytes > limitBytes ||
+        (!holdsPeak && countOtherBytes(chain, peak) +
+                               footprint.getNeededBytes(peak) -
+                               footprint.liveBytes[peak] >
+                           limitBytes))
+      return;
+    Move move{.chain = SmallVector<DispatchOp>(chain)};
+    double oldCost = 0;
+    for (DispatchOp dispatch : chain) {
+      oldCost +=
+          model.estimateCost(dispatch, Box::ofWhole(dispatch.getResult(0)));
+      if (preference == Preference::Longest)
+        move.rank.first -=
+            footprint.getNeededBytes(getStep(dispatch)) > limitBytes;
+    }
+    Box whole = Box::ofWhole(chain.back()->getResult(0));
+    for (auto [dim, extent] : llvm::enumerate(whole.sizes)) {
+      move.dim = dim;
+      for (int64_t size : listStripSizes(extent, maxStrips)) {
+        // One from the middle has a halo on both sides.
+        int64_t count = llvm::divideCeilSigned(extent, size);
+        Box box = whole;
+        box.offsets[dim] = (count - 1) / 2 * size;
+        box.sizes[dim] = size;
+        std::optional<Strip> strip =
+            measureStrip(model, chain, box, limitBytes);
+        if (!strip)
+          continue;
+        int64_t gainBytes =
+            limitBytes + excessBytes - otherBytes - strip->sizeBytes;
+        move.stripSize = size;
+        move.cost = std::max(strip->cost * double(count) - oldCost, 1.0);
+        move.rank.second = move.cost;
+        if (gainBytes >= excessBytes) {
+          move.outlook = Move::Fits;
+          moves.push_back(move);
+          break;
+        }
+        if (chain.size() > 1 && otherBytes + strip->slicedBytes <= limitBytes) {
+          move.outlook = Move::FitsOnceWeightsAreSliced;
+          moves.push_back(move);
+        } else if (gainBytes * 2 >= excessBytes) {
+          move.outlook = Move::Helps;
+          move.rank.second = scale(move.cost, gainBytes);
+          moves.push_back(move);
+        }
+      }
+    }
+  }
+
+  /// The first step after the peak that uses `value`, if it is a dispatch and
+  /// nothing but dispatches would keep the value until then.
+  Operation *findNextUser(Value value) const {
+    Operation *next = nullptr;
+    for (Operation *user : value.getUsers()) {
+      if (user->isBeforeInBlock(footprint.steps[peak]) && isa<DispatchOp>(user))
+        continue;
+      if (user == footprint.steps[peak] ||
+          user->isBeforeInBlock(footprint.steps[peak]) ||
+          isa<ExposeOp, StoreOp>(user))
+        return nullptr;
+      if (!next || user->isBeforeInBlock(next))
+        next = user;
+    }
+    return next;
+  }
+
+  /// Adds what it takes to compute `value` before `move.nextUser`, and returns
+  /// the bytes that this would keep live across the peak.
+  int64_t addSources(Value value, Move &move) const {
+    if (model.findConstant(value) ||
+        llvm::is_contained(move.chain, value.getDefiningOp()))
+      return 0;
+    const Footprint::Buffer *buffer = footprint.find(value);
+    if (!buffer) {
+      // A state that is overwritten before then would need a copy.
+      bool lasts = llvm::any_of(value.getUsers(), [&](Operation *user) {
+        return !user->isBeforeInBlock(move.nextUser);
+      });
+      return lasts ? 0 : model.getBytes(value);
+    }
+    if (!move.chain.empty() && buffer->last >= peak)
+      return 0;
+    if (!isTileable(value.getDefiningOp()) ||
+        move.chain.size() == maxRecomputedLength)
+      return buffer->sizeBytes;
+    auto producer = value.getDefiningOp<DispatchOp>();
+    move.chain.push_back(producer);
+    int64_t keptBytes = 0;
+    for (Value input : producer.getInputs())
+      keptBytes += addSources(input, move);
+    return keptBytes;
+  }
+
+  void addRecomputation(const Footprint::Buffer &buffer) {
+    if (!isTileable(buffer.value.getDefiningOp()))
+      return;
+    Move move{.nextUser = findNextUser(buffer.value)};
+    int64_t gainBytes =
+        move.nextUser ? buffer.sizeBytes - addSources(buffer.value, move) : 0;
+    if (gainBytes <= 0 || gainBytes * 64 < excessBytes)
+      return;
+    llvm::sort(move.chain, [&](DispatchOp a, DispatchOp b) {
+      return getStep(a) < getStep(b);
+    });
+    for (DispatchOp dispatch : move.chain)
+      move.cost +=
+          model.estimateCost(dispatch, Box::ofWhole(dispatch.getResult(0)));
+    move.rank.second = scale(move.cost, gainBytes);
+    moves.push_back(move);
+  }
+
+  BudgetModel &model;
+  const Footprint &footprint;
+  int64_t limitBytes;
+  Preference preference;
+  size_t peak;
+  int64_t excessBytes;
+  std::vector<Move> moves;
+};
+
+struct Restructurer {
+  LogicalResult fit(Block &body, int64_t outerBytes) {
+    while (addedDispatches <= maxAddedDispatches) {
+      Footprint footprint(body, model, outerBytes);
+      if (footprint.getNeededBytes(footprint.findPeak()) <= limitBytes)
+        return success();
+      std::vector<Move> moves =
+          MoveFinder(model, footprint, limitBytes, preference).find();
+      if (llvm::none_of(moves,
+                        [&](const Move &move) {
+                          return succeeded(move.nextUser ? recompute(move)
+                                                         : split(move));
+                        }) &&
+          failed(splitSum(footprint)))
+        break;
+      for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
+        if (isOpTriviallyDead(&op)) {
+          model.forget(&op);
+          op.erase();
+        }
+      }
+    }
+    return failure();
+  }
+
+  static std::string describe(ArrayRef<DispatchOp> chain) {
+    return llvm::formatv("{0} dispatch{1} up to a {2}", chain.size(),
+                         chain.size() == 1 ? "" : "es",
+                         chain.back()->getResult(0).getType());
+  }
+
+  LogicalResult split(const Move &move) {
+    std::vector<Box> boxes = Box::ofWhole(move.chain.back()->getResult(0))
+                                 .cut(move.dim, move.stripSize);
+    TakenStep step{"split", move.chain.back()->getLoc(),
+                   llvm::formatv("{0}, in {1} strips along dimension {2}",
+                                 describe(move.chain), boxes.size(), move.dim),
+                   move.cost};
+    for (DispatchOp dispatch : move.chain)
+      model.forget(dispatch);
+    if (failed(replaceByTiles(move.chain, boxes, model.target)))
+      return failure();
+    addedDispatches += int64_t(move.chain.size() * (boxes.size() - 1));
+    taken.push_back(step);
+    return success();
+  }
+
+  /// The last resort, for a weight whose slices run along the reduction.
+  LogicalResult splitSum(const Footprint &footprint) {
+    size_t peak = footprint.findPeak();
+    Operation *op = footprint.steps[peak];
+    int64_t streamedBytes = footprint.streamedBytes[peak];
+    if (streamedBytes == 0)
+      return failure();
+    Value result = op->getResult(0);
+    int64_t roomBytes =
+        (limitBytes - footprint.liveBytes[peak] - model.getBytes(result)) /
+        (1 + model.lookahead);
+    if (roomBytes <= 0 || streamedBytes / roomBytes >= maxStrips)
+      return failure();
+    auto dispatch = cast<DispatchOp>(op);
+    TakenStep step{"split", op->getLoc(), describe(dispatch),
+                   -model.estimateCost(dispatch, Box::ofWhole(result))};
+    model.forget(op);
+    SmallVector<ReductionPart> parts =
+        splitReductions(dispatch, streamedBytes / roomBytes + 1, model.target);
+    for (auto [part, isPartial] : parts) {
+      // As its own tile, a part takes only the slices that it reads.
+      Box whole = Box::ofWhole(part.getResult(0));
+      std::optional<Strip> strip = measureStrip(model, part, whole, limitBytes);
+      model.forget(part);
+      if (!strip || part.getNumOperands() > model.target.maxBindings ||
+          strip->sizeBytes * 4 > streamedBytes * (1 + model.lookahead) * 3 ||
+          failed(replaceByTiles(part, whole, model.target)))
+        return failure();
+      step.cost += strip->cost;
+    }
+    step.description +=
+        llvm::formatv(", in {0} parts of its sum", parts.size());
+    addedDispatches += int64_t(parts.size());
+    taken.push_back(step);
+    return success(!parts.empty());
+  }
+
+  LogicalResult recompute(const Move &move) {
+    if (recomputations++ > maxAddedDispatches / 8)
+      return failure();
+    OpBuilder builder(move.nextUser);
+    IRMapping copies;
+    for (DispatchOp dispatch : move.chain) {
+      Value destination = createEmptyLike(builder, dispatch.getResult(0));
+      cast<DispatchOp>(builder.clone(*dispatch, copies))
+          .getOutputsMutable()
+          .assign(destination);
+    }
+    Value value = move.chain.back()->getResult(0);
+    value.replaceUsesWithIf(copies.lookup(value), [&](OpOperand &use) {
+      return !use.getOwner()->isBeforeInBlock(move.nextUser);
+    });
+    addedDispatches += int64_t(move.chain.size());
+    taken.push_back(
+        {"recompute", value.getLoc(), describe(move.chain), move.cost});
+    return success();
+  }
+
+  BudgetModel &model;
+  int64_t limitBytes;
+  Preference preference;
+  std::vector<TakenStep> &taken;
+  int64_t addedDispatches = 0, recomputations = 0;
+};
+} // namespace
+
+LogicalResult snug::restructure(BudgetModel &model, int64_t limitBytes,
+                                Preference preference,
+                                std::vector<TakenStep> &taken) {
+  Restructurer restructurer{model, limitBytes, preference, taken};
+  return forEachBody(model, [&](Block &body, int64_t outerBytes) {
+    return restructurer.fit(body, outerBytes);
+  });
+}

@@ -1,0 +1,188 @@
+"""--memory-budget: a program fits and is right, or is refused with a size that then works."""
+
+import os
+import random
+import re
+from itertools import chain
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from harness import tool
+from programs import TILINGS, Call, Compiled, assert_close, read_kernels, run_on_cpu, target_file
+from random_graph import RandomGraph
+from random_program import RandomProgram
+from torch_programs import Exported
+
+SEEDS = range(int(os.environ.get("SNUG_SEEDS", "8")))
+KIB, MIB = 1 << 10, 1 << 20
+
+
+def exact_target(folder, tiling="cpu"):
+    """One without the rounding and staging that would swamp a small program."""
+    fields = {"unified_memory": True, "allocation_granule_bytes": 16, "alignment_bytes": 16}
+    return target_file(folder, tiling=tiling, **fields)
+
+
+def fit(folder, exported, budget_bytes, target=None):
+    target = target or exact_target(folder)
+    program = exported.check(folder, target, f"--memory-budget={budget_bytes}", tolerance=2e-4)
+    assert program.report["device_bytes"] <= budget_bytes
+    return program
+
+
+def kinds(program):
+    return {step["kind"] for step in program.report["budget_steps"]}
+
+
+def test_rows_of_a_feed_forward_block_share_kernels(tmp_path):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(64, 2048), nn.GELU(), nn.Linear(2048, 64))
+    program = fit(tmp_path, Exported(model, torch.randn(4096, 64)), 6 * MIB, "cpu")
+    assert kinds(program) == {"split"}
+    assert program.entry["dispatches"] > 20
+    assert len(read_kernels(program.path)) <= 4
+
+
+def test_bands_of_an_image_overlap(tmp_path):
+    torch.manual_seed(0)
+    convolutions = [nn.Conv2d(a, b, 3, padding=1) for a, b in [(3, 32), (32, 32), (32, 3)]]
+    model = nn.Sequential(convolutions[0], nn.ReLU(), convolutions[1], nn.ReLU(), convolutions[2])
+    assert kinds(fit(tmp_path, Exported(model, torch.randn(1, 3, 256, 256)), 5 * MIB, "cpu")) == {
+        "split"
+    }
+
+
+@pytest.mark.parametrize("tiling", TILINGS)
+def test_strides_dilations_and_pooling_at_odd_sizes(tmp_path, tiling):
+    torch.manual_seed(0)
+    model = nn.Sequential(
+        nn.Conv2d(1, 24, 5, padding=2),
+        nn.Conv2d(24, 24, 3, padding=2, dilation=2, groups=24),
+        nn.MaxPool2d(3, 2, 1),
+        nn.Conv2d(24, 2, 3, stride=2),
+    )
+    fit(
+        tmp_path,
+        Exported(model, torch.randn(1, 1, 61, 23)),
+        100 * KIB,
+        exact_target(tmp_path, tiling),
+    )
+
+
+def test_heads_of_attention(tmp_path):
+    class Heads(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.projections = nn.ModuleList(nn.Linear(8, 96) for _ in range(3))
+
+        def forward(self, x):
+            q, k, v = (p(x).view(1, -1, 6, 16).transpose(1, 2) for p in self.projections)
+            return nn.functional.scaled_dot_product_attention(q, k, v)
+
+    torch.manual_seed(0)
+    program = fit(tmp_path, Exported(Heads(), torch.randn(1, 100, 8)), 90 * KIB)
+    assert "split" in kinds(program)
+
+
+def test_a_cheap_value_is_computed_again(tmp_path):
+    def late_reader(x, w):
+        wide = (x @ w).tanh()
+        other = (x @ (w * wide.mean())).sin()
+        return (wide * (other - other.mean()).amax()).sum()
+
+    torch.manual_seed(0)
+    exported = Exported(late_reader, torch.randn(64, 4), torch.randn(4, 256))
+    assert kinds(fit(tmp_path, exported, 90 * KIB)) == {"recompute"}
+
+
+@pytest.fixture(scope="module")
+def language_model():
+    torch.manual_seed(0)
+    table, head = nn.Embedding(1000, 64), nn.Linear(64, 1000, bias=False)
+    head.weight = table.weight
+    layers = [nn.Sequential(nn.Linear(64, 256), nn.ReLU(), nn.Linear(256, 64)) for _ in range(3)]
+    return Exported(nn.Sequential(table, *layers, head), torch.tensor([0, 999, 500, 3, 3]))
+
+
+def test_only_as_much_is_streamed_as_the_budget_needs(tmp_path, language_model):
+    whole = fit(tmp_path, language_model, MIB)
+    assert not kinds(whole)
+    resident_bytes = [whole.report["constant_bytes"]]
+    for budget_bytes in (600 * KIB, 64 * KIB):
+        program = fit(tmp_path, language_model, budget_bytes)
+        assert "stream" in kinds(program)
+        resident_bytes.append(program.report["constant_bytes"])
+    assert resident_bytes[0] > resident_bytes[1] > 64 * KIB > resident_bytes[2]
+
+
+def test_a_weight_with_few_outputs_is_streamed_along_its_sum(tmp_path):
+    torch.manual_seed(0)
+    exported = Exported(nn.Linear(4000, 32), torch.randn(2, 4000))
+    assert kinds(fit(tmp_path, exported, 100 * KIB)) == {"split", "stream"}
+
+
+@pytest.mark.parametrize("flag", ["--lookahead=0", "--lookahead=3", "--compress-weights=f16"])
+def test_other_flags_beside_a_budget(tmp_path, language_model, flag):
+    target = exact_target(tmp_path, "gpu")
+    program = language_model.check(tmp_path, target, "--memory-budget=0.1MiB", flag, tolerance=2e-3)
+    assert program.report["device_bytes"] <= 0.1 * MIB
+
+
+def compile_or_refuse(folder, text, target, budget_bytes):
+    """The program for the budget, or else for the size that the refusal names."""
+    (folder / "model.mlir").write_text(text)
+    flags = (f"--target={target}", f"--memory-budget={budget_bytes}", "-o", folder / "tried.snug")
+    done = tool("snug-compile", folder / "model.mlir", *flags, check=False)
+    if done.returncode != 0:
+        assert not (folder / "tried.snug").exists()
+        least_bytes = int(re.search(r"the least budget that works is (\d+)", done.stderr)[1])
+        assert least_bytes > budget_bytes
+        assert "bytes at the peak" in done.stderr
+        budget_bytes = least_bytes
+    program = Compiled(folder, text, target, f"--memory-budget={budget_bytes}")
+    assert program.report["device_bytes"] <= budget_bytes
+    program.check_plan()
+    return program
+
+
+def test_min_is_the_size_that_a_refusal_names(tmp_path, language_model):
+    target = exact_target(tmp_path)
+    named = compile_or_refuse(tmp_path, language_model.text, target, 1).report["device_bytes"]
+    least = language_model.check(tmp_path, target, "--memory-budget=min", tolerance=2e-4)
+    assert named <= least.report["device_bytes"] < 32 * KIB
+
+
+@pytest.mark.parametrize("size", ["", "lots", "-1", "5 MiBs", "1.2.3MiB", "99999999999999999999"])
+def test_a_size_that_is_none(tmp_path, size):
+    (tmp_path / "model.mlir").write_text("func.func @main() { return }")
+    flags = ("--memory-budget", size, "-o", tmp_path / "model.snug")
+    done = tool("snug-compile", tmp_path / "model.mlir", *flags, check=False)
+    assert done.returncode == 1
+    assert "such as 20MiB" in done.stderr
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_random_graphs_and_budgets(tmp_path, seed):
+    graph = RandomGraph(500 + seed, op_count=20, has_small_results=True)
+    expected = run_on_cpu(tmp_path, graph.text, graph.inputs)
+    target = exact_target(tmp_path, TILINGS[seed % 2])
+    whole_bytes = Compiled(tmp_path, graph.text, target).report["device_bytes"]
+    budget_bytes = int(whole_bytes * random.Random(seed).uniform(0.3, 1))
+    program = compile_or_refuse(tmp_path, graph.text, target, budget_bytes)
+    for actual, wanted in zip(program.run(graph.inputs, len(expected)), expected, strict=True):
+        assert_close(actual, wanted, 2e-4)
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_the_least_budget_with_state_and_control_flow(tmp_path, seed):
+    source = RandomProgram(700 + seed, op_count=16)
+    inputs = [*source.inputs[:2], np.array(2, np.int32), np.array(1, np.int32)]
+    calls = [Call("main", inputs, source.result_count)] * 2
+    target = exact_target(tmp_path)
+    expected = Compiled(tmp_path, source.text, target).session(calls)
+    results = Compiled(tmp_path, source.text, target, "--memory-budget=min").session(calls)
+    for actual, wanted in zip(chain(*results), chain(*expected), strict=True):
+        np.testing.assert_allclose(actual, wanted, rtol=1e-4, atol=2e-4)
