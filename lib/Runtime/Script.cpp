@@ -24,6 +24,12 @@ constexpr uint64_t maxUnrolledCommands = 256;
 
 using Ranges = std::vector<format::Range>;
 
+struct PendingUpload {
+  size_t command = 0;
+  /// Those that it reads or writes in the arena.
+  Ranges ranges;
+};
+
 bool overlap(const Ranges &left, const Ranges &right) {
   return std::ranges::find_first_of(
              left, right, [](const format::Range &a, const format::Range &b) {
@@ -68,8 +74,7 @@ private:
   size_t add(const format::Dispatch &dispatch, size_t next) {
     std::vector<Piece> pieces =
         splitDispatch(program, dispatch, options.maxSubmissionWork);
-    if (overlap(dispatch.bindings, hostRanges))
-      cut();
+    finishUploadsIn(dispatch.bindings);
     for (const Piece &piece : pieces) {
       bool fits =
           pieces.size() == 1 && launchCount < maxLaunchCount &&
@@ -100,11 +105,10 @@ private:
 
   size_t addUpload(const Ranges &ranges, uint32_t step, size_t next) {
     // Poison would overwrite an upload that came before its step.
-    if (options.poison || overlap(ranges, deviceRanges) ||
-        overlap(ranges, hostRanges))
+    if (options.poison || overlap(ranges, deviceRanges))
       cut();
-    uploads.push_back(next - 1);
-    hostRanges.insert(hostRanges.end(), ranges.begin(), ranges.end());
+    finishUploadsIn(ranges);
+    uploads.push_back({next - 1, ranges});
     if (options.poison)
       cut();
     addPoison(step, next);
@@ -204,22 +208,36 @@ private:
     open.emplace_back(action::StagePredicate{offsetBytes});
   }
 
+  /// Cuts after the last upload that touches `ranges`, if one does. Any later
+  /// ones then run beside the next submission.
+  void finishUploadsIn(const Ranges &ranges) {
+    auto last = std::find_if(uploads.rbegin(), uploads.rend(),
+                             [&](const PendingUpload &upload) {
+                               return overlap(upload.ranges, ranges);
+                             });
+    if (last == uploads.rend())
+      return;
+    std::vector<PendingUpload> later(last.base(), uploads.end());
+    uploads.erase(last.base(), uploads.end());
+    cut();
+    uploads = std::move(later);
+  }
+
   void cut() {
     std::vector<Instruction> &instructions = script.instructions;
     size_t submit = instructions.size();
     if (!open.empty())
       instructions.push_back({Instruction::Submit, script.submissions.size()});
-    for (size_t command : uploads)
-      instructions.push_back({Instruction::Upload, command});
+    for (const PendingUpload &upload : uploads)
+      instructions.push_back({Instruction::Upload, upload.command});
     if (!uploads.empty())
-      instructions.push_back({Instruction::Flush, uploads.back()});
+      instructions.push_back({Instruction::Flush, uploads.back().command});
     if (!open.empty()) {
       instructions[submit].target = instructions.size();
       script.submissions.push_back(std::exchange(open, {}));
     }
     uploads.clear();
     deviceRanges.clear();
-    hostRanges.clear();
     work = 0;
     launchCount = 0;
   }
@@ -246,9 +264,9 @@ private:
   Submission open;
   uint64_t work = 0;
   uint64_t launchCount = 0;
-  /// The commands that the host runs beside it, and what each side touches.
-  std::vector<size_t> uploads;
-  Ranges deviceRanges, hostRanges;
+  Ranges deviceRanges;
+  /// What the host runs beside it.
+  std::vector<PendingUpload> uploads;
 };
 
 } // namespace

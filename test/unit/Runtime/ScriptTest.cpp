@@ -55,6 +55,36 @@ TEST(Script, DoesNotGrowWithTrips) {
   EXPECT_EQ(countActions(uint64_t{1} << 62), countActions(1024));
 }
 
+TEST(Script, UploadsBesideTheDispatchesThatShareNoBytesWithThem) {
+  auto slot = [](uint64_t index) {
+    return format::Range{test::Arena, 256 * index, 256};
+  };
+  auto upload = [&](uint64_t index) {
+    return format::Upload{0, 0, slot(index).offsetBytes, 256};
+  };
+  auto use = [&](uint64_t index) {
+    return test::makeDispatch(test::Add, 0, slot(2), slot(index), slot(2));
+  };
+  Script script = writeScript(
+      test::Draft(0).program,
+      {.commands = {upload(0), upload(1), use(0), upload(0), use(1), use(0)}},
+      {maxWork});
+  // Uploads by their commands; a submission is in brackets.
+  std::string order;
+  size_t end = 0;
+  for (size_t next = 0; next < script.instructions.size();) {
+    const Instruction &instruction = script.instructions[next++];
+    if (instruction.op == Instruction::Upload)
+      order += std::to_string(instruction.operand);
+    if (instruction.op == Instruction::Submit) {
+      order += "[";
+      end = instruction.target;
+    }
+    order += next == end ? "]" : "";
+  }
+  EXPECT_EQ(order, "0[1][3][]");
+}
+
 TEST(SplitDispatch, CoversEachWorkgroupOnceWithinTheBound) {
   format::Program program = test::Draft(0).program;
   format::Dispatch dispatch{0, {5, 3, 4}, {{0, 0, 4}}, 0, "", 600};
