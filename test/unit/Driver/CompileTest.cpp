@@ -3,6 +3,11 @@
 #include "snug/Driver/Compile.h"
 
 #include "../Format/Testing.h"
+#include "mlir/InitAllDialects.h"
+#include "mlir/Parser/Parser.h"
+#include "snug/Analysis/DeviceBytes.h"
+#include "snug/Dialect/TargetAttribute.h"
+#include "snug/Passes/Passes.h"
 
 #include <cstring>
 
@@ -65,6 +70,44 @@ TEST_F(Callbacks, AnotherNameDoesNotHelp) {
   options.callbacks["v"] = [](std::span<std::byte>) { return Status(); };
   EXPECT_FALSE(compiles());
   EXPECT_TRUE(contains(errors, "weight \"w\" has no value"));
+}
+
+TEST_F(Callbacks, DeviceBytesAreKnownWithoutTheWeights) {
+  options.inputPaths = {scratch.write("m.mlir", R"(
+    snug.constant @held : tensor<300xf32> from "held"
+    snug.constant @streamed : tensor<900xf32> from "streamed"
+        attributes {snug.streamed}
+    func.func @main(%x: tensor<300xf32>, %s: tensor<300xf32> {snug.state = "s"})
+        -> (tensor<300xf32> {snug.state = "s"}) {
+      %held = snug.load @held : tensor<300xf32>
+      %streamed = snug.load @streamed : tensor<900xf32>
+      %a = arith.addf %x, %held : tensor<300xf32>
+      %wide = tensor.concat dim(0) %a, %x, %x
+          : (tensor<300xf32>, tensor<300xf32>, tensor<300xf32>) -> tensor<900xf32>
+      %product = arith.mulf %wide, %streamed : tensor<900xf32>
+      %b = tensor.extract_slice %product[1] [300] [3]
+          : tensor<900xf32> to tensor<300xf32>
+      %c = arith.addf %b, %s : tensor<300xf32>
+      return %c : tensor<300xf32>
+    })")};
+  for (const char *name : {"held", "streamed"})
+    options.callbacks[name] = [](std::span<std::byte>) { return Status(); };
+  options.target.allocationGranuleBytes = 4;
+  std::optional<Report> report = compile(options, llvm::errs());
+
+  mlir::DialectRegistry registry;
+  mlir::registerAllDialects(registry);
+  registerDialect(registry);
+  mlir::MLIRContext context(registry);
+  auto module =
+      mlir::parseSourceFile<mlir::ModuleOp>(options.inputPaths[0], &context);
+  setTarget(*module, options.target);
+  mlir::PassManager manager(&context);
+  buildPipeline(manager, PipelineOptions());
+  ASSERT_TRUE(succeeded(manager.run(*module)));
+  EXPECT_EQ(computeDeviceBytes(*module).value_or(0),
+            report.value_or(Report{.deviceBytes = 1}).deviceBytes);
+  EXPECT_NE(report.value_or(Report()).streamedBytes, 0U);
 }
 
 } // namespace

@@ -248,6 +248,53 @@ TEST_F(File, WriterAndReaderRefuseBadIndicesAndRanges) {
                 [](Program &p) { p.entries.push_back({.name = "main"}); });
 }
 
+TEST_F(File, ChecksUploadsAndSegments) {
+  const Upload upload{1, 4, 504, 8, 2, "a.mlir:1:2"};
+  const UploadRows rows{1, 3, 515, 3, 3, 1016, 2, 3, "a.mlir:3:4"};
+  auto make = [](const Upload &first, const UploadRows &second) {
+    Program program = makeProgram();
+    program.blocks[1].segmentBytes = 512;
+    program.streamedConstants = {{"none"}, {"s", program.constants[0].stored}};
+    program.entries.push_back({.name = "up", .commands = {first, second}});
+    return program;
+  };
+  ASSERT_TRUE(succeeds(write(make(upload, rows))));
+  EXPECT_TRUE(require(Reader::open(path)).getProgram() == make(upload, rows));
+
+  auto expectRefused = [&](std::string_view cause, auto change) {
+    Program program = make(upload, rows);
+    std::vector<Command> &commands = program.entries[1].commands;
+    change(program, std::get<Upload>(commands[0]),
+           std::get<UploadRows>(commands[1]));
+    EXPECT_TRUE(failsWith(loadWithTable(encodeTable(program)), cause));
+  };
+  expectRefused("no streamed constant 2",
+                [](auto &, auto &u, auto &) { ++u.constant; });
+  expectRefused("outside constant 's'",
+                [](auto &, auto &u, auto &) { ++u.constantOffsetBytes; });
+  expectRefused("cross from one segment",
+                [](auto &, auto &u, auto &) { ++u.arenaOffsetBytes; });
+  expectRefused("outside constant 's'",
+                [](auto &, auto &, auto &r) { ++r.tableRowCount; });
+  expectRefused("outside constant 's'", [](auto &, auto &, auto &r) {
+    r.tableRowCount = ~0ULL / 3 + 1;
+  });
+  expectRefused("no bytes to upload",
+                [](auto &, auto &, auto &r) { r.tableRowCount = 0; });
+  expectRefused("its row numbers",
+                [](auto &, auto &, auto &r) { ++r.numberCount; });
+  expectRefused("overlap their numbers",
+                [](auto &, auto &, auto &r) { r.numbersOffsetBytes = 520; });
+  expectRefused("constant 's': its bytes", [](auto &p, auto &, auto &) {
+    p.streamedConstants[1].stored.sizeBytes = 257;
+  });
+  expectRefused("is not a multiple of 32", [](auto &p, auto &, auto &) {
+    p.blocks[1].segmentBytes = 528;
+  });
+  expectRefused("only the arena",
+                [](auto &p, auto &, auto &) { p.blocks[0].segmentBytes = 32; });
+}
+
 TEST_F(File, ReadsFromMemoryAtAnyAlignment) {
   ASSERT_TRUE(succeeds(write(makeProgram())));
   std::string shifted = "x" + readFile(path);

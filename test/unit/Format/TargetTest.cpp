@@ -29,12 +29,12 @@ TEST(Target, PresetsAssumeNothingOptional) {
 }
 
 TEST(Target, EveryFieldSurvivesADescription) {
-  Target target{"a \"name\"", Tiling::None, true, true, 3,   5, 7, 9, 8,
-                1ULL << 33,   1ULL << 34,   32,   2,    true};
+  Target target{"a \"name\"", Tiling::None, true, true, 3,    5, 7, 9, 8,
+                1ULL << 33,   1ULL << 34,   32,   2,    true, 11};
   Target loaded = require(parse(describeTarget(target)));
   auto getFields = [](const Target &of) {
-    auto [a, b, c, d, e, f, g, h, i, j, k, l, m, n] = of;
-    return std::tuple(a, b, c, d, e, f, g, h, i, j, k, l, m, n);
+    auto [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o] = of;
+    return std::tuple(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o);
   };
   EXPECT_EQ(getFields(loaded), getFields(target));
 }

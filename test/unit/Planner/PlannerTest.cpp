@@ -1,6 +1,7 @@
 //===- PlannerTest.cpp - What every method promises -----------------------===//
 
 #include "Cases.h"
+#include "snug/Planner/Segments.h"
 
 #include <algorithm>
 
@@ -26,6 +27,32 @@ TEST(Planner, NeedsNoArenaForNoBytes) {
   for (Method method : allMethods) {
     EXPECT_TRUE(planAndCheck({}, {method}).optimal);
     EXPECT_EQ(planAndCheck({{0, 5, 0}}, {method}).arenaBytes, 0U);
+  }
+}
+
+TEST(Planner, KeepsEachBufferInOneSegment) {
+  constexpr uint64_t segmentBytes = 100;
+  Random random(1);
+  for (int round = 0; round < 50; ++round) {
+    std::vector<Buffer> buffers;
+    for (int count = 0; count < 20; ++count) {
+      int64_t lower = random.pick(0, 9);
+      buffers.push_back({lower, lower + random.pick(1, 4),
+                         random.pick(1, segmentBytes),
+                         1U << random.pick(0, 2)});
+    }
+    Plan cut = fitSegments(buffers, planAndCheck(buffers, {Method::Greedy}),
+                           segmentBytes);
+    for (size_t a = 0; a < buffers.size(); ++a) {
+      uint64_t begin = cut.offsets[a], end = begin + buffers[a].sizeBytes;
+      EXPECT_EQ(begin / segmentBytes, (end - 1) / segmentBytes);
+      EXPECT_EQ(begin % buffers[a].alignmentBytes, 0U);
+      EXPECT_LE(end, cut.arenaBytes);
+      for (size_t b = 0; b < a; ++b)
+        EXPECT_FALSE(liveTogether(buffers[a], buffers[b]) &&
+                     cut.offsets[b] < end &&
+                     begin < cut.offsets[b] + buffers[b].sizeBytes);
+    }
   }
 }
 

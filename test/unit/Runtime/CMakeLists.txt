@@ -16,6 +16,7 @@ add_executable(SnugRuntimeTests
   SharingTest.cpp
   SnugRunTest.cpp
   StateTest.cpp
+  StreamingTest.cpp
   ValidationTest.cpp)
 target_compile_definitions(SnugRuntimeTests PRIVATE
   SNUG_RUN_PATH="$<TARGET_FILE:snug-run>"

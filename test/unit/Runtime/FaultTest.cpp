@@ -73,6 +73,41 @@ auto failOnce(std::string_view function, int skipCount, VkResult failure) {
   };
 }
 
+TEST_P(Launch, EachVulkanCallAroundAnUploadMayFail) {
+  snug_instance_options create{.struct_size = sizeof(create), .profile = 1};
+  Runner runner{require(run::make<snug_instance>(
+      snug_instance_create, load(makeStreaming()).get(), &create))};
+  auto setInputs = [&] {
+    ASSERT_TRUE(isOk(runner.write(input(Main, 0), {1, 1})));
+    ASSERT_TRUE(isOk(runner.write(input(Main, 1), rowNumbers(3, 1))));
+  };
+  std::set<std::string_view> failed;
+  for (int victim = 0;; ++victim) {
+    setInputs();
+    int position = 0;
+    std::string_view name;
+    driver.intercept = [&](std::string_view function) {
+      if (position++ != victim)
+        return VK_SUCCESS;
+      name = function;
+      return VK_ERROR_OUT_OF_HOST_MEMORY;
+    };
+    snug_status status = runner.call(Main);
+    driver.intercept = nullptr;
+    if (name.empty())
+      break;
+    EXPECT_TRUE(isRefused(status, SNUG_OUT_OF_MEMORY, name)) << victim;
+    EXPECT_EQ(runner.tryRead(result(Main)), SNUG_NOT_AVAILABLE);
+    setInputs();
+    EXPECT_EQ(runner.run(Main, {1, 1}), (Floats{40, 25})) << victim;
+    ASSERT_EQ(messages, "") << name;
+    failed.insert(name);
+  }
+  EXPECT_TRUE(failed.contains("vkGetQueryPoolResults"));
+  // Only staged uploads record anything.
+  EXPECT_EQ(failed.contains("vkEndCommandBuffer"), driver.isDiscrete);
+}
+
 TEST_P(Launch, ALostDeviceNamesTheStepAndStaysLost) {
   Draft draft = makeSample();
   draft.getDispatch(Step, 3).location = "a.mlir:2:3";

@@ -8,6 +8,8 @@
 #include "Programs.h"
 #include "Testing.h"
 
+#include <bit>
+
 namespace snug::test {
 
 using run::Handle;
@@ -23,6 +25,11 @@ inline snug_tensor input(uint32_t entry, uint32_t index = 0) {
 inline snug_tensor result(uint32_t entry) { return {SNUG_RESULT, entry, 0}; }
 inline snug_tensor exposed(uint32_t index) { return {SNUG_EXPOSED, 0, index}; }
 inline snug_tensor state(uint32_t index) { return {SNUG_STATE, 0, index}; }
+
+/// Two i32, in the form that a `Runner` writes.
+inline Floats rowNumbers(int32_t first, int32_t second) {
+  return {std::bit_cast<float>(first), std::bit_cast<float>(second)};
+}
 
 /// An instance whose tensors are f32.
 struct Runner {

@@ -65,6 +65,41 @@ TEST_P(Launch, ACallAllocatesNothing) {
   EXPECT_EQ(values, (Floats{9, 18}));
 }
 
+TEST_P(Launch, AnUploadAllocatesNothing) {
+  options.on_validation_message = nullptr;
+  Runner runner = start(makeStreaming(), /*poison=*/false);
+  ASSERT_TRUE(isOk(runner.write(input(Main, 0), {1, 1})));
+  ASSERT_TRUE(isOk(runner.write(input(Main, 1), rowNumbers(3, 1))));
+  int creationCount = driver.countCreations();
+  int64_t before = newCount;
+  snug_status status = runner.call(Main);
+  EXPECT_EQ(newCount, before);
+  EXPECT_EQ(driver.countCreations(), creationCount);
+  EXPECT_TRUE(isOk(status));
+}
+
+TEST_P(Launch, StreamedWeightsNeverBecomeResident) {
+  constexpr uint64_t partBytes = 1 << 20;
+  constexpr uint32_t partCount = 16;
+  options.on_validation_message = nullptr;
+  Runner warmUp = start(makeChain(2));
+  Handle<snug_file> file = [&] {
+    Draft draft(partBytes);
+    draft.addStreamed(countUp(partCount * partBytes / sizeof(float)));
+    format::Entry &entry = draft.program.entries.emplace_back();
+    entry.results = {makeVector({Arena, partBytes - 8, 8})};
+    for (uint32_t part = 0; part < partCount; ++part)
+      entry.commands.emplace_back(
+          format::Upload{0, part * partBytes, 0, partBytes, part + 1});
+    return open(std::move(draft));
+  }();
+  int64_t before = getResidentBytes("VmRSS:");
+  Runner runner = instantiate(load(file), nullptr, /*poison=*/false);
+  ASSERT_TRUE(isOk(runner.call(Main)));
+  EXPECT_LT(getResidentBytes("VmRSS:") - before, 4 << 20);
+  EXPECT_EQ(runner.read(result(Main)), (Floats{4194302, 4194303}));
+}
+
 TEST_P(Launch, EachHostAllocationMayFail) {
   options.on_validation_message = nullptr;
   makeSample().write(path);

@@ -148,6 +148,13 @@ Range Draft::addConstant(const std::vector<float> &values, uint32_t block) {
   return range;
 }
 
+uint32_t Draft::addStreamed(const std::vector<float> &values) {
+  program.streamedConstants.push_back(
+      {.name = "s" + std::to_string(streamedValues.size())});
+  streamedValues.push_back(values);
+  return streamedValues.size() - 1;
+}
+
 void Draft::makeConstantsExternal() {
   program.blocks[Constants].kind = BlockKind::External;
   for (Constant &constant : program.constants)
@@ -167,6 +174,9 @@ void Draft::write(const std::string &path) {
                           ? StoredBytes{0, bytes.size(), hashBytes(bytes)}
                           : require(writer.addConstant(bytes));
   }
+  for (size_t index = 0; index < streamedValues.size(); ++index)
+    program.streamedConstants[index].stored =
+        require(writer.addConstant(asBytes(streamedValues[index])));
   ASSERT_TRUE(succeeds(writer.finish(program)));
 }
 
@@ -244,6 +254,40 @@ Draft makeSample() {
           add(11, c, minusOne, c), Barrier{}},
        {live(a, 0, 14), live(b, 0, 14), live(c, 1, 13), live(d, 2, 14),
         live(e, 8, 10)}}};
+  // clang-format on
+  return draft;
+}
+
+Draft makeStreaming() {
+  Draft draft(7 * alignmentBytes);
+  draft.program.blocks[Arena].segmentBytes = 2 * alignmentBytes;
+  uint32_t vw = draft.addStreamed({1, 2, 3, 4});
+  uint32_t table = draft.addStreamed({-1, 0, 10, 20, 30, 40, -1});
+  auto add = [](uint32_t step, Range left, Range right, Range destination) {
+    return makeDispatch(Add, step, left, right, destination);
+  };
+  auto upload = [&](uint32_t step, uint64_t half, Range destination) {
+    return Upload{vw, 8 * half, destination.offsetBytes, 8, step, "a.mlir:1:2"};
+  };
+  auto [n, b, x, c, h, e, sum] =
+      std::array{slot(0), slot(1), slot(2), slot(3), slot(4), slot(5), slot(6)};
+  // clang-format off
+  draft.program.entries = {
+      {"main", {makeVector(x), {ElementType::I32, {2}, n.offsetBytes}},
+       {makeVector(sum)},
+       {upload(1, 0, b), Barrier{}, upload(2, 1, c), add(3, x, b, h), Barrier{},
+        StopPoint{"h"}, add(4, h, c, sum), Barrier{},
+        Repeat{2, 4},
+          upload(6, 0, c), Barrier{}, add(7, sum, c, sum), Barrier{},
+        upload(9, 1, b), Barrier{},
+        Branch{asPredicate(x), 4, 0},
+          UploadRows{table, 4, e.offsetBytes, 4, 5, n.offsetBytes, 2, 11},
+          Barrier{}, add(12, sum, e, sum), Barrier{},
+        add(14, sum, b, sum)},
+       {live(x, 0, 16), live(n, 0, 16), live(b, 1, 4), live(c, 2, 5),
+        live(h, 3, 16), live(sum, 4, 16), live(c, 6, 8), live(b, 9, 15),
+        live(e, 11, 13)},
+       {{"h", makeVector(h)}}}};
   // clang-format on
   return draft;
 }

@@ -28,13 +28,15 @@ struct Draft {
   /// Appends to `block`, which grows.
   format::Range addConstant(const std::vector<float> &values,
                             uint32_t block = Constants);
+  /// Gives its position among the streamed constants.
+  uint32_t addStreamed(const std::vector<float> &values);
   /// Leaves the bytes of all constants to another program.
   void makeConstantsExternal();
   format::Dispatch &getDispatch(size_t entry, size_t command);
   void write(const std::string &path);
 
   format::Program program;
-  std::vector<std::vector<float>> constantValues;
+  std::vector<std::vector<float>> constantValues, streamedValues;
 };
 
 format::Dispatch makeDispatch(KernelIndex kernel, uint32_t step,
@@ -49,14 +51,22 @@ format::Tensor makeVector(format::Range range);
 Draft makeChain(uint64_t count);
 enum ChainEntry : uint32_t { Main, Twice };
 
-/// Has every kind of command. All tensors are two f32, and w is {1, 2}. The
-/// states are `sum`, at first {10, 20}, and `bias`, all 0.5; `scale` is frozen.
+/// Has every kind of command but uploads. All tensors are two f32, and w is
+/// {1, 2}. The states are `sum`, at first {10, 20}, and `bias`, all 0.5;
+/// `scale` is frozen.
 ///
 ///     step(x): h = x + w; g = 2h + w; sum += g; total = sum + bias
 ///              expose h, g, total; return 2 * total
 ///     nest(n, flag): n[0] times, add 3w if flag[0], and else w - 1
 Draft makeSample();
 enum SampleEntry : uint32_t { Step, Nest };
+
+/// Has both kinds of upload, in an arena of four segments. The streamed v and w
+/// are {1, 2} and {3, 4}, and the table is {0, 10, 20, 30, 40}.
+///
+///     main(x, n: 2 i32): h = x + v; expose h
+///                        return h + 2v + 2w + (table[n] if x[0] else 0)
+Draft makeStreaming();
 
 /// Adds 1 to both f32 of its input in two nested `Repeat`s.
 Draft makeRepeat(uint64_t outerCount, uint64_t innerCount);
