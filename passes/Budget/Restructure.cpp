@@ -21,8 +21,6 @@ constexpr size_t maxRecomputedLength = 4;
 constexpr int64_t maxStrips = 256;
 /// Bounds the size of the program, and the time to find it.
 constexpr int64_t maxAddedDispatches = 3000;
-/// A streamed weight is taken to have slices of this part of the limit.
-constexpr int64_t weightSlicesPerLimit = 8;
 
 namespace {
 struct Move {
@@ -44,8 +42,8 @@ struct Move {
 
 /// What one strip of a chain takes.
 struct Strip {
-  /// As it is, and once its streamed weights are sliced too.
-  int64_t sizeBytes = 0, slicedBytes = 0;
+  /// With its uploads, and without.
+  int64_t sizeBytes = 0, tensorBytes = 0;
   double cost = 0;
 };
 
@@ -53,7 +51,7 @@ struct Strip {
 
 static std::optional<Strip> measureStrip(BudgetModel &model,
                                          ArrayRef<DispatchOp> chain,
-                                         const Box &box, int64_t limitBytes) {
+                                         const Box &box) {
   // The results that later dispatches of the chain are waiting for.
   llvm::SmallDenseMap<Value, Box> wanted;
   Strip strip;
@@ -78,9 +76,7 @@ static std::optional<Strip> measureStrip(BudgetModel &model,
     wanted.erase(result);
     streamedBytes *= 1 + model.lookahead;
     strip.sizeBytes = std::max(strip.sizeBytes, liveBytes + streamedBytes);
-    strip.slicedBytes = std::max(
-        strip.slicedBytes,
-        liveBytes + std::min(streamedBytes, limitBytes / weightSlicesPerLimit));
+    strip.tensorBytes = std::max(strip.tensorBytes, liveBytes);
     strip.cost += model.estimateCost(dispatch, own);
   }
   return strip;
@@ -205,7 +201,7 @@ private:
         box.offsets[dim] = (count - 1) / 2 * size;
         box.sizes[dim] = size;
         std::optional<Strip> strip =
-            measureStrip(model, chain, box, limitBytes);
+            measureStrip(model, chain, box);
         if (!strip)
           continue;
         int64_t gainBytes =
@@ -218,7 +214,9 @@ private:
           moves.push_back(move);
           break;
         }
-        if (chain.size() > 1 && otherBytes + strip->slicedBytes <= limitBytes) {
+        // Slices of weights, and their partial sums, need room too.
+        int64_t share = preference == Preference::Cheapest ? 2 : 4;
+        if (chain.size() > 1 && otherBytes + strip->tensorBytes * share <= limitBytes) {
           move.outlook = Move::FitsOnceWeightsAreSliced;
           moves.push_back(move);
         } else if (gainBytes * 2 >= excessBytes) {
@@ -370,7 +368,7 @@ struct Restructurer {
     for (auto [part, isPartial] : parts) {
       // As its own tile, a part takes only the slices that it reads.
       Box whole = Box::ofWhole(part.getResult(0));
-      std::optional<Strip> strip = measureStrip(model, part, whole, limitBytes);
+      std::optional<Strip> strip = measureStrip(model, part, whole);
       model.forget(part);
       if (!strip || part.getNumOperands() > model.target.maxBindings ||
           strip->sizeBytes * 4 > streamedBytes * (1 + model.lookahead) * 3 ||

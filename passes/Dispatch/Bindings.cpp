@@ -14,9 +14,6 @@
 using namespace mlir;
 using namespace snug;
 
-/// Past this many tiles of one dispatch, an error serves the user better.
-constexpr size_t maxTiles = 4096;
-
 //===----------------------------------------------------------------------===//
 // The number of bindings
 //===----------------------------------------------------------------------===//
@@ -125,7 +122,7 @@ struct Partition {
     return excess;
   }
 
-  /// Cuts where that leaves least excess, into as few parts as can do so.
+  /// Cuts the outermost dimension that helps, into as few parts as help most.
   bool add(const Box &box) {
     int64_t least = getExcess(box);
     if (least == 0) {
@@ -142,6 +139,8 @@ struct Partition {
           best = {dim, size};
         }
       }
+      if (best)
+        break;
     }
     return best && llvm::all_of(box.cut(best->first, best->second),
                                 [&](const Box &part) { return add(part); });
@@ -149,13 +148,14 @@ struct Partition {
 
   DispatchOp dispatch;
   const Target &target;
+  size_t maxTiles;
   SmallVector<Box> boxes;
 };
 } // namespace
 
-LogicalResult snug::tileToFitBindings(DispatchOp dispatch,
+LogicalResult snug::tileToFitBindings(DispatchOp dispatch, size_t maxTiles,
                                       const Target &target) {
-  Partition partition{dispatch, target};
+  Partition partition{dispatch, target, maxTiles};
   if (!partition.add(Box::ofWhole(dispatch.getResult(0))))
     return failure();
   return replaceByTiles(dispatch, partition.boxes, target);

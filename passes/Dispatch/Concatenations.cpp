@@ -12,6 +12,7 @@
 #include "snug/Analysis/ElementIndex.h"
 #include "snug/Analysis/Slices.h"
 #include "snug/Dialect/Snug.h"
+#include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Rewrites.h"
 
 using namespace mlir;
@@ -57,8 +58,10 @@ static SmallVector<Piece> getPieces(const Piece &whole) {
 namespace {
 class Concatenation {
 public:
-  explicit Concatenation(Value whole)
-      : whole(whole), builder(whole.getLoc(), whole.getContext()) {
+  Concatenation(Value whole, uint64_t maxBindingBytes)
+      : whole(whole), builder(whole.getLoc(), whole.getContext()),
+        fitsBinding(getSizeBytes(cast<ShapedType>(whole.getType())) <=
+                    maxBindingBytes) {
     collect({whole, SmallVector<int64_t>(getShape(whole).size())},
             whole.getDefiningOp());
   }
@@ -93,12 +96,15 @@ private:
   };
 
   void collect(const Piece &piece, Operation *insertion) {
-    bool isFirstSight = seen.insert(piece.value).second;
+    // A reader of a piece might span more of a large whole than can be bound.
+    bool mayMoveIn =
+        seen.insert(piece.value).second &&
+        (fitsBinding || piece.value == whole || piece.value.hasOneUse());
     SmallVector<Piece> inner =
-        isFirstSight ? getPieces(piece) : SmallVector<Piece>();
+        mayMoveIn ? getPieces(piece) : SmallVector<Piece>();
     auto dispatch = piece.value.getDefiningOp<DispatchOp>();
     bool isInPlace =
-        isFirstSight && dispatch && dispatch.getNumResults() == 1 &&
+        mayMoveIn && dispatch && dispatch.getNumResults() == 1 &&
         dispatch.getSchedule() != Schedule::Upload &&
         dispatch.getOutputs().front().getDefiningOp<tensor::EmptyOp>();
     if (inner.empty())
@@ -151,6 +157,7 @@ private:
 
   Value whole;
   ImplicitLocOpBuilder builder;
+  bool fitsBinding;
   SmallVector<Fill> fills;
   /// The pieces, at any depth, that live only in the whole.
   SmallVector<Piece> resident;
@@ -165,8 +172,9 @@ void snug::writeIntoConcatenations(Block &block) {
   // From the last, so that an outer concatenation takes in the inner ones.
   auto inserts = llvm::to_vector(block.getOps<tensor::InsertSliceOp>());
   DenseSet<Operation *> done;
+  uint64_t maxBindingBytes = getTarget(block.getParentOp()).maxBindingBytes;
   for (tensor::InsertSliceOp insert : llvm::reverse(inserts))
     if (!done.contains(insert))
-      done.insert_range(Concatenation(insert).rewrite());
+      done.insert_range(Concatenation(insert, maxBindingBytes).rewrite());
   eraseDeadOps(block);
 }

@@ -22,7 +22,8 @@ using namespace snug;
 
 /// How often a reduction whose parts still pass the limit is split again.
 constexpr unsigned maxSplitDepth = 3;
-constexpr uint64_t maxReductionParts = 1024;
+/// Past these, an error serves the user better.
+constexpr uint64_t maxReductionParts = 1024, maxTiles = 4096;
 
 /// Puts `last` in a scope whose scratch holds the partial results before it.
 static void createScope(DispatchOp last, const DenseSet<Value> &partials) {
@@ -73,16 +74,21 @@ static LogicalResult fitBindings(DispatchOp dispatch, const Target &target,
            << " buffers of different types, but target '" << target.name
            << "' binds at most " << target.maxBindings;
   Value operand = findOversizedOperand(dispatch, target);
-  if (!operand || succeeded(tileToFitBindings(dispatch, target)))
+  if (!operand)
     return success();
   uint64_t count =
       std::min(llvm::divideCeil(getBytes(operand), target.maxBindingBytes / 2),
                maxReductionParts);
+  // Where the reduction spans most of a binding, tiles would be slivers.
+  if (succeeded(tileToFitBindings(dispatch, count * 2, target)))
+    return success();
   SmallVector<ReductionPart> parts;
   if (depth < maxSplitDepth)
     parts = splitReductions(dispatch, int64_t(count), target);
   if (parts.empty())
-    return refuseSize(dispatch, operand, target);
+    return succeeded(tileToFitBindings(dispatch, maxTiles, target))
+               ? success()
+               : refuseSize(dispatch, operand, target);
   return success(llvm::all_of(llvm::reverse(parts), [&](ReductionPart part) {
     return succeeded(fitBindings(part.dispatch, target, depth + 1));
   }));

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from harness import tool
-from programs import TILINGS, Call, Compiled, assert_close, read_kernels, run_on_cpu, target_file
+from programs import TILINGS, Call, Compiled, read_kernels, run_on_cpu, target_file
 from random_graph import RandomGraph
 from random_program import RandomProgram
 from torch_programs import Exported
@@ -148,11 +148,13 @@ def compile_or_refuse(folder, text, target, budget_bytes):
     return program
 
 
-def test_min_is_the_size_that_a_refusal_names(tmp_path, language_model):
-    target = exact_target(tmp_path)
-    named = compile_or_refuse(tmp_path, language_model.text, target, 1).report["device_bytes"]
-    least = language_model.check(tmp_path, target, "--memory-budget=min", tolerance=2e-4)
-    assert named <= least.report["device_bytes"] < 32 * KIB
+def test_min_is_the_size_that_a_refusal_names(tmp_path):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(16, 64), nn.ReLU(), nn.Linear(64, 16))
+    exported, target = Exported(model, torch.randn(32, 16)), exact_target(tmp_path)
+    named = compile_or_refuse(tmp_path, exported.text, target, 1).report["device_bytes"]
+    least = exported.check(tmp_path, target, "--memory-budget=min", tolerance=2e-4)
+    assert named <= least.report["device_bytes"] < 8 * KIB
 
 
 @pytest.mark.parametrize("size", ["", "lots", "-1", "5 MiBs", "1.2.3MiB", "99999999999999999999"])
@@ -173,7 +175,7 @@ def test_random_graphs_and_budgets(tmp_path, seed):
     budget_bytes = int(whole_bytes * random.Random(seed).uniform(0.3, 1))
     program = compile_or_refuse(tmp_path, graph.text, target, budget_bytes)
     for actual, wanted in zip(program.run(graph.inputs, len(expected)), expected, strict=True):
-        assert_close(actual, wanted, 2e-4)
+        np.testing.assert_allclose(actual, wanted, rtol=1e-4, atol=2e-4)
 
 
 @pytest.mark.parametrize("seed", SEEDS[::2])

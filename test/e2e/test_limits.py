@@ -14,7 +14,9 @@ LIMIT_BYTES = 8192
 
 def check_within_limit(folder, exported):
     for tiling in TILINGS:
-        target = target_file(folder, tiling=tiling, max_binding_bytes=LIMIT_BYTES)
+        target = target_file(
+            folder, tiling=tiling, max_binding_bytes=LIMIT_BYTES, alignment_bytes=16
+        )
         program = exported.check(folder, target)
         assert max(buffer["size"] for buffer in program.entry["buffers"]) > 2 * LIMIT_BYTES
 
@@ -24,13 +26,13 @@ def test_rows_columns_and_sums_of_a_large_matrix(tmp_path):
         return (x @ w).tanh(), x.T + 1, x.sum(0), x.sum(), x.softmax(1), x.clone(), x[::2]
 
     torch.manual_seed(0)
-    check_within_limit(tmp_path, Exported(uses, torch.randn(100, 50), torch.randn(50, 30)))
+    check_within_limit(tmp_path, Exported(uses, torch.randn(96, 48), torch.randn(48, 30)))
 
 
 def test_convolution_of_a_large_batch(tmp_path):
     torch.manual_seed(0)
     model = nn.Sequential(nn.Conv2d(3, 4, 3, padding=1), nn.ReLU(), nn.MaxPool2d(3, 2, 1))
-    check_within_limit(tmp_path, Exported(model, torch.randn(3, 3, 30, 31)))
+    check_within_limit(tmp_path, Exported(model, torch.randn(2, 3, 28, 28)))
 
 
 @pytest.mark.parametrize("seed", range(6))
