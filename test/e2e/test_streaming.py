@@ -1,4 +1,4 @@
-"""Weights that stay in the file, arenas of several allocations, and profiles."""
+"""Weights that stay in the file, arenas of several allocations, windows and profiles."""
 
 import re
 
@@ -6,7 +6,16 @@ import numpy as np
 import pytest
 
 from harness import BUILD, tool
-from programs import Compiled, assert_close, function, normal, target_file, tensor, type_of
+from programs import (
+    Compiled,
+    assert_close,
+    function,
+    normal,
+    read_kernels,
+    target_file,
+    tensor,
+    type_of,
+)
 
 DISCRETE = {
     "VK_ADD_LAYER_PATH": str(BUILD / "layers"),
@@ -160,6 +169,18 @@ def test_rows_that_another_table_selects(tmp_path):
     program = Compiled(tmp_path, symbols + function([ids], body, ("%r", "tensor<6x5xf32>")))
     assert_close(run_everywhere(program, [ids]), table[links[ids].ravel()], 0)
     assert max(buffer["size"] for buffer in program.entry["buffers"]) < links.nbytes
+
+
+@pytest.mark.parametrize(("length", "kernel_count"), [(256, 1), (288, 2)])
+def test_strips_share_a_kernel_up_to_the_alignment(tmp_path, length, kernel_count):
+    inputs = [normal(length, seed=i) for i in range(4)]
+    kind, whole = type_of(inputs[0]), tensor([4 * length])
+    body = "".join(f"%a{i} = math.absf %x{i} : {kind}\n" for i in range(4))
+    body += f"%r = tensor.concat dim(0) %a0, %a1, %a2, %a3 : ({', '.join([kind] * 4)}) -> {whole}"
+    program = Compiled(tmp_path, function(inputs, body, ("%r", whole)), "minimal")
+    assert_close(program.run(inputs)[0], abs(np.concatenate(inputs)), 0)
+    assert program.entry["dispatches"] == 4
+    assert len(read_kernels(program.path)) == kernel_count
 
 
 def test_d1_an_arena_of_several_allocations(tmp_path):
