@@ -1,8 +1,9 @@
 //===- NarrowWeight.cpp - One weight as values and scales -----------------===//
-// Integers are symmetric: a scale is the largest magnitude that it covers, over
-// 127 or 7, so zero is exact and no error passes half a step. Groups and the
-// halves of a byte are dimensions of their own. Every indexing map thus stays a
-// projection, which any pass can tile, and a kernel's shifts are constants.
+// A group's scale takes its element of largest magnitude to the lowest level,
+// so zero is exact and int4 uses all of its 16. Scales are bf16, which has the
+// range of f32 and widens by a shift. Groups, and the places in a byte, are
+// dimensions of their own. Every indexing map thus stays a projection, which
+// any pass can tile, and a kernel's shifts are constants.
 //===----------------------------------------------------------------------===//
 
 #include "NarrowWeight.h"
@@ -18,8 +19,9 @@ using namespace snug;
 
 using Values = SmallVector<Value>;
 
-/// With an f32 scale for this many, an int4 element takes five bits.
-constexpr int64_t groupElements = 32;
+/// A scale then costs one bit for each element. One for a whole channel would
+/// let a few outliers take the precision of all the rest.
+constexpr int64_t groupElements = 16;
 
 namespace {
 /// A tensor, and the loops that index it.
@@ -95,15 +97,16 @@ static Value convertFloat(ImplicitLocOpBuilder &builder, Value value,
   return arith::TruncFOp::create(builder, type, value);
 }
 
-/// The first of a byte's two values lies in its low bits.
-static Value getShift(ImplicitLocOpBuilder &builder, Value half) {
+/// The first of a byte's values lies in its low bits.
+static Value getShift(ImplicitLocOpBuilder &builder, Value place) {
   Value number =
-      arith::IndexCastOp::create(builder, builder.getI32Type(), half);
+      arith::IndexCastOp::create(builder, builder.getI32Type(), place);
   return arith::MulIOp::create(builder, number, createInteger(builder, 4));
 }
 
-static float getLargestLevel(WeightFormat format) {
-  return format == WeightFormat::Int8 ? 127 : 7;
+static std::pair<float, float> getLevels(WeightFormat format) {
+  return format == WeightFormat::Int8 ? std::pair(-127.F, 127.F)
+                                      : std::pair(-8.F, 7.F);
 }
 
 //===----------------------------------------------------------------------===//
@@ -112,16 +115,15 @@ static float getLargestLevel(WeightFormat format) {
 
 NarrowWeight::NarrowWeight(ConstantOp weight, WeightFormat format,
                            ArrayRef<unsigned> channelDims, SymbolTable &symbols)
-    : weight(weight), format(format), shape(weight.getTensorType().getShape()),
-      scaleDims(channelDims) {
-  if (format == WeightFormat::Int4)
+    : weight(weight), format(format), shape(weight.getTensorType().getShape()) {
+  if (hasScales())
     splitIntoGroups(channelDims);
   valueDims = allDims = llvm::to_vector(llvm::seq<unsigned>(shape.size()));
-  if (format == WeightFormat::Int4)
+  if (hasScales()) {
     llvm::erase(valueDims, groupDim + 2);
-  if (hasScales())
     scales = addRecipe(symbols, ".scales",
                        [&](Builder &builder) { return createScales(builder); });
+  }
   values = addRecipe(symbols, ".narrow",
                      [&](Builder &builder) { return createValues(builder); });
 }
@@ -139,17 +141,18 @@ void NarrowWeight::splitIntoGroups(ArrayRef<unsigned> channelDims) {
       groupDim = dim;
     }
   }
+  int64_t perByte = format == WeightFormat::Int4 ? 2 : 1;
   int64_t maxGroupLength =
       std::max<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(
                             groupElements, channelElements / length)),
-                        2);
+                        perByte);
   // Groups of equal length, so that an odd size needs little padding.
   int64_t groupCount = llvm::divideCeilSigned(length, maxGroupLength);
   shape[groupDim] = groupCount;
   shape.insert(&shape[groupDim] + 1,
-               {llvm::divideCeilSigned(length, 2 * groupCount), 2});
-  for (unsigned &dim : scaleDims)
-    dim += dim > groupDim ? 2 : 0;
+               {llvm::divideCeilSigned(length, perByte * groupCount), perByte});
+  for (unsigned dim : channelDims)
+    scaleDims.push_back(dim > groupDim ? dim + 2 : dim);
   scaleDims.insert(llvm::lower_bound(scaleDims, groupDim), groupDim);
 }
 
@@ -195,11 +198,11 @@ ConstantOp NarrowWeight::addRecipe(SymbolTable &symbols, StringRef suffix,
 /// The weight in `shape`, padded with zeros.
 Value NarrowWeight::loadInGroups(Builder &builder) {
   Value tensor = createLoad(builder, weight);
-  if (format != WeightFormat::Int4)
+  if (!hasScales())
     return tensor;
   Type element = getElementTypeOrSelf(tensor);
-  int64_t padding =
-      shape[groupDim] * shape[groupDim + 1] * 2 - getShape(tensor)[groupDim];
+  int64_t padding = llvm::product_of(ArrayRef(shape).slice(groupDim, 3)) -
+                    getShape(tensor)[groupDim];
   if (padding > 0) {
     SmallVector<OpFoldResult> low(getShape(tensor).size(),
                                   builder.getIndexAttr(0));
@@ -213,33 +216,46 @@ Value NarrowWeight::loadInGroups(Builder &builder) {
 }
 
 Value NarrowWeight::createScales(Builder &builder) {
-  Type f32 = builder.getF32Type();
-  Operand input{loadInGroups(builder), allDims};
-  Operand output{createZeros(builder, getType(scaleDims, f32)), scaleDims};
-  auto buildBody = [&](Builder &body, ValueRange arguments) -> Values {
-    Value magnitude =
-        math::AbsFOp::create(body, convertFloat(body, arguments[0], f32));
-    Value scale = arith::DivFOp::create(
-        body, magnitude, createReal(body, getLargestLevel(format)));
-    return {arith::MaxNumFOp::create(body, scale, arguments[1])};
+  Type f32 = builder.getF32Type(), bf16 = builder.getBF16Type();
+  auto keepExtreme = [&](Builder &body, ValueRange arguments) -> Values {
+    Value element = convertFloat(body, arguments[0], f32);
+    Value magnitude = math::AbsFOp::create(body, element);
+    Value isLarger =
+        arith::CmpFOp::create(body, arith::CmpFPredicate::OGT, magnitude,
+                              math::AbsFOp::create(body, arguments[1]));
+    return {arith::SelectOp::create(body, isLarger, element, arguments[1])};
   };
-  return createGeneric(builder, input, output, buildBody).getResult(0);
+  auto divide = [&](Builder &body, ValueRange arguments) -> Values {
+    Value scale = arith::DivFOp::create(
+        body, arguments[0], createReal(body, getLevels(format).first));
+    return {convertFloat(body, scale, bf16)};
+  };
+  Operand elements{loadInGroups(builder), allDims};
+  Operand zeros{createZeros(builder, getType(scaleDims, f32)), scaleDims};
+  auto dims = llvm::to_vector(llvm::seq<unsigned>(scaleDims.size()));
+  Operand extremes{
+      createGeneric(builder, elements, zeros, keepExtreme).getResult(0), dims};
+  Operand output{createEmpty(builder, getType(scaleDims, bf16)), dims};
+  return createGeneric(builder, extremes, output, divide).getResult(0);
 }
 
-/// `element` in steps of `scale`, as an i32 from -`limit` to `limit`.
+/// `element` in steps of `scale`, as an i32.
 static Value quantize(ImplicitLocOpBuilder &builder, Value element, Value scale,
-                      float limit) {
+                      WeightFormat format) {
+  Type f32 = builder.getF32Type();
+  scale = convertFloat(builder, scale, f32);
   Value isZero = arith::CmpFOp::create(builder, arith::CmpFPredicate::OEQ,
                                        scale, createReal(builder, 0));
   Value step =
       arith::SelectOp::create(builder, isZero, createReal(builder, 1), scale);
   Value level = math::RoundEvenOp::create(
-      builder,
-      arith::DivFOp::create(
-          builder, convertFloat(builder, element, scale.getType()), step));
-  // A subnormal scale is coarse, and converting a NaN would be undefined.
-  level = arith::MinNumFOp::create(builder, level, createReal(builder, limit));
-  level = arith::MaxNumFOp::create(builder, level, createReal(builder, -limit));
+      builder, arith::DivFOp::create(
+                   builder, convertFloat(builder, element, f32), step));
+  // These also remove a NaN, whose conversion would be undefined.
+  auto [lowest, highest] = getLevels(format);
+  level =
+      arith::MinNumFOp::create(builder, level, createReal(builder, highest));
+  level = arith::MaxNumFOp::create(builder, level, createReal(builder, lowest));
   return arith::FPToSIOp::create(builder, builder.getI32Type(), level);
 }
 
@@ -255,8 +271,7 @@ Value NarrowWeight::createValues(Builder &builder) {
   auto buildBody = [&](Builder &body, ValueRange arguments) -> Values {
     if (format == WeightFormat::F16)
       return {convertFloat(body, arguments[0], narrow)};
-    Value level =
-        quantize(body, arguments[0], arguments[1], getLargestLevel(format));
+    Value level = quantize(body, arguments[0], arguments[1], format);
     if (format == WeightFormat::Int8)
       return {arith::TruncIOp::create(body, narrow, level)};
     Value bits = arith::AndIOp::create(body, level, createInteger(body, 15));
@@ -303,21 +318,21 @@ ConstantOp NarrowWeight::createErrorSums(SymbolTable &symbols) {
 //===----------------------------------------------------------------------===//
 
 Value NarrowWeight::widenElement(Builder &builder, ValueRange stored,
-                                 Value half) {
+                                 Value place) {
   Value element = stored[0];
   if (format == WeightFormat::Int4) {
     Value byte = arith::ExtSIOp::create(builder, builder.getI32Type(), element);
     Value spareBits = createInteger(builder, 28);
     Value atTop = arith::ShLIOp::create(
         builder, byte,
-        arith::SubIOp::create(builder, spareBits, getShift(builder, half)));
+        arith::SubIOp::create(builder, spareBits, getShift(builder, place)));
     element = arith::ShRSIOp::create(builder, atTop, spareBits);
   }
   if (scales)
     element = arith::MulFOp::create(
         builder,
         arith::SIToFPOp::create(builder, builder.getF32Type(), element),
-        stored[1]);
+        convertFloat(builder, stored[1], builder.getF32Type()));
   return convertFloat(builder, element,
                       weight.getTensorType().getElementType());
 }
@@ -336,10 +351,10 @@ Value NarrowWeight::widenInGroups(Builder &builder, ValueRange stored) {
   Type element = weight.getTensorType().getElementType();
   Operand output{createEmpty(builder, getType(allDims, element)), allDims};
   auto buildBody = [&](Builder &body, ValueRange arguments) -> Values {
-    Value half;
+    Value place;
     if (format == WeightFormat::Int4)
-      half = linalg::IndexOp::create(body, groupDim + 2);
-    return {widenElement(body, arguments, half)};
+      place = linalg::IndexOp::create(body, groupDim + 2);
+    return {widenElement(body, arguments, place)};
   };
   linalg::GenericOp op = createGeneric(builder, inputs, output, buildBody);
   op->setAttr(widensAttrName, builder.getUnitAttr());
@@ -348,7 +363,7 @@ Value NarrowWeight::widenInGroups(Builder &builder, ValueRange stored) {
 
 Value NarrowWeight::widen(Builder &builder, ValueRange stored) {
   Value wide = widenInGroups(builder, stored);
-  if (format != WeightFormat::Int4)
+  if (!hasScales())
     return wide;
   wide = tensor::CollapseShapeOp::create(builder, wide, getReassociation());
   ArrayRef<int64_t> sizes = weight.getTensorType().getShape();
@@ -364,8 +379,8 @@ Value NarrowWeight::widen(Builder &builder, ValueRange stored) {
 Value NarrowWeight::widenGathered(tensor::ExtractOp gather, ValueRange stored) {
   Builder builder(gather.getLoc(), gather);
   Values index(gather.getIndices());
-  Value half;
-  if (format == WeightFormat::Int4) {
+  Value place;
+  if (hasScales()) {
     auto constant = [&](int64_t value) -> Value {
       return arith::ConstantIndexOp::create(builder, value);
     };
@@ -375,12 +390,13 @@ Value NarrowWeight::widenGathered(tensor::ExtractOp gather, ValueRange stored) {
     position = arith::MinSIOp::create(
         builder, position,
         constant(getShape(gather.getTensor())[groupDim] - 1));
-    Value two = constant(2), groupBytes = constant(shape[groupDim + 1]);
-    Value byte = arith::DivUIOp::create(builder, position, two);
-    half = arith::RemUIOp::create(builder, position, two);
+    Value groupBytes = constant(shape[groupDim + 1]);
+    Value perByte = constant(shape[groupDim + 2]);
+    Value byte = arith::DivUIOp::create(builder, position, perByte);
+    place = arith::RemUIOp::create(builder, position, perByte);
     index[groupDim] = arith::DivUIOp::create(builder, byte, groupBytes);
     index.insert(&index[groupDim] + 1,
-                 {arith::RemUIOp::create(builder, byte, groupBytes), half});
+                 {arith::RemUIOp::create(builder, byte, groupBytes), place});
   }
   Values elements;
   std::array<ArrayRef<unsigned>, 2> dimsOfStored = {valueDims, scaleDims};
@@ -388,7 +404,7 @@ Value NarrowWeight::widenGathered(tensor::ExtractOp gather, ValueRange stored) {
     elements.push_back(tensor::ExtractOp::create(
         builder, tensor,
         llvm::map_to_vector(dims, [&](unsigned dim) { return index[dim]; })));
-  return widenElement(builder, elements, half);
+  return widenElement(builder, elements, place);
 }
 
 void NarrowWeight::replace(LoadOp load) {

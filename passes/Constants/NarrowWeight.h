@@ -48,9 +48,9 @@ private:
   mlir::Value createValues(Builder &builder);
 
   /// `stored` has an element of the values and, if there are any, of the
-  /// scales. `half` says which of a byte's two values is meant.
+  /// scales. `place` says which of a byte's values is meant.
   mlir::Value widenElement(Builder &builder, mlir::ValueRange stored,
-                           mlir::Value half);
+                           mlir::Value place);
   llvm::SmallVector<mlir::Value> loadStored(Builder &builder);
   mlir::Value widenInGroups(Builder &builder, mlir::ValueRange stored);
   mlir::Value widen(Builder &builder, mlir::ValueRange stored);
@@ -59,8 +59,8 @@ private:
 
   ConstantOp weight, values, scales;
   WeightFormat format;
-  /// The weight's shape, in which for int4 `groupDim` has become three: the
-  /// group, the byte in it, and the half of that byte.
+  /// The weight's shape. With scales, `groupDim` has become three dimensions:
+  /// the group, the byte in it, and the place in that byte.
   llvm::SmallVector<int64_t> shape;
   unsigned groupDim = 0;
   /// The dimensions of `shape` that each has.

@@ -11,10 +11,9 @@
 // CHECK-SAME: kept = "it is needed whole{{[^}]*}}name = "returned"
 // CHECK-SAME: kept = "its bytes are not known{{[^}]*}}name = "unbound"
 
-// INT8-DAG: snug.constant @matrix.narrow : tensor<128x32xi8> recipe
-// INT8-DAG: snug.constant @matrix.scales : tensor<32xf32> recipe
-// INT4-DAG: snug.constant @matrix.narrow : tensor<4x16x32xi8> recipe
-// INT4-DAG: snug.constant @matrix.scales : tensor<4x32xf32> recipe
+// INT8-DAG: snug.constant @matrix.narrow : tensor<8x16x32xi8> recipe
+// INT4-DAG: snug.constant @matrix.narrow : tensor<8x8x32xi8> recipe
+// CHECK-DAG: snug.constant @matrix.scales : tensor<8x32xbf16> recipe
 // CHECK-NOT: .error
 snug.constant @matrix : tensor<128x32xf32> = dense<0.5> : tensor<128x32xf32>
 snug.constant @table : tensor<128x32xf32> = dense<1.5> : tensor<128x32xf32>

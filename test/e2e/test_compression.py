@@ -12,19 +12,27 @@ FORMATS = ["f16", "int8", "int4"]
 MOST_SHARE = {"f16": 0.52, "int8": 0.30, "int4": 0.20}
 
 
-def quantize(weight, form, group=None):
+def round_to_bf16(array):
+    bits = array.view(np.uint32)
+    return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
+
+
+def quantize(weight, form, group=16):
     """What kernels see of a weight whose first dimension has the channels.
 
-    For int4, `group` neighbours along the second dimension share a scale.
+    `group` neighbours along the second dimension share a scale.
     """
     if form == "f16":
         return weight.astype(np.float16).astype(weight.dtype)
-    limit, group = (127, weight.shape[1]) if form == "int8" else (7, group)
+    lowest, highest = (-127, 127) if form == "int8" else (-8, 7)
     parts = []
     for start in range(0, weight.shape[1], group):
         part = weight[:, start : start + group].astype(np.float32)
-        scale = np.abs(part).max(tuple(range(1, part.ndim)), keepdims=True) / np.float32(limit)
-        parts.append(np.rint(part / np.where(scale == 0, 1, scale)) * scale)
+        rows = part.reshape(len(part), -1)
+        extreme = np.take_along_axis(rows, np.abs(rows).argmax(1, keepdims=True), 1)
+        scale = round_to_bf16(extreme / np.float32(lowest))
+        levels = np.rint(rows / np.where(scale == 0, 1, scale)).clip(lowest, highest)
+        parts.append((levels * scale).reshape(part.shape))
     return np.concatenate(parts, axis=1).astype(weight.dtype)
 
 
@@ -69,7 +77,7 @@ def test_layer_shrinks_and_reports_its_error(tmp_path, form, target):
     x, weight = normal(5, 256), uneven(96, 256)
     weight[7] = 0
     program = compress(tmp_path, layer(x, weight), form, target)
-    seen = quantize(weight, form, 32)
+    seen = quantize(weight, form)
     assert_close(program.run([x])[0], x @ seen.T)
     assert program.report["constant_bytes"] <= MOST_SHARE[form] * weight.nbytes
     assert_never_widened(program, weight)
@@ -89,10 +97,11 @@ def test_layer_shrinks_and_reports_its_error(tmp_path, form, target):
 def test_odd_sizes_of_f16(tmp_path, form, target):
     x, weight = normal(3, 75).astype(np.float16), uneven(67, 75).astype(np.float16)
     program = compress(tmp_path, layer(x, weight, "f16"), form, target)
-    # Three groups of 26, of which the last is padded.
-    expected = x.astype(np.float32) @ quantize(weight, form, 26).astype(np.float32).T
+    # Five groups, which for int4 are padded to whole bytes.
+    seen = quantize(weight, form, 15 if form == "int8" else 16)
+    expected = x.astype(np.float32) @ seen.astype(np.float32).T
     assert_close(program.run([x])[0], expected, 1e-3)
-    assert outcomes(program)[0]["stored_bytes"] < 0.55 * weight.nbytes
+    assert outcomes(program)[0]["stored_bytes"] < 0.6 * weight.nbytes
     assert_never_widened(program, weight)
 
 
@@ -110,10 +119,9 @@ def test_bf16_from_safetensors(tmp_path):
     source = source.replace(") ->", f', %w: {narrow} {{snug.weight = "w"}}) ->', 1)
     program = compress(tmp_path, source, "int8", "cpu", f"--weights={path}")
 
-    seen = quantize((bits.astype(np.uint32) << 16).view(np.float32), "int8").view(np.uint32)
-    rounded = ((seen + 0x7FFF + (seen >> 16 & 1)) & 0xFFFF0000).view(np.float32)
-    assert_close(program.run([x])[0], x @ rounded.T)
-    assert program.report["constant_bytes"] < 0.55 * bits.nbytes
+    seen = quantize((bits.astype(np.uint32) << 16).view(np.float32), "int8")
+    assert_close(program.run([x])[0], x @ round_to_bf16(seen).T)
+    assert program.report["constant_bytes"] < 0.6 * bits.nbytes
 
 
 @pytest.mark.parametrize("form", ["int8", "int4"])
@@ -130,7 +138,7 @@ def test_convolution_with_every_binding_taken(tmp_path, form):
         body += f"\n%s{number} = arith.addf %s{number - 1}, %x{number} : {result}"
     program = compress(tmp_path, function([image, *terms], body, ("%s5", result)), form)
     windows = np.lib.stride_tricks.sliding_window_view(image, (3, 3), (2, 3))
-    expected = np.einsum("nchwij,fcij->nfhw", windows, quantize(weight, form, 4)) + sum(terms)
+    expected = np.einsum("nchwij,fcij->nfhw", windows, quantize(weight, form, 2)) + sum(terms)
     assert_close(program.run([image, *terms])[0], expected)
     assert program.report["constant_bytes"] <= MOST_SHARE[form] * weight.nbytes
     assert_never_widened(program, weight)
@@ -159,7 +167,7 @@ def test_tied_table_past_the_binding_limit(tmp_path, form):
     target = target_file(tmp_path, tiling="cpu", max_binding_bytes=limit)
     program = compress(tmp_path, text, form, target)
 
-    seen = quantize(table, form, 32)
+    seen = quantize(table, form)
     gathered, logits = program.run([ids], 2)
     np.testing.assert_array_equal(gathered, seen[ids.clip(0, 600)])
     assert_close(logits, gathered @ seen.T)
