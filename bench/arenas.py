@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -15,12 +14,11 @@ from engines import snug_tool
 from lstm import Lstm
 from tables import print_table
 from timing import BenchmarkError, run
-from workloads import SOURCE_DIR, prepare_workload
+from workloads import BUILD_DIR, prepare_workload
 
 PLANNERS = ("best", "greedy", "nnvm", "executorch", "nntrainer", "none")
 LENGTHS = (10, 20, 30, 40, 50, 60)
 ORDERS = {"rising": LENGTHS, "falling": LENGTHS[::-1], "mixed": (30, 60, 10, 50, 20, 40)}
-BUILD_DIR = Path(os.environ.get("SNUG_BUILD_DIR", SOURCE_DIR / "build"))
 
 Report = dict[str, Any]
 

@@ -4,19 +4,17 @@ docs/weights.md gives the method.
 """
 
 import argparse
-import os
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines import IREE_LAVAPIPE_FLAG, iree_tool, snug_tool
+from engines import IREE_LAVAPIPE_FLAG, find_executable, snug_tool
 from large_models import LargeModel, write_bytecode
 from tables import print_table
 from timing import BenchmarkError, Command, run
-from workloads import EXPORTED, SOURCE_DIR, prepare_workload
+from workloads import BUILD_DIR, EXPORTED, prepare_workload
 
-BUILD_DIR = Path(os.environ.get("SNUG_BUILD_DIR", SOURCE_DIR / "build")).resolve()
 MIB = 1 << 20
 HEAP_LIMIT_BYTES = 512 * MIB
 
@@ -47,7 +45,7 @@ class Bench:
     def measure_iree(self, source: Path) -> str:
         if not self.has_iree:
             return "-"
-        command = [iree_tool("iree.compiler._mlir_libs", "iree-compile"), IREE_LAVAPIPE_FLAG]
+        command = [find_executable("iree.compiler._mlir_libs", "iree-compile"), IREE_LAVAPIPE_FLAG]
         return measure_peak([*command, str(source), "-o", str(self.scratch / "out.vmfb")])
 
     def measure_both_forms(self, text: Path, heap_limit_bytes: int = 0) -> list[str]:

@@ -5,7 +5,6 @@ docs/benchmarks.md gives the method.
 
 import argparse
 import json
-import os
 import resource
 import statistics
 import sys
@@ -14,13 +13,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines import IreeProgram, SnugProgram, find_device, iree_flags, snug_tool
+from engines import IreeProgram, NcnnProgram, SnugProgram, find_device, iree_flags, snug_tool
 from tables import print_table
 from timing import BenchmarkError, Command, run
-from workloads import SOURCE_DIR, Workload, prepare_workload
+from workloads import BUILD_DIR, Workload, prepare_workload
 
-BUILD_DIR = Path(os.environ.get("SNUG_BUILD_DIR", SOURCE_DIR / "build")).resolve()
-PROBE = [sys.executable, str(Path(__file__).with_name("startup_probes.py"))]
 EMPTY_IR = "func.func @main() {\n  return\n}\n"
 
 
@@ -43,7 +40,8 @@ class Launcher:
         environment = {"MESA_SHADER_CACHE_DIR": str(caches), "XDG_CACHE_HOME": str(caches)}
         output = run([part.replace("@CACHES@", str(caches)) for part in self.command], environment)
         if self.times_itself:
-            return Sample(*json.loads(output.splitlines()[-1]))
+            times = json.loads(output.splitlines()[-1])
+            return Sample(times["wall_seconds"], times["cpu_seconds"])
         return Sample(time.perf_counter() - start, children_cpu_seconds() - before)
 
 
@@ -55,14 +53,15 @@ def children_cpu_seconds() -> float:
 def list_launchers(
     workload: Workload, snug: SnugProgram, iree: IreeProgram, output: Path
 ) -> list[Launcher]:
-    if not (workload.folder / "traced.ncnn.bin").exists():
-        run([*PROBE, "convert-for-ncnn", str(workload.folder)])
-    ncnn = [*PROBE, "run-ncnn", str(workload.folder), str(output)]
+    ncnn, direct = (
+        NcnnProgram(workload, winograd=winograd).command_to_write([output])
+        for winograd in (True, False)
+    )
     return [
         Launcher("snug", [*snug.command_to_write([output]), "--pipeline-cache=@CACHES@/snug"]),
         Launcher("IREE", iree.command_to_write([output])),
-        Launcher("ncnn", [*ncnn, "winograd"], times_itself=True),
-        Launcher("ncnn without Winograd", [*ncnn, "direct"], times_itself=True),
+        Launcher("ncnn", ncnn, times_itself=True),
+        Launcher("ncnn without Winograd", direct, times_itself=True),
     ]
 
 
@@ -91,10 +90,9 @@ def print_memory(workload: Workload, snug: SnugProgram) -> None:
     source, empty = workload.folder / "empty.mlir", workload.folder / "empty.snug"
     source.write_text(EMPTY_IR)
     run([snug_tool(BUILD_DIR, "snug-compile"), str(source), "-o", str(empty)])
-    library = str(BUILD_DIR / "lib" / "libsnug.so")
+    *load, program = snug.command_to_load()
     loaded, baseline = (
-        int(run([*PROBE, "load-snug", library, str(path)]))
-        for path in (workload.folder / "snug-native.snug", empty)
+        json.loads(run([*load, path]))["resident_bytes"] for path in (program, str(empty))
     )
     sizes = (loaded, baseline, loaded - baseline, snug.planned_bytes or 0)
     header = ["ResNet-18", "An empty program", "Difference", "`device_bytes`"]

@@ -1,21 +1,16 @@
-"""Time one inference of any Vulkan launcher from outside its process.
+"""Measure the time and memory of any command, from outside its process."""
 
-A launcher is run twice, with two repeat counts. The difference holds inferences alone: starting,
-loading weights and compiling shaders cancel out.
-"""
-
-import math
 import os
+import re
+import shlex
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 Command = list[str]
-Clock = Callable[[Command], float]
-"""Runs a command, and returns the seconds that it took."""
 
 SAMPLE_PERIOD_SECONDS = 0.01
 
@@ -32,12 +27,6 @@ def run(command: Command, env: dict[str, str] | None = None) -> str:
     if process.returncode != 0:
         raise BenchmarkError(f"{command[0]} failed:\n{process.stdout}{process.stderr}")
     return process.stdout
-
-
-def wall_seconds(command: Command) -> float:
-    start = time.perf_counter()
-    run(command)
-    return time.perf_counter() - start
 
 
 @dataclass(frozen=True)
@@ -74,16 +63,40 @@ def select_driver_threads(threads: list[Thread]) -> list[Thread]:
     return [threads[index] for index in (workers[0] - 1, *workers)]
 
 
-def shader_seconds(command: Command) -> float:
-    """Return the CPU seconds of lavapipe's threads, leaving out the launcher's, which may spin."""
+def read_peak_bytes(pid: int) -> int:
+    """Return the most that was resident. What `wait4` says starts at the parent's peak."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) << 10 if found else 0
+
+
+@dataclass(frozen=True)
+class Usage:
+    wall_seconds: float
+    cpu_seconds: float
+    """Of the whole process."""
+    peak_resident_bytes: int
+    threads: list[Thread]
+    output: str
+
+    @property
+    def shader_seconds(self) -> float:
+        """The CPU seconds of lavapipe's threads, leaving out the launcher's, which may spin."""
+        return sum(thread.cpu_seconds for thread in select_driver_threads(self.threads))
+
+
+def watch(command: Command, env: dict[str, str] | None = None) -> Usage:
+    """Run a command with `env` added to the environment, and return what it used."""
     threads: dict[int, Thread] = {}
     unblocked_ids: set[int] = set()
-    env = os.environ | {"LP_NUM_THREADS": "1"}
+    peak_bytes = 0
+    env = os.environ | {"LP_NUM_THREADS": "1"} | (env or {})
+    start = time.perf_counter()
     with (
-        tempfile.TemporaryFile("w+") as log,
+        tempfile.TemporaryFile("w+", errors="replace") as log,
         subprocess.Popen(command, env=env, stdout=log, stderr=log) as process,
     ):
-        while process.poll() is None:
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            peak_bytes = max(peak_bytes, read_peak_bytes(process.pid))
             for thread_id, thread in sample_threads(process.pid):
                 # The C library blocks signals for a moment as any thread starts, ends or starts
                 # another, so only a thread never seen without the block counts as having it.
@@ -91,26 +104,12 @@ def shader_seconds(command: Command) -> float:
                     unblocked_ids.add(thread_id)
                 threads[thread_id] = Thread(thread.cpu_seconds, thread_id not in unblocked_ids)
             time.sleep(SAMPLE_PERIOD_SECONDS)
-        if process.returncode != 0:
-            log.seek(0)
-            raise BenchmarkError(f"{command[0]} failed:\n{log.read()}")
-    return sum(thread.cpu_seconds for thread in select_driver_threads(list(threads.values())))
-
-
-class InferenceTimer:
-    """Times one launcher. `command_for(n)` must run n inferences, or n and a fixed number more."""
-
-    def __init__(self, clock: Clock, command_for: Callable[[int], Command], seconds: float) -> None:
-        """Warm the shader cache, and find a number of inferences that takes `seconds` or more."""
-        self.clock = clock
-        self.command_for = command_for
-        self.count = 1
-        clock(command_for(1))
-        while (elapsed := self.measure() * self.count) < seconds:
-            # A short run is mostly noise, so trust it for a factor of ten at most.
-            self.count = math.ceil(self.count * 1.2 * seconds / max(elapsed, seconds / 8))
-
-    def measure(self) -> float:
-        """Return the seconds for one inference."""
-        baseline = self.clock(self.command_for(1))
-        return (self.clock(self.command_for(1 + self.count)) - baseline) / self.count
+        wall_seconds = time.perf_counter() - start
+        _, status, resources = ended
+        process.returncode = os.waitstatus_to_exitcode(status)
+        log.seek(0)
+        output = log.read()
+    if process.returncode != 0:
+        raise BenchmarkError(f"exit status {process.returncode}\n{shlex.join(command)}\n{output}")
+    cpu_seconds = resources.ru_utime + resources.ru_stime
+    return Usage(wall_seconds, cpu_seconds, peak_bytes, list(threads.values()), output)

@@ -1,5 +1,8 @@
 """The programs to measure. Each is a folder of model.mlir, input_N.npy and expected_N.npy."""
 
+import math
+import os
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,13 +12,12 @@ import numpy as np
 from timing import BenchmarkError, run
 
 SOURCE_DIR = Path(__file__).resolve().parent.parent
+BUILD_DIR = Path(os.environ.get("SNUG_BUILD_DIR", SOURCE_DIR / "build")).resolve()
 MATMUL = "matmul512"
 EXPORTED = ("resnet18", "minilm", "distilgpt2")
-WORKLOADS = ("resnet18", "minilm", MATMUL)
 TOLERANCE = 2e-4
 
 MATMUL_IR = """\
-!matrix = tensor<512x512xf32>
 func.func @main(%left: !matrix, %right: !matrix) -> !matrix {
   %zero = arith.constant 0.0 : f32
   %empty = tensor.empty() : !matrix
@@ -23,7 +25,7 @@ func.func @main(%left: !matrix, %right: !matrix) -> !matrix {
   %product = linalg.matmul ins(%left, %right : !matrix, !matrix) outs(%zeros : !matrix) -> !matrix
   return %product : !matrix
 }
-"""
+""".replace("!matrix", "tensor<512x512xf32>")
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,32 @@ class Workload:
         count = len(list(self.folder.glob(f"{prefix}_*.npy")))
         return [self.folder / f"{prefix}_{index}.npy" for index in range(count)]
 
-    def check(self, outputs: list[Path]) -> float:
+    def count_flops(self) -> int:
+        """Return two for each multiply-add of the model's matrix products and convolutions."""
+        flops = 0
+        with self.model.open() as file:
+            for line in file:
+                if line.startswith("{-#"):  # Only the weights' bytes follow.
+                    break
+                if op := re.search(r"linalg\.(matmul|batch_matmul|conv_2d_nchw_fchw) ", line):
+                    left, right, result, *_ = (
+                        [int(extent) for extent in shape.split("x")]
+                        for shape in re.findall(r"tensor<([\dx]+)x\w+>", line)
+                    )
+                    terms = math.prod(right[1:]) if op[1].startswith("conv") else left[-1]
+                    flops += 2 * terms * math.prod(result)
+        return flops
+
+    def check(self, outputs: list[Path], tolerance: float = TOLERANCE) -> float:
         """Return the largest error as a share of its output's largest magnitude, if tolerable."""
         errors = []
         for output, expected_path in zip(outputs, self.expected, strict=True):
             actual, expected = np.load(output), np.load(expected_path)
             if actual.shape != expected.shape:
-                raise BenchmarkError(f"{output} has shape {actual.shape}, not {expected.shape}")
+                raise BenchmarkError(f"a result has shape {actual.shape}, not {expected.shape}")
             error = float(np.abs(actual - expected).max() / np.abs(expected).max())
-            if not error <= TOLERANCE:  # NaN fails too.
-                raise BenchmarkError(f"{output} is off by {error:.1e} from {expected_path}")
+            if not error <= tolerance:  # NaN fails too.
+                raise BenchmarkError(f"a result is off by {error:.1e}\nfrom {expected_path}")
             errors.append(error)
         return max(errors)
 

@@ -1,0 +1,59 @@
+"""Draw time against device memory: snug's budgets as a curve, and the peers as points."""
+
+from pathlib import Path
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from engines import Device
+from trials import Figures
+
+PEERS = {
+    "iree": ("IREE", "s", "tab:red"),
+    "ncnn": ("ncnn", "^", "tab:green"),
+    "ncnn-direct": ("ncnn without Winograd", "v", "tab:olive"),
+}
+
+
+def draw_model(axes: Axes, budgets: Figures, peers: Figures, device: Device) -> None:
+    points = sorted(
+        (figures for figures in budgets.values() if "failure" not in figures),
+        key=lambda figures: figures["allocated_bytes"],
+    )
+    mebibytes = [point["allocated_bytes"] / 2**20 for point in points]
+    axes.plot(mebibytes, [point["seconds"] for point in points], "o-", label="snug")
+    if device.is_lavapipe:
+        # Shader time leaves out the copies of streamed weights.
+        whole = [point["cpu_seconds"] for point in points]
+        axes.plot(mebibytes, whole, ".--", color="tab:blue", label="snug, whole process")
+    for engine, (label, marker, color) in PEERS.items():
+        if (peer := peers.get(engine, {})).get("allocated_bytes"):
+            size = peer["allocated_bytes"] / 2**20
+            axes.plot(size, peer["seconds"], marker, color=color, label=label)
+
+    axes.set(xscale="log", yscale="log", xlabel="Device memory, MiB")
+    axes.margins(0.12)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
+    axes.grid(alpha=0.3)
+
+
+def draw(models: Figures, peers: Figures, device: Device, path: Path) -> None:
+    figure = Figure(figsize=(3.8 * max(len(models), 2), 3.8), layout="constrained")
+    legend = {}
+    for number, (name, budgets) in enumerate(models.items(), start=1):
+        axes = figure.add_subplot(1, len(models), number, title=name)
+        draw_model(axes, budgets, peers.get(name, {}), device)
+        legend |= {
+            label: line for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
+        }
+    figure.supylabel(f"{'Shader' if device.is_lavapipe else 'Wall'} seconds per call", size=10)
+    figure.suptitle(f"{device.name}, {device.driver_version}", size=10)
+    figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=5)
+    # Equal figures then give an equal file, and text stays text.
+    with mpl.rc_context({"svg.hashsalt": "snug", "svg.fonttype": "none"}):
+        figure.savefig(path, dpi=150, metadata={"Date": None})
