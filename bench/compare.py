@@ -64,8 +64,6 @@ def prepare(workload: Workload, engine: str, device: Device, iree_target: str | 
         program = IreeProgram(workload, iree_flags(device, iree_target))
     elif engine.startswith("ncnn"):
         program = NcnnProgram(workload, winograd=engine == "ncnn")
-        # Its kernels are not those that the conversion was first run with.
-        program.is_new |= engine != "ncnn"
     else:
         flags = ["--target=native"] if engine == SNUG else []
         if engine == "snug-untiled":
@@ -115,8 +113,8 @@ def main() -> None:
         }
         engines = run_trials(name, makers, arguments.rounds, arguments.seconds)
         models[name] = {"flops": workload.count_flops(), "engines": engines}
-    path = arguments.json or arguments.work / "compare.json"
-    path.write_text(json.dumps({"device": asdict(device), "models": models}, indent=2))
+        path = arguments.json or arguments.work / "compare.json"
+        path.write_text(json.dumps({"device": asdict(device), "models": models}, indent=2))
     print_results(models, device)
     for name, model in models.items():
         for engine, figures in model["engines"].items():

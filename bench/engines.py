@@ -45,8 +45,6 @@ class Program(ABC):
     files: list[Path]
     """What a user would ship."""
     compilation: Compilation
-    is_new = True
-    """It was compiled just now, so no shader cache has seen it."""
     planned_bytes: int | None = None
     """The device memory that the compiler promises, if it makes such a promise."""
     arena_bytes: int | None = None
@@ -66,8 +64,7 @@ class Program(ABC):
     def compile_once(self, record: Path, key: list[str], build: Callable[[], Compilation]) -> None:
         """Call `build`, unless `record` holds the figures of a build with an equal key."""
         known = json.loads(record.read_text()) if record.exists() else {}
-        self.is_new = known.get("key") != key or not all(path.exists() for path in self.files)
-        if self.is_new:
+        if known.get("key") != key or not all(path.exists() for path in self.files):
             record.unlink(missing_ok=True)
             known = {"key": key, "compilation": asdict(build())}
             record.write_text(json.dumps(known))

@@ -3,9 +3,11 @@
 import argparse
 import json
 import math
+import shlex
 import statistics
 import sys
 import tempfile
+import zlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -74,13 +76,21 @@ class Trial:
         self.found: Figures = {}
         self.count: int | None = None
         """The inferences in one sample; 0 for a slow program, which gets a single call."""
-        if program.is_new:
+        self.shaders = workload.folder / "shaders"
+        self.warm_up()
+
+    def warm_up(self) -> None:
+        """Run once, unless the shader cache has seen this build with this command."""
+        command = shlex.join(self.program.command_to_repeat(1))
+        mark = self.shaders / f"warm-{zlib.crc32(command.encode()):x}"
+        build = str(self.program.files[0].stat().st_mtime_ns)
+        if not mark.exists() or mark.read_text() != build:
+            self.shaders.mkdir(exist_ok=True)
             self.run_checked()
+            mark.write_text(build)
 
     def watch(self, command: Command, env: dict[str, str] | None = None) -> Usage:
-        # Beside the compiled files, so that a program that is not new has warm shaders.
-        shaders = {"MESA_SHADER_CACHE_DIR": str(self.workload.folder / "shaders")}
-        return watch(command, shaders | (env or {}))
+        return watch(command, {"MESA_SHADER_CACHE_DIR": str(self.shaders)} | (env or {}))
 
     def run_checked(self) -> Usage:
         """Run once under the counting layer, and note the error and the memory."""
