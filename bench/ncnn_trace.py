@@ -21,7 +21,8 @@ def create_bias(mask: torch.Tensor, *, causal: bool) -> torch.Tensor:
     allowed = mask.bool().expand(length, length)
     if causal:
         allowed = allowed.tril()
-    return torch.where(allowed, 0, torch.finfo(torch.float32).min)[None, None]
+    # With the least f32, which PyTorch uses, ncnn's softmax gives NaN.
+    return torch.where(allowed, 0.0, -1e4)[None, None]
 
 
 class Transformer(torch.nn.Module):
@@ -61,7 +62,7 @@ def load_minilm(ids: torch.Tensor, mask: torch.Tensor) -> Traceable:
 def load_distilgpt2(ids: torch.Tensor, mask: torch.Tensor) -> Traceable:
     from transformers import AutoModel
 
-    # The same GELU as one op. Written out it cubes negative numbers, which a shader's pow cannot.
+    # The same GELU as one op, for which ncnn has a layer.
     model = AutoModel.from_pretrained(
         "distilbert/distilgpt2",
         attn_implementation="eager",
