@@ -1,6 +1,8 @@
 target_sources(SnugCompiler PRIVATE
   BindWeights.cpp
   CheckSupport.cpp
+  DecomposeTensorOps.cpp
+  ExpandScalarOps.cpp
   ExposedValues.cpp
   Import.cpp
   ImportSymbols.cpp
@@ -10,6 +12,7 @@ target_sources(SnugCompiler PRIVATE
   Normalize.cpp
   PropagateShapes.cpp
   RefineResults.cpp
+  ReplaceTypes.cpp
   Simplify.cpp
   SpecializeShapes.cpp
   ThreadState.cpp

@@ -27,33 +27,23 @@ static bool isSupportedScalar(Type type) {
   return isa<IndexType, Float16Type, BFloat16Type, Float32Type, Float64Type>(
              type) ||
          (type.isSignlessInteger() &&
-          llvm::is_contained({1U, 8U, 16U, 32U, 64U},
+          llvm::is_contained({1U, 2U, 4U, 6U, 8U, 16U, 32U, 64U},
                              type.getIntOrFloatBitWidth()));
-}
-
-/// Vulkan defines the transcendental functions for 32 bits at most.
-static bool runsInF64(Operation *op) {
-  return !isa<math::MathDialect>(op->getDialect()) ||
-         isa<math::AbsFOp, math::CeilOp, math::FloorOp, math::FmaOp,
-             math::RoundEvenOp, math::RsqrtOp, math::SqrtOp>(op);
 }
 
 static bool isSupportedOp(Operation *op) {
   if (isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()))
-    return !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp, math::IPowIOp,
-                math::SincosOp, math::CountTrailingZerosOp, math::CtPopOp,
-                math::IsNormalOp, math::CountLeadingZerosOp,
-                arith::AddUIExtendedOp, arith::MulSIExtendedOp,
-                arith::MulUIExtendedOp>(op);
-  return isa<
-      linalg::LinalgOp, linalg::IndexOp, linalg::YieldOp, linalg::SoftmaxOp,
-      tensor::EmptyOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-      tensor::ReshapeOp, tensor::CastOp, tensor::DimOp, tensor::ExtractOp,
-      tensor::InsertOp, tensor::ExtractSliceOp, tensor::InsertSliceOp,
-      tensor::ConcatOp, tensor::PadOp, tensor::GenerateOp, tensor::SplatOp,
-      tensor::FromElementsOp, tensor::YieldOp, affine::AffineApplyOp, scf::IfOp,
-      scf::ForOp, scf::WhileOp, scf::ConditionOp, scf::YieldOp, func::ReturnOp,
-      LoadOp, StoreOp, ExposeOp, LoopOp, BranchOp, YieldOp>(op);
+    return !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
+  return isa<linalg::LinalgOp, linalg::IndexOp, linalg::YieldOp,
+             linalg::SoftmaxOp, tensor::EmptyOp, tensor::CollapseShapeOp,
+             tensor::ExpandShapeOp, tensor::ReshapeOp, tensor::CastOp,
+             tensor::DimOp, tensor::ExtractOp, tensor::InsertOp,
+             tensor::ExtractSliceOp, tensor::InsertSliceOp, tensor::ConcatOp,
+             tensor::PadOp, tensor::GenerateOp, tensor::SplatOp,
+             tensor::FromElementsOp, tensor::YieldOp, affine::AffineApplyOp,
+             affine::AffineMinOp, affine::AffineMaxOp, scf::IfOp, scf::ForOp,
+             scf::WhileOp, scf::ConditionOp, scf::YieldOp, func::ReturnOp,
+             LoadOp, StoreOp, ExposeOp, LoopOp, BranchOp, YieldOp>(op);
 }
 
 static bool hasTensorResult(Operation *op) {
@@ -139,9 +129,12 @@ private:
             describe("more than ", maxElements, " elements are unsupported"));
       element = tensor.getElementType();
     }
+    if (isSmallFloat(element))
+      return refuse("a float of 8 bits or fewer can only be moved and "
+                    "converted; compute in a wider type");
     if (!isSupportedScalar(element))
       return refuse("unsupported type; use tensors of f16, bf16, f32, f64, i1, "
-                    "i8, i16, i32, i64 or index");
+                    "i4, i8, i16, i32, i64 or index");
     if (element.isF64() && keepsF64 && !target.hasFloat64)
       refuse(describe("f64 data is unsupported on target '", target.name,
                       "'; use f32, or --target=native on a device with f64"));
@@ -199,6 +192,8 @@ private:
     StringRef dialect = op->getName().getDialectNamespace();
     if (dialect == "tm_tensor")
       return ": " + getTmTensorAdvice(op->getName().getStringRef());
+    if (dialect == "tosa")
+      return ": MLIR's lowering of TOSA 1.0 does not take it in this form";
     if (dialect == "ml_program")
       return ": use global_load and global_store, on a global of a static type "
              "whose value, if it has one, is dense";
@@ -216,9 +211,6 @@ private:
       return "a tensor cannot be made inside another op's body";
     if (isa<StoreOp>(op) && !isBetweenKernels(op))
       return "a state cannot be stored inside another op's body";
-    if (keepsF64 && !runsInF64(op) &&
-        getElementTypeOrSelf(op->getOperand(0)).isF64())
-      return "Vulkan lacks it for f64";
     if (auto constant = dyn_cast<arith::ConstantOp>(op);
         constant && makesTensor &&
         !isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(

@@ -13,6 +13,7 @@
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Input.h"
 #include "snug/Passes/Rewrites.h"
+#include "snug/Passes/ScalarOps.h"
 
 namespace snug {
 #define GEN_PASS_DEF_IMPORTPASS
@@ -91,7 +92,8 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
     inlineScratchScopes(module);
     // A kernel cannot stop; it clamps the indices that exporters assert on.
     module.walk([](cf::AssertOp op) { op.erase(); });
-    if (holdsTosa(module)) {
+    bool hasTosa = holdsTosa(module);
+    if (hasTosa) {
       hideConstants(module, mayBeTosaParameter);
       OpPassManager lowering = buildTosaLowering();
       isSupported &= succeeded(runPipeline(lowering, module));
@@ -99,6 +101,11 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
     }
     hideConstants(module, mayBeShape);
     // Exporters leave casts to dynamic shapes that fold away.
+    simplify(module);
+    decomposeTensorOps(module);
+    expandScalarOps(module);
+    replaceTypes(module, hasTosa);
+    hideConstants(module, mayBeShape);
     simplify(module);
     if (!until.empty())
       isSupported &= succeeded(cutAfterExposed(module, until));

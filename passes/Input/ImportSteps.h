@@ -28,6 +28,17 @@ mlir::LogicalResult importSignatures(mlir::ModuleOp module);
 void hideConstants(mlir::ModuleOp module,
                    llvm::function_ref<bool(mlir::ShapedType)> staysVisible);
 
+/// Rewrites gathers, scatters, packing and the like into ops that are
+/// supported.
+void decomposeTensorOps(mlir::ModuleOp module);
+
+/// Of 8 bits or fewer.
+bool isSmallFloat(mlir::Type type);
+
+/// Turns signed and unsigned integers, small floats that are only moved, and
+/// TOSA's i48 into signless integers.
+void replaceTypes(mlir::ModuleOp module, bool heldTosa);
+
 /// Ends each function that exposes `label` there, with that value as result.
 mlir::LogicalResult cutAfterExposed(mlir::ModuleOp module,
                                     llvm::StringRef label);

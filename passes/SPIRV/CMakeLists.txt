@@ -3,6 +3,8 @@ target_sources(SnugCompiler PRIVATE
   ConvertToSPIRV.cpp
   ElementReader.cpp
   ElementwiseSchedule.cpp
+  ExpandBeforeWidening.cpp
+  Functions.cpp
   KernelBuffers.cpp
   KernelBuilder.cpp
   LegalizeArithmetic.cpp
@@ -12,4 +14,5 @@ target_sources(SnugCompiler PRIVATE
   RegisterTileSchedule.cpp
   RowSchedule.cpp
   SharedTileSchedule.cpp
+  Trigonometry.cpp
   WidenNarrowTypes.cpp)

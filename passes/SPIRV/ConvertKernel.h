@@ -9,9 +9,12 @@
 
 namespace snug {
 
-/// Holds i8 and i16 sign-extended in i32, and f16 and bf16 in f32, and rounds
-/// after each op as the narrow type would.
-void widenNarrowTypes(mlir::gpu::GPUFuncOp function);
+/// Expands the ops that would give other results in a wider type.
+void expandBeforeWidening(mlir::gpu::GPUFuncOp function);
+
+/// Holds narrow integers sign-extended in i32, and f16 and bf16 in f32, and
+/// rounds after each op as the narrow type would.
+void widenNarrowTypes(mlir::gpu::GPUFuncOp function, const Target &target);
 
 /// Leaves only the arithmetic that upstream converts to SPIR-V for `target`,
 /// and that drivers get right.

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/SPIRV/Transforms/Passes.h"
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
 #include "mlir/Pass/PassManager.h"
+#include "snug/Passes/Number.h"
 
 using namespace mlir;
 using namespace snug;
@@ -25,12 +26,33 @@ static spirv::TargetEnvAttr getEnvironment(MLIRContext *context,
     capabilities.push_back(spirv::Capability::Int64);
   if (target.hasFloat64)
     capabilities.push_back(spirv::Capability::Float64);
+  if (target.hasFloat16)
+    capabilities.push_back(spirv::Capability::Float16);
   return spirv::TargetEnvAttr::get(
       spirv::VerCapExtAttr::get(
           spirv::Version::V_1_3, capabilities,
           {spirv::Extension::SPV_KHR_storage_buffer_storage_class}, context),
       spirv::getDefaultResourceLimits(context), spirv::ClientAPI::Vulkan);
 }
+
+namespace {
+template <typename Op, typename SpirvOp>
+struct KeepExact : OpConversionPattern<Op> {
+  explicit KeepExact(const SPIRVTypeConverter &converter, MLIRContext *context)
+      : OpConversionPattern<Op>(converter, context, /*benefit=*/2) {}
+
+  LogicalResult
+  matchAndRewrite(Op op, typename Op::Adaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    if (!op->hasAttr(exactAttrName))
+      return failure();
+    rewriter
+        .replaceOpWithNewOp<SpirvOp>(op, adaptor.getLhs(), adaptor.getRhs())
+        ->setAttr("no_contraction", rewriter.getUnitAttr());
+    return success();
+  }
+};
+} // namespace
 
 static LogicalResult applyConversions(gpu::GPUModuleOp kernels,
                                       spirv::TargetEnvAttr environment) {
@@ -40,6 +62,10 @@ static LogicalResult applyConversions(gpu::GPUModuleOp kernels,
   SPIRVTypeConverter converter(environment, options);
   ScfToSPIRVContext loops;
   RewritePatternSet patterns(kernels.getContext());
+  patterns.add<KeepExact<arith::AddFOp, spirv::FAddOp>,
+               KeepExact<arith::SubFOp, spirv::FSubOp>,
+               KeepExact<arith::MulFOp, spirv::FMulOp>>(converter,
+                                                        kernels.getContext());
   arith::populateArithToSPIRVPatterns(converter, patterns);
   populateGPUToSPIRVPatterns(converter, patterns);
   populateMathToSPIRVPatterns(converter, patterns);

@@ -1,6 +1,7 @@
 //===- LegalizeArithmetic.cpp - Expand what Vulkan lacks ------------------===//
 
 #include "ConvertKernel.h"
+#include "Functions.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -18,59 +19,23 @@
 using namespace mlir;
 using namespace snug;
 
-static Value createConstant(ImplicitLocOpBuilder &builder, Type type,
-                            int64_t value) {
-  return arith::ConstantOp::create(
-      builder, type.isFloat() ? TypedAttr(builder.getFloatAttr(type, value))
-                              : builder.getIntegerAttr(type, value));
-}
-
-static Value isNegative(ImplicitLocOpBuilder &builder, Value value) {
-  return arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, value,
-                               createConstant(builder, value.getType(), 0));
-}
-
-static Value negateIf(ImplicitLocOpBuilder &builder, Value condition,
-                      Value value) {
-  Value negated = arith::SubIOp::create(
-      builder, createConstant(builder, value.getType(), 0), value);
-  return arith::SelectOp::create(builder, condition, negated, value);
-}
-
-static LogicalResult expandAbsI(math::AbsIOp op, PatternRewriter &rewriter) {
-  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
-  rewriter.replaceOp(op, negateIf(builder, isNegative(builder, op.getOperand()),
-                                  op.getOperand()));
-  return success();
-}
-
-static LogicalResult expandTrunc(math::TruncOp op, PatternRewriter &rewriter) {
-  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
-  Value magnitude = math::FloorOp::create(
-      builder, math::AbsFOp::create(builder, op.getOperand()));
-  rewriter.replaceOpWithNewOp<math::CopySignOp>(op, magnitude, op.getOperand());
-  return success();
+static Number negateIf(Number condition, Number value) {
+  return condition.select(-value, value);
 }
 
 /// Long division, a bit at a time. It is unrolled, since a loop would count
 /// toward the iterations that an invocation may run.
-static std::pair<Value, Value> divideUnsigned(ImplicitLocOpBuilder &builder,
-                                              Value dividend, Value divisor) {
-  Type type = dividend.getType();
-  auto doubleAndAdd = [&](Value value, Value bit) -> Value {
-    return arith::OrIOp::create(builder,
-                                arith::AddIOp::create(builder, value, value),
-                                arith::ExtUIOp::create(builder, type, bit));
+static std::pair<Number, Number> divideUnsigned(Number dividend,
+                                                Number divisor) {
+  auto doubleAndAdd = [](Number value, Number bit) {
+    return (value + value) | bit.resize(value.getWidth());
   };
   // The quotient's bits enter on the right as the dividend's leave on the left.
-  Value quotient = dividend, remainder = createConstant(builder, type, 0);
-  for (unsigned bit = 0; bit < type.getIntOrFloatBitWidth(); ++bit) {
-    remainder = doubleAndAdd(remainder, isNegative(builder, quotient));
-    Value fits = arith::CmpIOp::create(builder, arith::CmpIPredicate::uge,
-                                       remainder, divisor);
-    remainder = arith::SelectOp::create(
-        builder, fits, arith::SubIOp::create(builder, remainder, divisor),
-        remainder);
+  Number quotient = dividend, remainder = dividend.like(0);
+  for (unsigned bit = 0; bit < dividend.getWidth(); ++bit) {
+    remainder = doubleAndAdd(remainder, quotient < 0);
+    Number fits = ~remainder.isBelowUnsigned(divisor);
+    remainder = fits.select(remainder - divisor, remainder);
     quotient = doubleAndAdd(quotient, fits);
   }
   return {quotient, remainder};
@@ -78,48 +43,64 @@ static std::pair<Value, Value> divideUnsigned(ImplicitLocOpBuilder &builder,
 
 /// Upstream's emulation of i64 has no division.
 template <typename Op>
-static LogicalResult expandWideDivision(Op op, PatternRewriter &rewriter) {
+static Numbers expandWideDivision(Op op, const Numbers &x) {
   if (!op.getType().isInteger(64))
-    return failure();
-  ImplicitLocOpBuilder builder(op.getLoc(), rewriter);
-  auto getSign = [&](Value value) {
-    return isa<arith::DivSIOp, arith::RemSIOp>(op)
-               ? isNegative(builder, value)
-               : createConstant(builder, builder.getI1Type(), 0);
+    return {};
+  auto getSign = [&](Number value) {
+    return isa<arith::DivSIOp, arith::RemSIOp>(op) ? value < 0
+                                                   : (value < 0).like(false);
   };
-  Value leftSign = getSign(op.getLhs()), rightSign = getSign(op.getRhs());
-  Value dividend = negateIf(builder, leftSign, op.getLhs());
-  auto [quotient, remainder] = divideUnsigned(
-      builder, dividend, negateIf(builder, rightSign, op.getRhs()));
-  if (isa<arith::RemSIOp, arith::RemUIOp>(op))
-    rewriter.replaceOp(op, negateIf(builder, leftSign, remainder));
-  else
-    rewriter.replaceOp(
-        op,
-        negateIf(builder, arith::XOrIOp::create(builder, leftSign, rightSign),
-                 quotient));
-  return success();
+  Number leftSign = getSign(x[0]), rightSign = getSign(x[1]);
+  Number dividend = negateIf(leftSign, x[0]);
+  auto [quotient, remainder] =
+      divideUnsigned(dividend, negateIf(rightSign, x[1]));
+  return {isa<arith::RemSIOp, arith::RemUIOp>(op)
+              ? negateIf(leftSign, remainder)
+              : negateIf(leftSign ^ rightSign, quotient)};
+}
+
+template <typename... Ops>
+static void addWideDivisions(RewritePatternSet &patterns) {
+  (addExpansion<Ops>(patterns, expandWideDivision<Ops>), ...);
+}
+
+/// Constant powers become products, before the general formula can take them.
+static void simplifyPowers(gpu::GPUFuncOp function) {
+  RewritePatternSet patterns(function.getContext());
+  populateMathAlgebraicSimplificationPatterns(patterns);
+  math::populateExpansionPatterns(patterns, {"fpowi"});
+  (void)applyPatternsGreedily(function, std::move(patterns));
+}
+
+/// Upstream's polynomial stops short of 1, which a GELU multiplies by its
+/// argument.
+static void saturateTanh(gpu::GPUFuncOp function) {
+  function.walk([](math::TanhOp op) {
+    if (!op.getType().isF32())
+      return;
+    ImplicitLocOpBuilder builder(op.getLoc(), op);
+    Number x(builder, op.getOperand());
+    Number curve = x.apply<math::TanhOp>();
+    IRRewriter(op).replaceOp(
+        op, Value((x > 8).select(1, (x < -8).select(-1, curve))));
+  });
 }
 
 static void expandOps(gpu::GPUFuncOp function, const Target &target) {
   RewritePatternSet patterns(function.getContext());
   populateAffineToStdConversionPatterns(patterns);
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
-  populateMathAlgebraicSimplificationPatterns(patterns);
-  math::populateExpansionPatterns(patterns, {"exp2", "fpowi", "clampf"});
-  // Vulkan lacks some of these. It has tanh, but drivers overflow inside it.
+  populateFunctionPatterns(patterns);
+  // Vulkan has tanh, but drivers overflow inside it.
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {
-    return llvm::is_contained({"math.erf", "math.erfc", "math.tanh",
-                               "math.atan2", "math.atan", "math.asin",
-                               "math.acos", "math.cbrt"},
-                              name);
+    return llvm::is_contained({"math.erf", "math.erfc", "math.tanh"}, name);
   });
-  patterns.add(expandAbsI).add(expandTrunc);
+  addExpansion<math::AbsIOp>(patterns, [](auto, const Numbers &x) {
+    return negateIf(x[0] < 0, x[0]);
+  });
   if (!target.hasInt64)
-    patterns.add(expandWideDivision<arith::DivSIOp>)
-        .add(expandWideDivision<arith::DivUIOp>)
-        .add(expandWideDivision<arith::RemSIOp>)
-        .add(expandWideDivision<arith::RemUIOp>);
+    addWideDivisions<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp,
+                     arith::RemUIOp>(patterns);
   (void)applyPatternsGreedily(function, std::move(patterns));
 }
 
@@ -152,15 +133,28 @@ static void guardZeroShifts(gpu::GPUFuncOp function) {
         !op->getResult(0).getType().isInteger(64))
       return;
     ImplicitLocOpBuilder builder(op->getLoc(), op->getNextNode());
-    Value amount = op->getOperand(1), shifted = op->getResult(0);
-    Value isZero =
-        arith::CmpIOp::create(builder, arith::CmpIPredicate::eq, amount,
-                              createConstant(builder, amount.getType(), 0));
+    Value shifted = op->getResult(0);
+    Value isZero = Number(builder, op->getOperand(1)).equals(0);
     auto guarded =
         arith::SelectOp::create(builder, isZero, op->getOperand(0), shifted);
     shifted.replaceAllUsesExcept(guarded, guarded);
   });
 }
+
+namespace {
+/// The bits of an f64, on a device that has that type but not i64.
+struct SplitBitcast : OpConversionPattern<arith::BitcastOp> {
+  using OpConversionPattern::OpConversionPattern;
+
+  LogicalResult
+  matchAndRewrite(arith::BitcastOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    rewriter.replaceOpWithNewOp<spirv::BitcastOp>(
+        op, getTypeConverter()->convertType(op.getType()), adaptor.getIn());
+    return success();
+  }
+};
+} // namespace
 
 static LogicalResult emulateI64(gpu::GPUFuncOp function) {
   guardZeroShifts(function);
@@ -170,6 +164,7 @@ static LogicalResult emulateI64(gpu::GPUFuncOp function) {
       [&](Operation *op) { return converter.isLegal(op); });
   RewritePatternSet patterns(function.getContext());
   arith::populateArithWideIntEmulationPatterns(converter, patterns);
+  patterns.add<SplitBitcast>(converter, function.getContext());
   scf::populateSCFStructuralTypeConversionsAndLegality(converter, patterns,
                                                        legal);
   return applyPartialConversion(function, legal, std::move(patterns));
@@ -177,8 +172,11 @@ static LogicalResult emulateI64(gpu::GPUFuncOp function) {
 
 LogicalResult snug::legalizeArithmetic(gpu::GPUFuncOp function,
                                        const Target &target) {
-  widenNarrowTypes(function);
+  expandBeforeWidening(function);
+  widenNarrowTypes(function, target);
   guardEmptyLoops(function);
+  simplifyPowers(function);
+  saturateTanh(function);
   expandOps(function, target);
   if (!target.hasInt64 && failed(emulateI64(function)))
     return failure();

@@ -1,118 +1,87 @@
 //===- WidenNarrowTypes.cpp - Narrow types on 32-bit devices --------------===//
 // Upstream's emulation keeps the bits that a narrow op should lose, and drivers
-// may round their own f16 conversions either way. Integer arithmetic on the
-// bits gives every device the results of IEEE 754.
+// may round their own conversions to f16 either way. So each wide value here is
+// exactly a narrow one, and is rounded by arithmetic that all devices agree on.
+// Native f16 ops sit between conversions, which cancel along a chain of them.
 //===----------------------------------------------------------------------===//
 
 #include "ConvertKernel.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+#include "snug/Passes/Number.h"
 
 using namespace mlir;
 using namespace snug;
 
 static bool isNarrow(Type type) {
-  return type.isInteger(8) || type.isInteger(16) || type.isF16() ||
-         type.isBF16();
+  return type.isIntOrFloat() && type.getIntOrFloatBitWidth() > 1 &&
+         type.getIntOrFloatBitWidth() < 32;
+}
+
+static const llvm::fltSemantics &getFormat(Type type) {
+  return cast<FloatType>(type).getFloatSemantics();
+}
+
+/// Either half of a word is one instruction away, which both then share.
+static Number unpackHalf(Number bits) {
+  ImplicitLocOpBuilder &builder = bits.getBuilder();
+  auto shift = Value(bits).getDefiningOp<arith::ShRUIOp>();
+  bool isHigh = shift && getConstantIntValue(shift.getRhs()) == 16;
+  Value pair = spirv::GLUnpackHalf2x16Op::create(
+      builder, VectorType::get(2, builder.getF32Type()),
+      isHigh ? shift.getLhs() : Value(bits));
+  return {builder, vector::ExtractOp::create(builder, pair, int64_t(isHigh))};
+}
+
+/// The wide form of the narrow value in the low end of `bits`.
+static Number fromBits(Number bits, Type narrow) {
+  if (narrow.isF16())
+    return unpackHalf(bits);
+  unsigned spare = 32 - narrow.getIntOrFloatBitWidth();
+  return narrow.isFloat()
+             ? (bits << spare)
+                   .to<arith::BitcastOp>(bits.getBuilder().getF32Type())
+             : (bits << spare).apply<arith::ShRSIOp>(spare);
+}
+
+/// The narrow value's bits, in the low end of an i32.
+static Number toBits(Number wide, Type narrow, const Target &target) {
+  if (!narrow.isFloat())
+    return wide;
+  if (narrow.isBF16())
+    return wide.toBits() >> 16;
+  if (!target.hasFloat16)
+    return encodeFloat(wide, getFormat(narrow));
+  ImplicitLocOpBuilder &builder = wide.getBuilder();
+  Value pair = vector::BroadcastOp::create(
+      builder, VectorType::get(2, builder.getF32Type()), wide);
+  return {builder,
+          spirv::GLPackHalf2x16Op::create(builder, builder.getI32Type(), pair)};
+}
+
+/// In a sum with a power of two that is 2^13 times as large, the bits that f16
+/// lacks are rounded away.
+static Number roundToHalf(Number real) {
+  constexpr int one = 127 << 23, doubling = 1 << 23;
+  Number power = (real.toBits() & 0x7f800000)
+                     .apply<arith::MaxSIOp>(one - 14 * doubling)
+                     .apply<arith::MinSIOp>(one + 16 * doubling);
+  Number large =
+      (power + 13 * doubling).to<arith::BitcastOp>(real.getElementType());
+  Number rounded = real.apply<math::AbsFOp>() + large - large;
+  return copySign((rounded > 65504).select(INFINITY, rounded), real);
+}
+
+static Number roundTo(Number wide, Type narrow) {
+  if (narrow.isF16())
+    return roundToHalf(wide);
+  return fromBits(
+      narrow.isFloat() ? encodeFloat(wide, getFormat(narrow)) : wide, narrow);
 }
 
 namespace {
-/// Emits the conversions between a narrow type and its wide form.
-class NarrowCodec : public ImplicitLocOpBuilder {
-public:
-  explicit NarrowCodec(Operation *op)
-      : ImplicitLocOpBuilder(op->getLoc(), op) {}
-
-  Value zeroExtend(Value value, Type narrow) {
-    return apply<arith::AndIOp>(value,
-                                (1 << narrow.getIntOrFloatBitWidth()) - 1);
-  }
-
-  /// The narrow value's bits, in the low end of an i32.
-  Value toBits(Value value, Type narrow) {
-    if (!narrow.isFloat())
-      return value;
-    Value bits = arith::BitcastOp::create(*this, getI32Type(), value);
-    Value magnitude = apply<arith::AndIOp>(bits, 0x7fffffff);
-    Value sign = apply<arith::AndIOp>(apply<arith::ShRUIOp>(bits, 16), 0x8000);
-    Value encoded =
-        narrow.isF16() ? encodeF16(magnitude) : dropBits(magnitude, 16);
-    encoded =
-        select(isAtLeast(magnitude, infinity + 1), integer(0x7fff), encoded);
-    return arith::OrIOp::create(*this, sign, encoded);
-  }
-
-  /// The wide form of the narrow value in the low end of `bits`.
-  Value fromBits(Value bits, Type narrow) {
-    int32_t spare = 32 - narrow.getIntOrFloatBitWidth();
-    Value high = apply<arith::ShLIOp>(bits, spare);
-    if (!narrow.isFloat())
-      return apply<arith::ShRSIOp>(high, spare);
-    if (narrow.isF16())
-      high =
-          arith::OrIOp::create(*this, apply<arith::AndIOp>(high, INT32_MIN),
-                               decodeF16(apply<arith::AndIOp>(bits, 0x7fff)));
-    return arith::BitcastOp::create(*this, getF32Type(), high);
-  }
-
-private:
-  static constexpr int32_t infinity = 0x7f800000;
-  /// The difference between the exponent biases of f32 and f16, in place.
-  static constexpr int32_t rebias = (127 - 15) << 23;
-
-  Value integer(int32_t value) {
-    return arith::ConstantOp::create(*this, getI32IntegerAttr(value));
-  }
-  template <typename Op>
-  Value apply(Value left, int32_t right) {
-    return Op::create(*this, left, integer(right));
-  }
-  Value isAtLeast(Value value, int32_t bound) {
-    return arith::CmpIOp::create(*this, arith::CmpIPredicate::sge, value,
-                                 integer(bound));
-  }
-  Value select(Value condition, Value ifTrue, Value ifFalse) {
-    return arith::SelectOp::create(*this, condition, ifTrue, ifFalse);
-  }
-  Value scale(Value value, float factor) {
-    return arith::MulFOp::create(
-        *this, value,
-        arith::ConstantOp::create(*this, getF32FloatAttr(factor)));
-  }
-
-  /// Shifts right, rounding to nearest and ties to even.
-  Value dropBits(Value bits, int32_t count) {
-    Value odd = apply<arith::AndIOp>(apply<arith::ShRUIOp>(bits, count), 1);
-    Value biased = arith::AddIOp::create(
-        *this, apply<arith::AddIOp>(bits, (1 << (count - 1)) - 1), odd);
-    return apply<arith::ShRUIOp>(biased, count);
-  }
-
-  /// A subnormal f16 counts units of 2^-24.
-  Value encodeF16(Value magnitude) {
-    Value units = math::RoundEvenOp::create(
-        *this, scale(arith::BitcastOp::create(*this, getF32Type(), magnitude),
-                     0x1p24F));
-    Value subnormal = arith::FPToSIOp::create(*this, getI32Type(), units);
-    Value normal = dropBits(apply<arith::SubIOp>(magnitude, rebias), 13);
-    return select(isAtLeast(magnitude, rebias + (1 << 23)),
-                  apply<arith::MinSIOp>(normal, 0x7c00), subnormal);
-  }
-
-  Value decodeF16(Value magnitude) {
-    Value subnormal = arith::BitcastOp::create(
-        *this, getI32Type(),
-        scale(arith::SIToFPOp::create(*this, getF32Type(), magnitude),
-              0x1p-24F));
-    Value shifted = apply<arith::ShLIOp>(magnitude, 13);
-    return select(isAtLeast(magnitude, 0x7c00),
-                  apply<arith::OrIOp>(shifted, infinity),
-                  select(isAtLeast(magnitude, 0x400),
-                         apply<arith::AddIOp>(shifted, rebias), subnormal));
-  }
-};
-
 /// An op, with the types that it had.
 struct NarrowOp {
   Operation *op;
@@ -126,6 +95,16 @@ static bool readsUnsigned(Operation *op) {
              arith::ExtUIOp, arith::UIToFPOp, arith::IndexCastUIOp>(op);
 }
 
+/// Whether the result of `op` is a narrow value as it is, or its readers look
+/// only at its low end.
+static bool needsNoRounding(Operation *op) {
+  return isa<arith::NegFOp, arith::MaximumFOp, arith::MinimumFOp,
+             arith::MaxNumFOp, arith::MinNumFOp, math::AbsFOp, arith::ExtSIOp>(
+             op) ||
+         (isa<arith::TruncIOp>(op) &&
+          llvm::all_of(op->getUsers(), llvm::IsaPred<arith::BitcastOp>));
+}
+
 static TypedAttr widenConstant(TypedAttr value, Type wide) {
   if (auto number = dyn_cast<FloatAttr>(value))
     return FloatAttr::get(wide, number.getValueAsDouble());
@@ -133,30 +112,46 @@ static TypedAttr widenConstant(TypedAttr value, Type wide) {
                           cast<IntegerAttr>(value).getValue().getSExtValue());
 }
 
-static void repair(NarrowOp narrow) {
-  Operation *op = narrow.op;
-  Value result = op->getResult(0);
-  if (auto constant = dyn_cast<arith::ConstantOp>(op))
-    return constant.setValueAttr(
-        widenConstant(constant.getValue(), result.getType()));
+static Number computeInHalves(ImplicitLocOpBuilder &builder, Operation *op) {
+  Type half = builder.getF16Type();
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(builder.createOrFold<arith::TruncFOp>(half, operand.get()));
+  Value result = builder.clone(*op)->getResult(0);
+  result.setType(half);
+  return Number(builder, result).to<arith::ExtFOp>(builder.getF32Type());
+}
 
-  NarrowCodec codec(op);
+static Number computeWide(ImplicitLocOpBuilder &builder, NarrowOp narrow,
+                          const Target &target) {
+  Operation *op = narrow.op;
+  Number first(builder, op->getOperand(0));
+  if (isa<arith::BitcastOp>(op))
+    return fromBits(toBits(first, narrow.operand, target), narrow.result);
+  // Vulkan asks less of a division of f16 than of one that is done in f32.
+  if (target.hasFloat16 && narrow.result.isF16() &&
+      isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op))
+    return computeInHalves(builder, op);
+
   if (isNarrow(narrow.operand) && readsUnsigned(op))
     for (OpOperand &operand : op->getOpOperands())
-      operand.set(codec.zeroExtend(operand.get(), narrow.operand));
+      operand.set(Number(builder, operand.get()) &
+                  ((1 << narrow.operand.getIntOrFloatBitWidth()) - 1));
+  bool isIdentity = isa<CastOpInterface>(op) &&
+                    first.getElementType() == op->getResult(0).getType();
+  Number value(builder, isIdentity ? op->getOperand(0)
+                                   : builder.clone(*op)->getResult(0));
+  return isNarrow(narrow.result) && !needsNoRounding(op)
+             ? roundTo(value, narrow.result)
+             : value;
+}
 
-  Value value;
-  if (isa<arith::BitcastOp>(op)) {
-    value = codec.fromBits(codec.toBits(op->getOperand(0), narrow.operand),
-                           narrow.result);
-  } else {
-    bool isIdentity = isa<CastOpInterface>(op) &&
-                      op->getOperand(0).getType() == result.getType();
-    value = isIdentity ? op->getOperand(0) : codec.clone(*op)->getResult(0);
-    if (isNarrow(narrow.result))
-      value = codec.fromBits(codec.toBits(value, narrow.result), narrow.result);
-  }
-  result.replaceAllUsesWith(value);
+static void repair(NarrowOp narrow, const Target &target) {
+  Operation *op = narrow.op;
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return constant.setValueAttr(
+        widenConstant(constant.getValue(), constant.getType()));
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  op->getResult(0).replaceAllUsesWith(computeWide(builder, narrow, target));
   op->erase();
 }
 
@@ -183,7 +178,7 @@ static void widenBooleanArithmetic(Operation *op) {
   result.replaceAllUsesExcept(bit, bit);
 }
 
-void snug::widenNarrowTypes(gpu::GPUFuncOp function) {
+void snug::widenNarrowTypes(gpu::GPUFuncOp function, const Target &target) {
   function.walk(widenBooleanArithmetic);
   SmallVector<NarrowOp> narrowOps;
   function.walk([&](Operation *op) {
@@ -207,5 +202,6 @@ void snug::widenNarrowTypes(gpu::GPUFuncOp function) {
     for (Operation &op : *block)
       llvm::for_each(op.getResults(), widen);
   });
-  llvm::for_each(narrowOps, repair);
+  for (NarrowOp narrow : narrowOps)
+    repair(narrow, target);
 }

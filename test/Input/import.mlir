@@ -59,7 +59,7 @@ func.func @all_faults_are_listed(
     // expected-error @below {{a dynamic shape is unsupported}}
     %x: tensor<?xf32>,
     // expected-error @below {{unsupported type}}
-    %y: tensor<4xi4>,
+    %y: tensor<4xi24>,
     %w: tensor<4xf32> {snug.weight = "w"},
     // expected-error @below {{more than 2147483647 elements}}
     %huge: tensor<4294967296x4294967296xf32>, %flag: i1) -> tensor<4xf32> {

@@ -1,0 +1,47 @@
+// RUN: snug-opt %s -split-input-file -verify-diagnostics -snug-import | FileCheck %s
+
+// CHECK-LABEL: @scatter_searches_few_places
+// CHECK-NOT: snug.loop
+// CHECK: iterator_types = ["parallel", "reduction"]
+func.func @scatter_searches_few_places(
+    %new: tensor<3xf32>, %old: tensor<65536xf32>, %at: tensor<3x1xi32>) -> tensor<65536xf32> {
+  %r = tensor.scatter %new into %old[%at] scatter_dims([0]) unique
+      : (tensor<3xf32>, tensor<65536xf32>, tensor<3x1xi32>) -> tensor<65536xf32>
+  return %r : tensor<65536xf32>
+}
+
+// -----
+// CHECK-LABEL: @scatter_inserts_into_many_places
+// CHECK: snug.loop count 3
+// CHECK: tensor.insert_slice
+func.func @scatter_inserts_into_many_places(
+    %new: tensor<3xf32>, %old: tensor<65537xf32>, %at: tensor<3x1xi32>) -> tensor<65537xf32> {
+  %r = tensor.scatter %new into %old[%at] scatter_dims([0]) unique
+      : (tensor<3xf32>, tensor<65537xf32>, tensor<3x1xi32>) -> tensor<65537xf32>
+  return %r : tensor<65537xf32>
+}
+
+// -----
+// CHECK: snug.constant {{.+}} = dense<[56, -72]> : tensor<2xi8>
+// CHECK-LABEL: @small_floats_are_held_as_their_bits(%{{.+}}: tensor<2xi8>)
+// CHECK-NOT: f8E4M3FN
+func.func @small_floats_are_held_as_their_bits(%x: tensor<2xf8E4M3FN>) -> (tensor<2xf32>, tensor<2xf32>) {
+  %w = arith.constant dense<[1.0, -1.0]> : tensor<2xf8E4M3FN>
+  %a = arith.extf %x : tensor<2xf8E4M3FN> to tensor<2xf32>
+  %b = arith.extf %w : tensor<2xf8E4M3FN> to tensor<2xf32>
+  return %a, %b : tensor<2xf32>, tensor<2xf32>
+}
+
+// -----
+// expected-error @below {{can only be moved and converted}}
+func.func @small_floats_have_no_arithmetic(%x: f8E5M2) -> f8E5M2 {
+  // expected-error @below {{can only be moved and converted}}
+  %r = arith.addf %x, %x : f8E5M2
+  return %r : f8E5M2
+}
+
+// -----
+// expected-error @below {{unsupported type}}
+func.func @i48_is_only_for_tosa(%x: tensor<2xi48>) -> tensor<2xi48> {
+  return %x : tensor<2xi48>
+}
