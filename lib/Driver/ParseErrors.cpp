@@ -69,6 +69,10 @@ public:
     return false;
   }
 
+  StringRef getLine(size_t number) const {
+    return number < lines.size() ? lines[number] : "";
+  }
+
   bool isStandIn(size_t line) const { return standIns.contains(line); }
 
   /// Replaces the innermost op with results that spans this line, if any.
@@ -115,8 +119,11 @@ private:
 };
 } // namespace
 
-/// The parser can only say that it does not know torch-mlir's own dialect.
-static std::string explain(const std::string &message) {
+/// The parser can only say that it does not know torch-mlir's own dialect, nor
+/// an older TOSA.
+static std::string explain(const std::string &message, StringRef line) {
+  if (StringRef(message).contains("tosa.") || line.contains("tosa."))
+    return message + "; " + tosaAdvice.str();
   SmallVector<StringRef> parts;
   if (!llvm::Regex("custom op '(tm_tensor\\.[a-z_]+)'").match(message, &parts))
     return message;
@@ -151,7 +158,9 @@ OwningOpRef<ModuleOp> snug::reportParseErrors(const LeanText &lean,
     // One that follows a stand-in on its line is a consequence, not news.
     if (isInText && patched.isStandIn(place.getLine() - 1))
       break;
-    emitError(error->location, explain(error->message));
+    emitError(error->location,
+              explain(error->message,
+                      isInText ? patched.getLine(place.getLine() - 1) : ""));
     if (!isInText || !patched.removeOpAt(place.getLine() - 1))
       break;
   }

@@ -39,6 +39,8 @@ static OwningOpRef<ModuleOp> readBytecode(llvm::MemoryBufferRef buffer,
             parseSourceFile<ModuleOp>(sources, ParserConfig(&context)))
       return module;
   }
+  if (context.getLoadedDialect("tosa"))
+    cause += ". " + tosaAdvice.str();
   emitError(UnknownLoc::get(&context))
       << buffer.getBufferIdentifier() << ": cannot read this bytecode from '"
       << getProducer(buffer.getBuffer()) << "': " << cause
