@@ -1,2 +1,2 @@
-target_sources(SnugCompiler PRIVATE CompileForHost.cpp ConstantEvaluator.cpp)
+target_sources(SnugCompiler PRIVATE CompileForHost.cpp ConstantEvaluator.cpp Interpreter.cpp)
 target_link_libraries(SnugCompiler PUBLIC MLIRExecutionEngineShared)

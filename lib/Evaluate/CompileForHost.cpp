@@ -4,9 +4,11 @@
 
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
@@ -14,12 +16,17 @@
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 #include "snug/Analysis/ElementIndex.h"
+#include "snug/Passes/ScalarOps.h"
 #include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;
 using namespace snug;
+
+/// Each takes memory, and a model may have a recipe for every weight.
+constexpr size_t maxEngines = 16;
 
 static void clampOperand(OpOperand &index, int64_t extent) {
   ImplicitLocOpBuilder builder(index.getOwner()->getLoc(), index.getOwner());
@@ -89,6 +96,7 @@ static LogicalResult expandToLinalg(ModuleOp module) {
     if (auto parts = op.decomposeOperation(rewriter); succeeded(parts))
       rewriter.replaceOp(op, *parts);
   });
+  expandScalarOps(module);
   PassManager manager(module.getContext());
   manager.addPass(createConvertElementwiseToLinalgPass());
   manager.addPass(createLinalgGeneralizeNamedOpsPass());
@@ -114,6 +122,29 @@ static LogicalResult bufferize(ModuleOp module) {
   return bufferization::runOneShotBufferize(module, options, state);
 }
 
+/// Left alone, upstream would not round between two functions of f16, and would
+/// compute `log1p` and `expm1` by formulas that lose a small argument.
+static LogicalResult prepareFunctions(ModuleOp module) {
+  PassManager manager(module.getContext());
+  manager.addPass(math::createMathExpandOpsPass({{"fpowi"}}));
+  manager.addPass(math::createMathExtendToSupportedTypes({{}, "f32"}));
+  if (failed(manager.run(module)))
+    return failure();
+  SmallVector<Operation *> delicate;
+  module.walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<arith::ExtFOp, arith::TruncFOp>(
+            [](auto cast) { cast.removeFastmathAttr(); })
+        .Case<math::Log1pOp, math::ExpM1Op>(
+            [&](auto) { delicate.push_back(op); });
+  });
+  RewritePatternSet patterns(module.getContext());
+  populateMathToLibmConversionPatterns(patterns);
+  return applyOpPatternsGreedily(delicate, std::move(patterns),
+                                 GreedyRewriteConfig().setStrictness(
+                                     GreedyRewriteStrictness::ExistingOps));
+}
+
 static void addLoweringToLLVM(OpPassManager &manager) {
   bufferization::buildBufferDeallocationPipeline(manager, {});
   // Without this, a chain that did not fuse holds all its buffers to the end.
@@ -123,14 +154,42 @@ static void addLoweringToLLVM(OpPassManager &manager) {
   manager.addPass(memref::createExpandStridedMetadataPass());
   manager.addPass(createLowerAffinePass());
   manager.addPass(createSCFToControlFlowPass());
-  manager.addPass(math::createMathExpandOpsPass({{"clampf", "fpowi"}}));
-  manager.addPass(math::createMathExtendToSupportedTypes({{}, "f32"}));
   manager.addPass(arith::createArithExpandOpsPass({/*includeBf16=*/true}));
   manager.addPass(createConvertMathToLLVMPass());
   manager.addPass(createConvertMathToLibmPass());
   manager.addPass(createConvertFuncToLLVMPass({/*useBarePtrCallConv=*/true}));
   manager.addPass(createConvertToLLVMPass());
   manager.addPass(createReconcileUnrealizedCastsPass());
+}
+
+/// LLVM takes the spare bits of an i4's byte to be zero. The device ignores
+/// them when it loads, and stores the sign there.
+static void accessWholeBytes(Operation *op) {
+  ImplicitLocOpBuilder builder(op->getLoc(), op);
+  Type byte = builder.getI8Type();
+  auto isPartial = [](Type type) {
+    auto integer = dyn_cast<IntegerType>(type);
+    return integer && integer.getWidth() > 1 && integer.getWidth() < 8;
+  };
+  if (auto store = dyn_cast<LLVM::StoreOp>(op);
+      store && isPartial(store.getValue().getType()))
+    store.getValueMutable().assign(
+        LLVM::SExtOp::create(builder, byte, store.getValue()));
+  if (auto load = dyn_cast<LLVM::LoadOp>(op); load && isPartial(load.getType()))
+    IRRewriter(op).replaceOpWithNewOp<LLVM::TruncOp>(
+        op, load.getType(),
+        LLVM::LoadOp::create(builder, byte, load.getAddr()));
+}
+
+/// As on the device, a number out of range saturates, and a NaN becomes 0.
+static void saturateConversion(Operation *op) {
+  if (!isa<LLVM::FPToSIOp, LLVM::FPToUIOp>(op))
+    return;
+  IRRewriter rewriter(op);
+  rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
+      op, op->getResult(0).getType(),
+      rewriter.getStringAttr(op->getName().getStringRef() + ".sat"),
+      op->getOperands());
 }
 
 void snug::getHostDialects(DialectRegistry &registry) {
@@ -158,14 +217,18 @@ static llvm::orc::SymbolMap getHelpers(llvm::orc::MangleAndInterner intern) {
           {intern("__truncdfbf2"), Symbol::fromPtr(&roundToBFloat<double>)}};
 }
 
-std::unique_ptr<ExecutionEngine> snug::compileForHost(ModuleOp module) {
+/// Reports an error and returns null on failure.
+static std::unique_ptr<ExecutionEngine> compile(ModuleOp module) {
   if (failed(expandToLinalg(module)))
     return nullptr;
   guardAgainstFaults(module);
   PassManager lowering(module.getContext());
   addLoweringToLLVM(lowering);
-  if (failed(bufferize(module)) || failed(lowering.run(module)))
+  if (failed(bufferize(module)) || failed(prepareFunctions(module)) ||
+      failed(lowering.run(module)))
     return nullptr;
+  module.walk(accessWholeBytes);
+  module.walk(saturateConversion);
 
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
@@ -183,4 +246,53 @@ std::unique_ptr<ExecutionEngine> snug::compileForHost(ModuleOp module) {
   }
   (*engine)->registerSymbols(getHelpers);
   return std::move(*engine);
+}
+
+HostFunction::HostFunction(Location location, Type resultType)
+    : builder(location, location.getContext()),
+      module(ModuleOp::create(location)) {
+  builder.getContext()
+      ->loadDialect<bufferization::BufferizationDialect, func::FuncDialect>();
+  builder.setInsertionPointToStart(module->getBody());
+  function =
+      func::FuncOp::create(builder, "compute", builder.getFunctionType({}, {}));
+  builder.setInsertionPointToStart(function.addEntryBlock());
+  addBuffer(resultType);
+}
+
+Value HostFunction::addBuffer(Type type) {
+  auto tensor = cast<RankedTensorType>(type);
+  return function.front().addArgument(
+      MemRefType::get(tensor.getShape(), tensor.getElementType()),
+      builder.getLoc());
+}
+
+Value HostFunction::addInput(Type type) {
+  return bufferization::ToTensorOp::create(builder, type, addBuffer(type),
+                                           /*restrict=*/true);
+}
+
+void HostFunction::finish(Value result) {
+  bufferization::MaterializeInDestinationOp::create(
+      builder, Type(), result, function.getArgument(0),
+      /*restrict=*/true, /*writable=*/true);
+  func::ReturnOp::create(builder);
+  function.setType(
+      builder.getFunctionType(function.front().getArgumentTypes(), {}));
+}
+
+llvm::Error HostFunction::run(MutableArrayRef<const void *> buffers,
+                              Engines &engines) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module->print(stream);
+  if (engines.size() >= maxEngines && !engines.contains(text))
+    engines.clear();
+  std::unique_ptr<ExecutionEngine> &engine = engines[text];
+  if (!engine)
+    engine = compile(*module);
+  if (!engine)
+    return llvm::createStringError("it does not compile for the host");
+  SmallVector<void *> arguments(llvm::make_pointer_range(buffers));
+  return engine->invokePacked("compute", arguments);
 }

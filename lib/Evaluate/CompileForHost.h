@@ -3,16 +3,37 @@
 #ifndef SNUG_LIB_EVALUATE_COMPILEFORHOST_H
 #define SNUG_LIB_EVALUATE_COMPILEFORHOST_H
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/ExecutionEngine/ExecutionEngine.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace snug {
 
-/// Compiles a module of functions that take static memrefs, as bare pointers,
-/// and compute on tensors. As on the device, indices are clamped, and a
-/// division by zero does not trap. Reports an error and returns null on
-/// failure.
-std::unique_ptr<mlir::ExecutionEngine> compileForHost(mlir::ModuleOp module);
+/// Compiled functions, by their text.
+using Engines = llvm::StringMap<std::unique_ptr<mlir::ExecutionEngine>>;
+
+/// Computes one static tensor from others. As on the device, indices are
+/// clamped, and a division by zero does not trap.
+class HostFunction {
+public:
+  HostFunction(mlir::Location location, mlir::Type resultType);
+
+  mlir::Value addInput(mlir::Type type);
+  void finish(mlir::Value result);
+
+  /// `buffers` are the result's, and then the inputs'. Can be called once.
+  llvm::Error run(llvm::MutableArrayRef<const void *> buffers,
+                  Engines &engines);
+
+  /// Adds the ops that compute the result.
+  mlir::ImplicitLocOpBuilder builder;
+
+private:
+  mlir::Value addBuffer(mlir::Type type);
+
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  mlir::func::FuncOp function;
+};
 
 /// Adds what that needs, for use inside a pass.
 void getHostDialects(mlir::DialectRegistry &registry);

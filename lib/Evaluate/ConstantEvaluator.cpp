@@ -3,8 +3,6 @@
 #include "snug/Evaluate/ConstantEvaluator.h"
 
 #include "CompileForHost.h"
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "snug/Analysis/ElementIndex.h"
 #include "snug/Dialect/ConstantBytes.h"
@@ -12,9 +10,6 @@
 
 using namespace mlir;
 using namespace snug;
-
-/// Each takes memory, and a model may have a recipe for every weight.
-constexpr size_t maxEngines = 16;
 
 static InFlightDiagnostic refuse(ConstantOp constant) {
   return emitError(constant.getLoc())
@@ -43,53 +38,19 @@ matchRun(ConstantOp constant) {
 
 namespace {
 /// A recipe, with those that it loads inlined, as a function of the stored
-/// constants and of its destination, which comes first.
-class RecipeFunction {
+/// constants.
+class RecipeFunction : public HostFunction {
 public:
   RecipeFunction(ConstantOp constant, SymbolTable &symbols)
-      : module(ModuleOp::create(constant.getLoc())), symbols(symbols),
-        builder(constant.getLoc(), constant.getContext()) {
-    builder.getContext()
-        ->loadDialect<bufferization::BufferizationDialect, func::FuncDialect>();
-    builder.setInsertionPointToStart(module->getBody());
-    function = func::FuncOp::create(builder, "recipe",
-                                    builder.getFunctionType({}, {}));
-    builder.setInsertionPointToStart(function.addEntryBlock());
-
-    Value destination = addBuffer(constant);
-    Value value = inlineConstant(constant);
-    if (!value) {
-      module = nullptr;
-      return;
-    }
-    bufferization::MaterializeInDestinationOp::create(
-        builder, Type(), value, destination,
-        /*restrict=*/true, /*writable=*/true);
-    func::ReturnOp::create(builder);
-    function.setType(
-        builder.getFunctionType(function.front().getArgumentTypes(), {}));
-  }
+      : HostFunction(constant.getLoc(), constant.getType()), symbols(symbols) {}
 
   /// Null if the recipes form a cycle.
-  OwningOpRef<ModuleOp> module;
-  SmallVector<ConstantOp> inputs;
-
-private:
-  Value addBuffer(ConstantOp constant) {
-    RankedTensorType type = constant.getTensorType();
-    return function.front().addArgument(
-        MemRefType::get(type.getShape(), type.getElementType()),
-        constant.getLoc());
-  }
-
   Value inlineConstant(ConstantOp constant) {
     if (auto [known, isNew] = values.try_emplace(constant); !isNew)
       return known->second;
     if (!constant.hasRecipe()) {
       inputs.push_back(constant);
-      return values[constant] = bufferization::ToTensorOp::create(
-                 builder, constant.getType(), addBuffer(constant),
-                 /*restrict=*/true);
+      return values[constant] = addInput(constant.getType());
     }
     IRMapping mapping;
     Block &recipe = constant.getRecipe().front();
@@ -107,9 +68,10 @@ private:
                mapping.lookup(recipe.getTerminator()->getOperand(0));
   }
 
+  SmallVector<ConstantOp> inputs;
+
+private:
   SymbolTable &symbols;
-  ImplicitLocOpBuilder builder;
-  func::FuncOp function;
   DenseMap<Operation *, Value> values;
 };
 } // namespace
@@ -145,11 +107,13 @@ FailureOr<ArrayRef<char>> ConstantEvaluator::read(ConstantOp constant,
 
 FailureOr<ArrayRef<char>> ConstantEvaluator::runRecipe(ConstantOp constant) {
   RecipeFunction recipe(constant, symbols);
-  if (!recipe.module)
+  Value value = recipe.inlineConstant(constant);
+  if (!value)
     return refuse(constant) << "its recipe depends on itself";
+  recipe.finish(value);
 
   currentStorage.assign(*getSizeBytes(constant.getTensorType()), 0);
-  SmallVector<const char *> pointers = {currentStorage.data()};
+  SmallVector<const void *> pointers = {currentStorage.data()};
   SmallVector<ArrayRef<char>> inputs;
   std::vector<std::vector<char>> storage(recipe.inputs.size());
   for (auto [input, inputStorage] : llvm::zip_equal(recipe.inputs, storage)) {
@@ -159,18 +123,7 @@ FailureOr<ArrayRef<char>> ConstantEvaluator::runRecipe(ConstantOp constant) {
     pointers.push_back(inputs.emplace_back(*bytes).data());
   }
 
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  recipe.module->print(stream);
-  if (engines.size() >= maxEngines && !engines.contains(text))
-    engines.clear();
-  std::unique_ptr<ExecutionEngine> &engine = engines[text];
-  if (!engine)
-    engine = compileForHost(*recipe.module);
-  if (!engine)
-    return refuse(constant) << "its recipe does not compile";
-  SmallVector<void *> arguments(llvm::make_pointer_range(pointers));
-  if (llvm::Error error = engine->invokePacked("recipe", arguments))
+  if (llvm::Error error = recipe.run(pointers, engines))
     return refuse(constant) << toString(std::move(error));
   for (ArrayRef<char> bytes : inputs)
     releasePages(constant.getContext(), bytes);
