@@ -41,10 +41,20 @@ static DialectRegistry createRegistry() {
   return registry;
 }
 
-/// After an error the result is null, or marked so that `snug-import` checks
-/// what could be read, and fails.
-static OwningOpRef<ModuleOp> readModels(ArrayRef<std::string> paths,
-                                        MLIRContext &context) {
+std::unique_ptr<MLIRContext> snug::createContext(llvm::raw_ostream &errors) {
+  auto context = std::make_unique<MLIRContext>(
+      createRegistry(), MLIRContext::Threading::DISABLED);
+  context->printOpOnDiagnostic(false);
+  // So that snug-import can list the ops of other dialects with the rest.
+  context->allowUnregisteredDialects();
+  context->getDiagEngine().registerHandler([&errors](Diagnostic &diagnostic) {
+    printDiagnostic(diagnostic, errors);
+  });
+  return context;
+}
+
+OwningOpRef<ModuleOp> snug::readModels(ArrayRef<std::string> paths,
+                                       MLIRContext &context) {
   std::vector<Model> models;
   for (const std::string &path : paths) {
     OwningOpRef<ModuleOp> module = readModel(path, context);
@@ -153,14 +163,8 @@ std::optional<Report> snug::compile(const CompileOptions &options,
     base.emplace(std::move(*opened));
   }
 
-  MLIRContext context(createRegistry(), MLIRContext::Threading::DISABLED);
-  context.printOpOnDiagnostic(false);
-  // So that snug-import can list the ops of other dialects with the rest.
-  context.allowUnregisteredDialects();
-  ScopedDiagnosticHandler printer(&context, [&](Diagnostic &diagnostic) {
-    printDiagnostic(diagnostic, errors);
-  });
-  OwningOpRef<ModuleOp> module = readAndLower(options, context);
+  std::unique_ptr<MLIRContext> context = createContext(errors);
+  OwningOpRef<ModuleOp> module = readAndLower(options, *context);
   if (!module)
     return std::nullopt;
 

@@ -8,9 +8,6 @@
 
 namespace snug {
 
-/// The type and the shape, at offset 0.
-format::Tensor describeTensor(mlir::Type type);
-
 /// Writes each constant when it is first bound, and fills the program's table
 /// and report with where everything outside the arena lies.
 class ConstantStore {

@@ -42,6 +42,14 @@ struct CompileOptions {
   std::function<void(uint64_t, uint64_t)> onProgress;
 };
 
+/// Knows every dialect, and prints each diagnostic to `errors` as one line.
+std::unique_ptr<mlir::MLIRContext> createContext(llvm::raw_ostream &errors);
+
+/// Joins the files into one module. After an error the result is null, or
+/// marked so that `snug-import` checks what could be read, and fails.
+mlir::OwningOpRef<mlir::ModuleOp> readModels(llvm::ArrayRef<std::string> paths,
+                                             mlir::MLIRContext &context);
+
 /// Prints every error to `errors`. On failure no output has been touched.
 std::optional<Report> compile(const CompileOptions &options,
                               llvm::raw_ostream &errors);

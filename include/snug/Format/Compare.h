@@ -7,13 +7,15 @@
 
 namespace snug::format {
 
-/// Fails with the number of elements that differ, and the first of them.
+enum class Shown : uint8_t { First, Worst };
+
+/// Fails with the number of elements that differ, and one of them.
 /// Integers and bools must have the same bits. A float may be off by
 /// `tolerance` times the largest finite magnitude in `expected`; a NaN matches
 /// only a NaN, and an infinity only itself. The arrays have the same shape, and
 /// are both floats or else of the same width.
 Status compareArrays(const Array &actual, const Array &expected,
-                     double tolerance);
+                     double tolerance, Shown shown = Shown::First);
 
 } // namespace snug::format
 
