@@ -7,7 +7,11 @@
 // SNUG_FAKE_DISCRETE=1 presents two memory types, as a discrete GPU would: a
 // device-local one that cannot be mapped, and a host-visible one. Only the
 // requirements of buffers are translated, not those of images.
+//
+// SNUG_PLANT_FAULT makes shaders wrong; PlantFault.h says how.
 //===----------------------------------------------------------------------===//
+
+#include "PlantFault.h"
 
 #include <algorithm>
 #include <array>
@@ -16,6 +20,7 @@
 #include <map>
 #include <mutex>
 #include <string_view>
+#include <vector>
 
 #define VK_NO_PROTOTYPES
 #include <vulkan/vk_layer.h>
@@ -273,6 +278,18 @@ createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
   return result;
 }
 
+VKAPI_ATTR VkResult VKAPI_CALL createShaderModule(
+    VkDevice device, const VkShaderModuleCreateInfo *info,
+    const VkAllocationCallbacks *allocator, VkShaderModule *shader) {
+  std::vector<uint32_t> words(info->pCode, info->pCode + info->codeSize / 4);
+  if (const char *fault = std::getenv("SNUG_PLANT_FAULT"))
+    snug::test::plantFault(fault, words);
+  VkShaderModuleCreateInfo altered = *info;
+  altered.pCode = words.data();
+  return NEXT_OF_DEVICE(device, vkCreateShaderModule)(device, &altered,
+                                                      allocator, shader);
+}
+
 template <typename Function>
 PFN_vkVoidFunction erase(Function function) {
   return reinterpret_cast<PFN_vkVoidFunction>(function);
@@ -291,6 +308,7 @@ PFN_vkVoidFunction findHook(std::string_view name) {
           {"vkAllocateMemory", erase(allocateMemory)},
           {"vkCreateDevice", erase(createDevice)},
           {"vkCreateInstance", erase(createInstance)},
+          {"vkCreateShaderModule", erase(createShaderModule)},
           {"vkFreeMemory", erase(freeMemory)},
           {"vkGetBufferMemoryRequirements", erase(getBufferRequirements)},
           {"vkGetBufferMemoryRequirements2", erase(getBufferRequirements2)},
