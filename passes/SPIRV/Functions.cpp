@@ -167,7 +167,9 @@ static Number computeLog1p(Number x) {
   auto [power, f] = splitNearOne(sum);
   Number isNear = power.equals(0);
   Number value = logNearOne(isNear.select(x, f));
-  return guardLog(sum, isNear.select(value, power * ln2 + value));
+  value = guardLog(sum, isNear.select(value, power * ln2 + value));
+  // Half of the very least numbers is subnormal, and may be flushed.
+  return (getAbsolute(x) < 0x1p-60).select(x, value);
 }
 
 /// `log(x + sqrt(x^2 +- 1))`, given that sum less 1. For a large `x` the square
@@ -322,7 +324,7 @@ static Number computeTrunc(Number x) {
 }
 
 /// A sum that is large enough has no room for a fraction. Debian 12's lavapipe
-/// rounds the ties of f64 toward zero.
+/// gets ties of f64 wrong.
 static Number computeRoundEven(Number x) {
   double large = std::ldexp(1.0, getFractionBits(x));
   Number a = getAbsolute(x);
