@@ -194,9 +194,10 @@ def run_on_cpu(folder, text, inputs, *, planned=False):
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    # Upstream's analysis lets a loop overwrite a constant that its last iteration yielded.
-    passes = [p.replace("from-loops", "from-loops copy-before-write") for p in BUFFERIZE]
-    flags = []
+    passes, flags = BUFFERIZE, []
+    if re.search(r"scf\.yield .*tensor<", text):
+        # Upstream's analysis lets a loop overwrite a constant that its last iteration yielded.
+        passes = [p.replace("from-loops", "from-loops copy-before-write") for p in BUFFERIZE]
     if planned:
         passes = ["snug-schedule", *BUFFERIZE, "snug-plan-memory", "snug-verify-plan"]
         flags = [f"--load-dialect-plugin={BUILD}/lib/SnugPlugin.so"]
