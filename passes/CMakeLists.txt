@@ -3,4 +3,5 @@ foreach(stage Input Constants Dispatch Budget Memory SPIRV)
   add_subdirectory(${stage})
 endforeach()
 add_subdirectory(Pipelines)
-target_sources(SnugCompiler PRIVATE Rewrites.cpp SplitLoop.cpp TileChain.cpp TileDispatch.cpp)
+target_sources(SnugCompiler PRIVATE
+  Number.cpp Rewrites.cpp SplitLoop.cpp TileChain.cpp TileDispatch.cpp)

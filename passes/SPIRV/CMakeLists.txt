@@ -5,6 +5,8 @@ target_sources(SnugCompiler PRIVATE
   ConvertToSPIRV.cpp
   ElementReader.cpp
   ElementwiseSchedule.cpp
+  ExpandBeforeWidening.cpp
+  Functions.cpp
   KernelBuffers.cpp
   KernelBuilder.cpp
   LegalizeArithmetic.cpp
@@ -15,4 +17,5 @@ target_sources(SnugCompiler PRIVATE
   RowSchedule.cpp
   SharedTileSchedule.cpp
   Team.cpp
+  Trigonometry.cpp
   WidenNarrowTypes.cpp)
