@@ -19,6 +19,7 @@ endif()
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(SnugCcache)
+include(SnugInstall)
 
 add_compile_options(-Wall -Wextra -Wno-unused-parameter
                     -Wno-missing-field-initializers)
@@ -42,6 +43,7 @@ add_subdirectory(lib/Runtime)
 add_subdirectory(tools/snug-plan)
 add_subdirectory(tools/snug-run)
 add_subdirectory(examples)
+set(export_sets SnugTargets)
 
 if(NOT SNUG_RUNTIME_ONLY)
   include(SnugMLIR)
@@ -49,12 +51,15 @@ if(NOT SNUG_RUNTIME_ONLY)
   add_subdirectory(lib/Analysis)
   add_subdirectory(lib/Evaluate)
   add_subdirectory(passes)
+  list(APPEND export_sets SnugPassesTargets)
   add_subdirectory(lib/Emit)
   add_subdirectory(lib/Driver)
   add_subdirectory(tools/plugin)
   add_subdirectory(tools/snug-compile)
   add_subdirectory(tools/snug-opt)
 endif()
+
+snug_install_package(${export_sets})
 
 if(SNUG_BUILD_TESTS)
   enable_testing()

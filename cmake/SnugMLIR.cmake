@@ -1,6 +1,11 @@
 # Finds LLVM and MLIR, and defines the helpers that compiler targets use.
 set(SNUG_LLVM_MAJOR 22)
-find_package(MLIR REQUIRED CONFIG HINTS /usr/lib/llvm-${SNUG_LLVM_MAJOR}/lib/cmake/mlir)
+find_package(MLIR CONFIG HINTS /usr/lib/llvm-${SNUG_LLVM_MAJOR}/lib/cmake/mlir)
+if(NOT MLIR_FOUND)
+  message(FATAL_ERROR "snug's compiler needs MLIR ${SNUG_LLVM_MAJOR}. Install the packages that "
+                      "docs/install.md lists, or set MLIR_DIR. To build only the launcher, set "
+                      "SNUG_RUNTIME_ONLY.")
+endif()
 if(NOT LLVM_VERSION_MAJOR EQUAL SNUG_LLVM_MAJOR)
   message(FATAL_ERROR "snug needs MLIR ${SNUG_LLVM_MAJOR}, but ${MLIR_DIR} holds "
                       "${LLVM_PACKAGE_VERSION}; set MLIR_DIR")

@@ -4,3 +4,10 @@ foreach(stage Input Constants Dispatch Memory SPIRV)
 endforeach()
 add_subdirectory(Pipelines)
 target_sources(SnugCompiler PRIVATE Rewrites.cpp SplitLoop.cpp)
+
+# The same objects as an archive, for other projects' compilers.
+add_library(SnugPasses STATIC $<TARGET_OBJECTS:SnugCompiler>)
+get_target_property(dependencies SnugCompiler LINK_LIBRARIES)
+target_link_libraries(SnugPasses PUBLIC ${dependencies})
+snug_install_library(SnugPasses Passes SnugPassesTargets)
+snug_install_headers(Analysis Dialect Passes)

@@ -36,6 +36,10 @@ add_library(SnugFormat STATIC
 target_include_directories(SnugFormat SYSTEM PRIVATE
   ${SNUG_XXHASH_INCLUDE_DIR}
   $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
-target_link_libraries(SnugFormat PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(SnugFormat PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 # It becomes part of libsnug, which exports none of it and drops what it does not use.
 target_compile_options(SnugFormat PRIVATE -fvisibility=hidden -ffunction-sections)
+
+# The passes link it, and the planner's header includes one of its own.
+snug_install_library(SnugFormat Format SnugTargets)
+snug_install_headers(Format)

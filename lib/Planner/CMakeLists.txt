@@ -23,3 +23,7 @@ add_library(SnugPlanner STATIC
 )
 # Fused multiply-adds would make the search's choices depend on the machine.
 target_compile_options(SnugPlanner PRIVATE -ffp-contract=off)
+
+target_compile_features(SnugPlanner INTERFACE cxx_std_20)
+snug_install_library(SnugPlanner Planner SnugTargets)
+snug_install_headers(Planner)

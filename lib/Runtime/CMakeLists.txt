@@ -1,4 +1,3 @@
-include(GNUInstallDirs)
 find_package(Threads REQUIRED)
 # Only the headers: the loader is opened at run time.
 find_package(VulkanHeaders REQUIRED)
@@ -40,7 +39,8 @@ add_library(SnugRuntime STATIC)
 foreach(library snug SnugRuntime)
   target_sources(${library} PRIVATE
     $<TARGET_OBJECTS:SnugRuntimeObjects> $<TARGET_OBJECTS:SnugFormat>)
-  target_include_directories(${library} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${library} INTERFACE
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 endforeach()
 set_target_properties(SnugRuntime PROPERTIES
@@ -50,6 +50,9 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(snug PRIVATE LINKER:--gc-sections LINKER:--version-script=${exports})
 set_target_properties(snug PROPERTIES SOVERSION 0 LINK_DEPENDS ${exports})
 
-install(TARGETS snug SnugRuntime)
+# A project in C alone is linked by the C compiler, which would leave these out.
+target_link_libraries(SnugRuntime INTERFACE $<INSTALL_INTERFACE:stdc++> $<INSTALL_INTERFACE:m>)
+snug_install_library(snug Runtime SnugTargets)
+snug_install_library(SnugRuntime RuntimeStatic SnugTargets)
 install(FILES ${PROJECT_SOURCE_DIR}/include/snug/snug.h
-        DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/snug)
+        DESTINATION ${SNUG_HEADER_DIR} COMPONENT Development)

@@ -1,2 +1,3 @@
 add_executable(snug-run Call.cpp Options.cpp snug-run.cpp)
 target_link_libraries(snug-run PRIVATE SnugRuntime SnugFormat CLI11::CLI11)
+snug_install_tool(snug-run)
