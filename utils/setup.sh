@@ -66,8 +66,8 @@ build() {
 
 pinned_version() { sed -n "s/^$1==//p" examples/requirements.txt; }
 
-# Puts the packages of requirements-dev.txt first on PATH. They take gigabytes, so checkouts with
-# the same pins share one copy in the user's cache.
+# Puts the packages of requirements-dev.txt first on PATH, and this checkout's snug beside them. They
+# take gigabytes, so checkouts with the same pins share one copy in the user's cache.
 use_python_environment() {
   local pins prefix
   pins=$(cat requirements-dev.txt examples/requirements.txt | sha256sum | cut -c1-12)
@@ -88,4 +88,5 @@ use_python_environment() {
     touch "$prefix/complete"
   fi
   PATH=$prefix/bin:$PATH
+  export PYTHONPATH=$SOURCE_DIR/python
 }

@@ -1,0 +1,63 @@
+"""The forms that `example_inputs` may take, and the entry point that each example becomes."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ._tensors import is_tensor
+
+
+class Example(NamedTuple):
+    """The arguments of one call of a model."""
+
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
+def parse_examples(inputs: object) -> list[Example]:
+    if inputs is None:
+        return []
+    are_calls = isinstance(inputs, list) and all(isinstance(i, tuple | Mapping) for i in inputs)
+    if are_calls and isinstance(inputs, list) and inputs:
+        return [_parse_example(each) for each in inputs]
+    return [_parse_example(inputs)]
+
+
+def _parse_example(inputs: object) -> Example:
+    if is_tensor(inputs):
+        return Example((inputs,), {})
+    if isinstance(inputs, Mapping):
+        return Example((), dict(inputs))
+    if not isinstance(inputs, tuple | list):
+        raise TypeError(
+            "example_inputs must be a tensor, a tuple of arguments, a dict of keyword arguments, "
+            f"or a list of such tuples or dicts, not {type(inputs).__name__}"
+        )
+    if inputs and isinstance(inputs[-1], Mapping):
+        return Example(tuple(inputs[:-1]), dict(inputs[-1]))
+    return Example(tuple(inputs), {})
+
+
+def parse_shapes(request: str) -> Example:
+    """Return arrays without data for a value of `--shapes`."""
+    shape = r"(scalar|\d+(x\d+)*)"
+    if not re.fullmatch(rf"main:{shape}(,{shape})*", request):
+        raise ValueError(f"shapes are written as main:1x128,1x128, not {request!r}")
+    shapes = [tuple(map(int, re.findall(r"\d+", text))) for text in request.split(",")]
+    return Example(tuple(np.broadcast_to(0, each) for each in shapes), {})
+
+
+def name_examples(examples: Sequence[Example], names: Sequence[str]) -> dict[str, Example]:
+    """Without `names`, one example is `main` and several are `main_0`, `main_1`, ..."""
+    if not names:
+        names = ["main"] if len(examples) == 1 else [f"main_{i}" for i in range(len(examples))]
+    if len(names) != len(examples) or len(set(names)) != len(names):
+        raise ValueError(
+            f"entries must have one distinct name for each of {len(examples)} examples"
+        )
+    for name in names:
+        if not name.isidentifier():
+            raise ValueError(f"the name of an entry point must be an identifier, not {name!r}")
+    return dict(zip(names, examples, strict=True))

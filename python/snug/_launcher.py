@@ -1,0 +1,116 @@
+"""One .snug file and its instance on a device. Tensors are named by position here."""
+
+import ctypes
+import os
+import shutil
+import tempfile
+import threading
+import uuid
+import weakref
+from pathlib import Path
+
+from . import _capi as capi
+from ._errors import Error
+from ._tensors import Array, TensorSpec, allocate, decode
+
+# Programs share constants only if they are loaded through one handle of the device.
+_devices: weakref.WeakValueDictionary[str | None, capi.Handle] = weakref.WeakValueDictionary()
+_devices_lock = threading.Lock()
+
+
+def _open_device(selector: str | None) -> capi.Handle:
+    with _devices_lock:
+        device = _devices.get(selector)
+        if device is None:
+            name = None if selector is None else selector.encode()
+            options = capi.DeviceOptions(ctypes.sizeof(capi.DeviceOptions), name)
+            device = _devices[selector] = capi.Handle("device", "create", ctypes.byref(options))
+        return device
+
+
+def create_scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """Return a folder for large files. Like the compiler it avoids /tmp, which is often memory."""
+    has_disk = not os.environ.get("TMPDIR") and os.access("/var/tmp", os.W_OK)
+    return tempfile.TemporaryDirectory(prefix="snug-", dir="/var/tmp" if has_disk else None)
+
+
+class Launcher:
+    """Holds the file open, so its name may go. Takes no device memory until that is needed."""
+
+    def __init__(self, path: Path, selector: str | None = None) -> None:
+        # Writing inputs, calling and reading results must not interleave with another thread's.
+        self.lock = threading.RLock()
+        self._stream = path.open("rb")
+        self._close_stream = weakref.finalize(self, self._stream.close)
+        self._file: capi.Handle | None = capi.Handle("file", "open", os.fsencode(path))
+        self._selector = selector
+        self._device: capi.Handle | None = None
+        self._instance: capi.Handle | None = None
+        self.info = capi.query(capi.FileInfo, "file_get_info", self._file)
+        self.last_entry: int | None = None
+
+    def describe_entry(self, entry: int) -> capi.EntryInfo:
+        return capi.query(capi.EntryInfo, "file_get_entry", self._get_file(), entry)
+
+    def describe_tensor(self, tensor: capi.Tensor) -> TensorSpec:
+        info = capi.query(capi.TensorInfo, "file_get_tensor", self._get_file(), tensor)
+        shape = tuple(info.shape[axis] for axis in range(info.rank))
+        return TensorSpec(info.name.decode(errors="replace"), shape, capi.TYPE_NAMES[info.type])
+
+    def count_device_bytes(self) -> int:
+        """Return what loading the file would add to the device now."""
+        size = ctypes.c_uint64()
+        capi.call("device_check_file", self._get_device(), self._get_file(), ctypes.byref(size))
+        return size.value
+
+    def get_instance(self) -> capi.Handle:
+        with self.lock:
+            if self._instance is None:
+                file = self._get_file()
+                program = capi.Handle("program", "load", self._get_device(), file, None)
+                self._instance = capi.Handle("instance", "create", program, None)
+            return self._instance
+
+    def use(self, verb: str, *arguments: object) -> None:
+        """Call snug_instance_`verb`."""
+        with self.lock:
+            capi.call(f"instance_{verb}", self.get_instance(), *arguments)
+
+    def write(self, tensor: capi.Tensor, encoded: Array) -> None:
+        self.use("write", tensor, encoded.ctypes, ctypes.c_size_t(encoded.nbytes))
+
+    def read(self, tensor: capi.Tensor) -> Array:
+        spec = self.describe_tensor(tensor)
+        array = allocate(spec)
+        self.use("read", tensor, array.ctypes, ctypes.c_size_t(array.nbytes))
+        return decode(array, spec)
+
+    def save(self, path: Path) -> None:
+        """Copy the file. Renaming keeps it whole, also for a program that runs from the old one."""
+        partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+        with self.lock:
+            self._get_file()
+            try:
+                with partial.open("xb") as copy:
+                    self._stream.seek(0)
+                    shutil.copyfileobj(self._stream, copy)
+                partial.replace(path)
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(path)) from None
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        with self.lock:
+            self._instance = self._device = self._file = None
+            self._close_stream()
+
+    def _get_file(self) -> capi.Handle:
+        if self._file is None:
+            raise Error("the program is closed")
+        return self._file
+
+    def _get_device(self) -> capi.Handle:
+        if self._device is None:
+            self._device = _open_device(self._selector)
+        return self._device

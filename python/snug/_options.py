@@ -1,0 +1,45 @@
+"""Turns keyword arguments into flags of snug-compile, which alone knows what they mean."""
+
+import difflib
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from ._installation import run_tool
+
+Value = str | int | os.PathLike[str]
+Option = Value | Sequence[Value] | None
+
+
+def list_values(option: Option) -> list[Value]:
+    if option is None or option is False:
+        return []
+    return list(option) if isinstance(option, list | tuple) else [option]  # type: ignore[list-item]
+
+
+def check_names(options: Mapping[str, Option]) -> None:
+    """Refuse a misspelt option now, since an export takes long and may use up the model."""
+    flags = re.findall(r"^\s+--([a-z-]+)", run_tool("snug-compile", ["--help"]).stdout, re.M)
+    known = sorted({flag.replace("-", "_") for flag in flags} - {"help", "output"})
+    for name in options:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 1)
+            advice = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(known)}"
+            raise TypeError(f"snug-compile has no option {name!r}; {advice}")
+
+
+def format_flags(options: Mapping[str, Option]) -> list[str]:
+    """A list repeats its flag, True gives it alone, and None or False leaves it out."""
+    flags = []
+    for name, option in options.items():
+        flag = "--" + name.replace("_", "-")
+        for value in list_values(option):
+            if not isinstance(value, str | int | os.PathLike):
+                raise TypeError(
+                    f"{name} takes a string, an integer or a path, not {type(value).__name__}"
+                )
+            text = str(value) if isinstance(value, int) else os.fspath(value)
+            if not text:
+                raise ValueError(f"{name} is empty")
+            flags.append(flag if value is True else f"{flag}={text}")
+    return flags

@@ -1,0 +1,303 @@
+"""A compiled program as Python sees it: entry points to call, and values by name."""
+
+import dataclasses
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self, SupportsIndex, overload
+
+from . import _capi as capi
+from ._launcher import Launcher
+from ._report import Report
+from ._tensors import Array, TensorSpec, encode, find_tensors, format_shape, to_array
+
+PathLike = str | os.PathLike[str]
+
+
+class Names(NamedTuple):
+    """What the source model calls the inputs and the results of an entry point."""
+
+    inputs: Sequence[str] = ()
+    results: Sequence[str] = ()
+
+
+def _refuse_name(kind: str, name: str, known: Iterable[str]) -> str:
+    names = [each for each in known if each]
+    return f"no {kind} is named {name!r}; " + (
+        f"there are {', '.join(names)}" if names else "none has a name"
+    )
+
+
+class Results(tuple[Array, ...]):
+    """The arrays that a call returns. Those with names are also `r["logits"]` and `r.logits`."""
+
+    _names: Sequence[str] = ()
+
+    @overload
+    def __getitem__(self, key: SupportsIndex | str, /) -> Array: ...
+    @overload
+    def __getitem__(self, key: slice, /) -> tuple[Array, ...]: ...
+    def __getitem__(self, key: SupportsIndex | str | slice, /) -> Array | tuple[Array, ...]:
+        if not isinstance(key, str):
+            return super().__getitem__(key)
+        if key not in self._names:
+            raise KeyError(_refuse_name("result", key, self._names))
+        return super().__getitem__(self._names.index(key))
+
+    def __getattr__(self, name: str) -> Array:
+        try:
+            return self[name]
+        except KeyError as error:
+            raise AttributeError(*error.args) from None
+
+
+class Entry:
+    """One function of a program, for one set of shapes."""
+
+    name: str
+    inputs: tuple[TensorSpec, ...]
+    results: tuple[TensorSpec, ...]
+
+    def __init__(self, launcher: Launcher, index: int, names: Mapping[str, Names]) -> None:
+        self._launcher, self._index = launcher, index
+        info = launcher.describe_entry(index)
+        self.name = info.name.decode(errors="replace")
+        given = names.get(self.name, Names())
+        self.inputs = self._describe(capi.INPUT, info.input_count, given.inputs)
+        self.results = self._describe(capi.RESULT, info.result_count, given.results)
+        self._exposed = {
+            spec.name: capi.Tensor(capi.EXPOSED, index, position)
+            for position, spec in enumerate(self._describe(capi.EXPOSED, info.exposed_count, ()))
+        }
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Results:
+        """Run it on arrays, tensors or numbers. The results are the caller's to keep."""
+        with self._launcher.lock:
+            self._run(self._bind(args, kwargs), None)
+            results = Results(
+                self._launcher.read(capi.Tensor(capi.RESULT, self._index, position))
+                for position in range(len(self.results))
+            )
+        results._names = [spec.name for spec in self.results]
+        return results
+
+    def until(self, name: str, /, *args: Any, **kwargs: Any) -> Array:
+        """Run only as far as the exposed value `name`, and return it. State is unchanged."""
+        if name not in self._exposed:
+            raise KeyError(_refuse_name("exposed value", name, self._exposed))
+        with self._launcher.lock:
+            self._run(self._bind(args, kwargs), name.encode())
+            return self._launcher.read(self._exposed[name])
+
+    def __repr__(self) -> str:
+        inputs, results = (
+            ", ".join(f"{s.name} {format_shape(s.shape)} {s.dtype}".strip() for s in specs)
+            for specs in (self.inputs, self.results)
+        )
+        return f"{self.name}({inputs}) -> ({results})"
+
+    def _describe(self, role: int, count: int, names: Sequence[str]) -> tuple[TensorSpec, ...]:
+        specs = [
+            self._launcher.describe_tensor(capi.Tensor(role, self._index, position))
+            for position in range(count)
+        ]
+        for position, name in enumerate(names):
+            specs[position] = dataclasses.replace(specs[position], name=name)
+        return tuple(specs)
+
+    def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Array]:
+        """Return one array for each input, in order."""
+        names = [spec.name for spec in self.inputs]
+        if kwargs and not any(names):
+            raise TypeError(f"the inputs of {self!r} have no names; pass them by position")
+        # A container without tensors is one input, written as a list of numbers.
+        values = dict(
+            enumerate(v for arg in args for _, v in list(find_tensors(arg)) or [("", arg)])
+        )
+        for keyword, arg in kwargs.items():
+            for name, value in list(find_tensors(arg, keyword)) or [(keyword, arg)]:
+                if name not in names:
+                    raise TypeError(_refuse_name("input", name, names))
+                if names.index(name) in values:
+                    raise TypeError(f"{self.name} got two values for {name!r}")
+                values[names.index(name)] = value
+        if len(values) != len(names):
+            raise TypeError(f"{self!r} takes {len(names)} inputs, but got {len(values)}")
+        return [to_array(values[position]) for position in range(len(names))]
+
+    def _run(self, arrays: Sequence[Array], until: bytes | None) -> None:
+        # All are checked first, since writing one ends the values of the last call.
+        encoded = [
+            encode(array, spec, f"input {spec.name or position} of {self.name}")
+            for position, (array, spec) in enumerate(zip(arrays, self.inputs, strict=True))
+        ]
+        self._launcher.last_entry = self._index
+        for position, array in enumerate(encoded):
+            self._launcher.write(capi.Tensor(capi.INPUT, self._index, position), array)
+        self._launcher.use("call", self._index, until)
+
+
+class State(Mapping[str, Array]):
+    """The tensors that last between calls. Reading one copies it from the device."""
+
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        tensors = [capi.Tensor(capi.STATE, 0, index) for index in range(launcher.info.state_count)]
+        self._tensors = {launcher.describe_tensor(tensor).name: tensor for tensor in tensors}
+
+    def __getitem__(self, name: str) -> Array:
+        return self._launcher.read(self._find(name))
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        tensor = self._find(name)
+        spec = self._launcher.describe_tensor(tensor)
+        self._launcher.write(tensor, encode(value, spec, f"state {name}"))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tensors
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tensors)
+
+    def __len__(self) -> int:
+        return len(self._tensors)
+
+    def reset(self, name: str | None = None) -> None:
+        """Give one state, or all, the value that it had when the program was compiled."""
+        if name is not None:
+            self._find(name)
+        self._launcher.use("reset_state", None if name is None else name.encode())
+
+    def save(self, path: PathLike) -> None:
+        """Write all state as safetensors."""
+        self._launcher.use("save_state", os.fsencode(path))
+
+    def load(self, path: PathLike) -> None:
+        """Read all state from safetensors. Nothing changes unless the file has just these."""
+        self._launcher.use("load_state", os.fsencode(path))
+
+    def _find(self, name: str) -> capi.Tensor:
+        if name not in self._tensors:
+            raise KeyError(_refuse_name("state", name, self._tensors))
+        return self._tensors[name]
+
+
+class Exposed(Mapping[str, Array]):
+    """The exposed values of the latest call. Reading one copies it from the device."""
+
+    def __init__(self, launcher: Launcher, entries: Sequence[Entry]) -> None:
+        self._launcher, self._entries = launcher, entries
+
+    def __getitem__(self, name: str) -> Array:
+        with self._launcher.lock:
+            if self._launcher.last_entry is None:
+                raise KeyError(f"{name!r} has no value until the program is called")
+            if name not in self:
+                raise KeyError(_refuse_name("exposed value", name, self))
+            return self._launcher.read(self._get_tensors()[name])
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._get_tensors()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._get_tensors())
+
+    def __len__(self) -> int:
+        return len(self._get_tensors())
+
+    def _get_tensors(self) -> Mapping[str, capi.Tensor]:
+        entry = self._launcher.last_entry
+        return {} if entry is None else self._entries[entry]._exposed
+
+
+class Program:
+    """What `compile` and `load` return. Threads may share one; their calls take turns."""
+
+    entries: Mapping[str, Entry]
+    state: State
+    exposed: Exposed
+    report: Report
+
+    def __init__(self, launcher: Launcher, report: Report, names: Mapping[str, Names]) -> None:
+        self._launcher = launcher
+        entries = [Entry(launcher, index, names) for index in range(launcher.info.entry_count)]
+        self.entries = MappingProxyType({entry.name: entry for entry in entries})
+        self.state = State(launcher)
+        self.exposed = Exposed(launcher, entries)
+        self.report = report
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Results:
+        """Run `main` or, if there is none, the entry point that takes inputs of these shapes."""
+        return self._choose(args, kwargs)(*args, **kwargs)
+
+    def save(self, path: PathLike) -> None:
+        """Write the .snug file. It has the initial state, whatever calls were made."""
+        self._launcher.save(Path(path))
+
+    def close(self) -> None:
+        """Free the device's memory now, and not when the last reference goes."""
+        self._launcher.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<snug.Program {'; '.join(map(repr, self.entries.values()))}>"
+
+    def _choose(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Entry:
+        entries = list(self.entries.values())
+        if "main" in self.entries or len(entries) == 1:
+            return self.entries.get("main", entries[0])
+        bound: dict[Entry, list[Array]] = {}
+        for entry in entries:
+            try:
+                bound[entry] = entry._bind(args, kwargs)
+            except TypeError:
+                if not bound and entry is entries[-1]:
+                    raise
+        matches = [
+            entry
+            for entry, arrays in bound.items()
+            if [array.shape for array in arrays] == [spec.shape for spec in entry.inputs]
+        ]
+        if len(matches) > 1:
+            matches = [
+                entry
+                for entry in matches
+                if [a.dtype.name for a in bound[entry]] == [spec.dtype for spec in entry.inputs]
+            ] or matches
+        if len(matches) == 1:
+            return matches[0]
+        shapes = ", ".join(format_shape(array.shape) for array in next(iter(bound.values())))
+        problem = (
+            f"several entry points take shapes ({shapes}); call one through Program.entries:"
+            if matches
+            else f"no entry point takes shapes ({shapes}); there are:"
+        )
+        raise ValueError("\n  ".join([problem, *map(repr, matches or entries)]))
+
+
+def load(path: PathLike, *, device: str | int | None = None) -> Program:
+    """Load a .snug file onto a device: an index in Vulkan's list, or part of a name.
+
+    The default is a discrete GPU, else an integrated one, else a CPU. Programs that name the device
+    alike hold their equal constants once.
+    """
+    launcher = Launcher(Path(path), None if device is None else str(device))
+    info = launcher.info
+    report = Report(
+        {
+            "constant_bytes": info.constant_bytes,
+            "state_bytes": info.state_bytes,
+            "arena_bytes": info.arena_bytes,
+            "device_bytes": launcher.count_device_bytes(),
+        }
+    )
+    launcher.get_instance()
+    program = Program(launcher, report, {})
+    report["entries"] = [{"name": name} for name in program.entries]
+    return program

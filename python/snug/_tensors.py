@@ -1,0 +1,104 @@
+"""Turns the caller's values into the bytes that the launcher takes, and back."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class TensorSpec:
+    """What an input or a result holds. `name` is empty if it has none."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    """NumPy's name for the type, or "bfloat16", whose values travel as float32."""
+
+
+def format_shape(shape: Sequence[int]) -> str:
+    return "x".join(map(str, shape)) or "scalar"
+
+
+def is_torch(value: object, class_name: str) -> bool:
+    """`isinstance` for a class of torch, which is not imported just to be asked."""
+    found: Any = sys.modules.get("torch")
+    if found is None:
+        return False
+    for part in class_name.split("."):
+        found = getattr(found, part, ())
+    return isinstance(value, found)
+
+
+def is_tensor(value: object) -> bool:
+    return isinstance(value, np.ndarray | np.generic) or is_torch(value, "Tensor")
+
+
+def find_tensors(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the tensors in nested containers, each with its dotted path below `name`."""
+    if is_tensor(value):
+        yield name, value
+        return
+    items: list[tuple[Any, Any]] = []
+    if isinstance(value, Mapping):
+        items = list(value.items())
+    elif isinstance(value, tuple | list):
+        items = list(zip(getattr(value, "_fields", range(len(value))), value, strict=True))
+    elif is_dataclass(value):
+        items = [(field.name, getattr(value, field.name)) for field in fields(value)]
+    for key, item in items:
+        yield from find_tensors(item, f"{name}.{key}" if name else str(key))
+
+
+def to_array(value: Any) -> Array:
+    if not is_torch(value, "Tensor"):
+        return np.asarray(value)
+    tensor = value.float() if str(value.dtype) == "torch.bfloat16" else value
+    return np.asarray(tensor.numpy(force=True))
+
+
+def encode(value: object, spec: TensorSpec, subject: str) -> Array:
+    """Return `value` as the device holds it. Only floats may lose precision on the way."""
+    array = to_array(value)
+    if array.shape != spec.shape:
+        raise ValueError(
+            f"{subject} must have shape {format_shape(spec.shape)}, not {format_shape(array.shape)}"
+        )
+    dtype = np.dtype("float32" if spec.dtype == "bfloat16" else spec.dtype)
+    # ml_dtypes' bfloat16 is of no kind that NumPy knows.
+    if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
+        raise TypeError(f"{subject} must hold numbers, not {array.dtype}")
+    if dtype.kind != "f" and array.dtype.kind not in "biu":
+        raise TypeError(f"{subject} must be {spec.dtype}, not {array.dtype}")
+    converted = np.asarray(array, dtype, order="C")
+    # The device's integers have no sign, so an unsigned one of the same width keeps its bits.
+    keeps_bits = dtype.kind == "i" and array.dtype.itemsize == dtype.itemsize
+    if dtype.kind != "f" and not keeps_bits and not np.array_equal(converted, array):
+        raise ValueError(f"{subject} has values that do not fit {spec.dtype}")
+    return _round_to_bfloat16(converted) if spec.dtype == "bfloat16" else converted
+
+
+def allocate(spec: TensorSpec) -> Array:
+    """Return room for the tensor as the device holds it."""
+    return np.empty(spec.shape, "uint16" if spec.dtype == "bfloat16" else spec.dtype)
+
+
+def decode(array: Array, spec: TensorSpec) -> Array:
+    if spec.dtype != "bfloat16":
+        return array
+    bits = array.astype(np.uint32)
+    bits <<= np.uint32(16)
+    return bits.view(np.float32)
+
+
+def _round_to_bfloat16(array: Array) -> Array:
+    """Round to nearest, ties to even."""
+    # Rounding would carry some NaNs over into infinity or zero.
+    bits = np.where(np.isnan(array), np.float32("nan"), array).reshape(-1).view(np.uint32)
+    rounded: Array = (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16
+    return rounded.astype(np.uint16).reshape(array.shape)
