@@ -4,18 +4,16 @@ The program has two entry points over one copy of the weights and one KV cache: 
 chunk of the prompt, and `decode` takes one token and returns the logits of the next.
 """
 
-import functools
 import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download
 from transformers import AutoModelForCausalLM, AutoTokenizer, LlamaConfig
 
-from launcher import Instance, compile_program
-from torch_export import annotate, create_parser, export_function, randomize_vectors, write_text
+import snug
+from torch_export import create_parser, randomize_vectors
 
 MODEL_NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT = "Explain why the sky is blue."
@@ -33,67 +31,50 @@ class Cache:
     ) -> list[torch.Tensor]:
         end = self.start + keys.shape[2]
         for index, rows in enumerate((keys, values), 2 * layer):
-            self.tensors[index] = self.tensors[index].slice_scatter(rows, 2, self.start, end)
+            self.tensors[index].copy_(self.tensors[index].slice_scatter(rows, 2, self.start, end))
         return self.tensors[2 * layer : 2 * layer + 2]
 
 
 class Step(torch.nn.Module):
-    """(tokens, position, *cache, *weights) -> (*cache, logits if there is just one token)."""
+    """Adds tokens to the cache, which as buffers becomes state. One token also gives logits."""
 
     def __init__(self, model: torch.nn.Module, capacity: int) -> None:
         super().__init__()
-        # This hides the model's own parameters from the exporter.
-        self.run = functools.partial(torch.func.functional_call, model)
-        self.weight_names = [name for name, _ in model.named_parameters()]
-        self.capacity = capacity
+        config: LlamaConfig = model.config
+        self.model, self.capacity = model, capacity
+        self.cache = torch.nn.Module()
+        for layer in range(config.num_hidden_layers):
+            for kind in ("keys", "values"):
+                rows = torch.zeros(1, config.num_key_value_heads, capacity, config.head_dim)
+                self.cache.register_buffer(f"{kind}_{layer}", rows)
 
-    def forward(
-        self, tokens: torch.Tensor, position: torch.Tensor, *rest: torch.Tensor
-    ) -> tuple[torch.Tensor, ...]:
-        count, cache_count = tokens.shape[1], len(rest) - len(self.weight_names)
-        start = position.item()
+    def forward(self, tokens: torch.Tensor, position: torch.Tensor) -> torch.Tensor | None:
+        count, start = tokens.shape[1], position.item()
         for bound in (start >= 0, start + count <= self.capacity):
             torch._check(bound)  # type: ignore[no-untyped-call]
-        cache = Cache(list(rest[:cache_count]), start)  # type: ignore[arg-type]
         positions = position + torch.arange(count)
         is_visible = torch.arange(self.capacity) <= positions[:, None]
         inputs = {
             "input_ids": tokens,
             "position_ids": positions[None],
             "attention_mask": torch.where(is_visible, 0.0, -torch.inf)[None, None],
-            "cache": cache,
+            "cache": Cache(list(self.cache.buffers()), start),  # type: ignore[arg-type]
         }
         # The weights stay as narrow as the checkpoint has them; kernels widen what they load.
-        weights = dict(zip(self.weight_names, (w.float() for w in rest[cache_count:]), strict=True))
-        logits = self.run(weights, (), inputs).logits
-        return (*cache.tensors, logits[0, 0]) if count == 1 else tuple(cache.tensors)
+        weights = {name: weight.float() for name, weight in self.model.named_parameters()}
+        logits: torch.Tensor = torch.func.functional_call(self.model, weights, (), inputs).logits
+        return logits[0, 0] if count == 1 else None
 
 
-@torch.no_grad()
-def export_step(model: torch.nn.Module, count: int, capacity: int, path: Path) -> None:
-    config: LlamaConfig = model.config
-    layers = range(config.num_hidden_layers)
-    names = [f"{kind}.{layer}" for layer in layers for kind in ("keys", "values")]
-    cache = [torch.zeros(1, config.num_key_value_heads, capacity, config.head_dim) for _ in names]
-    weights = [torch.empty_like(weight, dtype=torch.bfloat16) for weight in model.parameters()]
-    step = Step(model, capacity)
-    inputs = [torch.zeros(1, count, dtype=torch.int64), torch.tensor(0), *cache, *weights]
-    module = export_function(step, inputs, path.stem)
-    annotate(module, "arg", 2, "snug.state", names)
-    annotate(module, "res", 0, "snug.state", names)
-    annotate(module, "arg", 2 + len(names), "snug.weight", step.weight_names)
-    write_text(module, path)
-
-
-def generate(instance: Instance, prompt: list[int], chunk: int, count: int) -> Iterator[int]:
+def generate(program: snug.Program, prompt: list[int], chunk: int, count: int) -> Iterator[int]:
     *context, token = prompt
     for start in range(0, len(context), chunk):
         # The rows that padding writes are masked until later tokens overwrite them.
         tokens = (context[start:] + [0] * chunk)[:chunk]
-        instance.call("prefill", tokens, start)
+        program.entries["prefill"]([tokens], start)
     for position in range(len(context), len(context) + count):
-        instance.call("decode", token, position)
-        token = int(instance.read(0).argmax())
+        [logits] = program.entries["decode"]([[token]], position)
+        token = int(logits.argmax())
         yield token
 
 
@@ -140,38 +121,40 @@ def main() -> None:
     torch.manual_seed(0)
     if arguments.small:
         save_stand_in(folder)
-        source, checkpoint = folder, folder / "model.safetensors"
+        source = folder
         prompt, spell = torch.randint(211, (21,)).tolist(), str
     else:
-        source, checkpoint = MODEL_NAME, hf_hub_download(MODEL_NAME, "model.safetensors")
+        source = MODEL_NAME
         tokenizer = AutoTokenizer.from_pretrained(MODEL_NAME)
         chat = [{"role": "user", "content": arguments.prompt}]
         prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True)["input_ids"]
         spell = tokenizer.decode
     if len(prompt) + arguments.tokens > capacity:
         parser.error(f"{len(prompt)} + {arguments.tokens} tokens do not fit --capacity={capacity}")
-    model = AutoModelForCausalLM.from_pretrained(
-        source, dtype=torch.float32, attn_implementation="eager"
-    )
+    model = AutoModelForCausalLM.from_pretrained(source, dtype=torch.bfloat16)
 
-    sources = folder / "prefill.mlir", folder / "decode.mlir"
-    for path, count in zip(sources, (chunk, 1), strict=True):
-        export_step(model, count, capacity, path)
-    program = folder / "model.snug"
-    flags = f"--weights={checkpoint}", f"--target={arguments.target}"
-    report = compile_program(program, *sources, *flags)
+    program = snug.compile(
+        Step(model, capacity),
+        [(torch.zeros(1, count, dtype=torch.int64), torch.tensor(0)) for count in (chunk, 1)],
+        entries=["prefill", "decode"],
+        keep_ir=folder / "ir",
+        report=[folder / "model.json", folder / "model.html"],
+        target=arguments.target,
+    )
+    program.save(folder / "model.snug")
+    report = program.report
     least_bytes = 2 * model.num_parameters() + report["state_bytes"]
     print(
         f"device memory: {report['device_bytes'] / MIB:.1f} MiB, "
         f"{report['device_bytes'] / least_bytes - 1:.2%} over the weights and the cache"
     )
 
-    with Instance(program) as instance:
+    with program:
         start_seconds = time.perf_counter()
-        tokens = list(generate(instance, prompt, chunk, arguments.tokens))
+        tokens = list(generate(program, prompt, chunk, arguments.tokens))
         seconds = time.perf_counter() - start_seconds
     print(spell(tokens))
-    expected = list(generate_with_pytorch(model, prompt, arguments.tokens))
+    expected = list(generate_with_pytorch(model.float(), prompt, arguments.tokens))
     if tokens != expected:
         sys.exit(f"error: PyTorch generates other tokens:\n{spell(expected)}")
     print(f"{len(tokens)} tokens after {len(prompt)} in {seconds:.1f} s, all equal to PyTorch's")

@@ -1,20 +1,20 @@
 """Export a PyTorch model through torch-mlir, with inputs and PyTorch's outputs to check against.
 
-The IR is torch-mlir's own, unedited. It goes through text because torch-mlir's bytecode is newer
-than MLIR 22 can read.
+Unlike `snug.compile`, this leaves the IR as torch-mlir writes it, weights included, so that other
+compilers can read it too. It goes through text because torch-mlir's bytecode is newer than MLIR 22
+can read.
 """
 
 import argparse
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import torch
-from torch_mlir import fx, ir
+from torch_mlir import fx
 
 MLIR_OPT = "mlir-opt-22"
 
@@ -77,11 +77,6 @@ def write_sample(model: torch.nn.Module, inputs: Sequence[torch.Tensor], folder:
             np.save(folder / f"{prefix}_{index}.npy", tensor.contiguous().numpy())
 
 
-def write_text(module: ir.Module, path: Path) -> None:
-    with path.open("w", encoding="utf-8") as file:
-        module.operation.print(file=file)
-
-
 @torch.no_grad()
 def export(
     model: torch.nn.Module,
@@ -100,38 +95,6 @@ def export(
     module = fx.export_and_import(
         model, *inputs, output_type="linalg-on-tensors", dynamic_shapes=dynamic_shapes
     )
-    write_text(module, folder / "model.mlir")
+    with (folder / "model.mlir").open("w", encoding="utf-8") as file:
+        module.operation.print(file=file)
     write_bytecode(folder / "model.mlir")
-
-
-def export_function(model: torch.nn.Module, inputs: Sequence[torch.Tensor], name: str) -> ir.Module:
-    """Return a module whose one function has this name."""
-    return fx.export_and_import(model, *inputs, output_type="linalg-on-tensors", func_name=name)
-
-
-def get_function(module: ir.Module) -> ir.OpView:
-    return next(op for op in module.body if op.operation.name == "func.func")
-
-
-def annotate(
-    module: ir.Module, where: Literal["arg", "res"], first: int, key: str, names: Iterable[str]
-) -> None:
-    """Set `key` to each of `names` on the function's arguments or results from `first` on."""
-    attributes = get_function(module).attributes
-    signature = ir.TypeAttr(attributes["function_type"]).value
-    entries: list[dict[str, ir.Attribute]] = [
-        {} for _ in (signature.inputs if where == "arg" else signature.results)
-    ]
-    if f"{where}_attrs" in attributes:
-        entries = [{a.name: a.attr for a in entry} for entry in attributes[f"{where}_attrs"]]
-    with module.context:
-        for index, name in enumerate(names, first):
-            entries[index][key] = ir.StringAttr.get(name)
-        attributes[f"{where}_attrs"] = ir.ArrayAttr.get([*map(ir.DictAttr.get, entries)])
-
-
-def expose_result(module: ir.Module, index: int, name: str) -> None:
-    """Expose the op that computes a result, so that `--until` can stop there."""
-    *_, terminator = get_function(module).regions[0].blocks[0]
-    producer = terminator.operands[index].owner
-    producer.attributes["snug.expose"] = ir.StringAttr.get(name, module.context)

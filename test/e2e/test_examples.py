@@ -49,8 +49,8 @@ def test_generation_holds_the_weights_once_and_copies_no_cache(llama):
 @pytest.mark.parametrize("target", ["gpu", "cpu"])
 def test_logits_after_two_chunks_and_two_tokens(llama, tmp_path, target):
     program = tmp_path / "model.snug"
-    sources = llama / "prefill.mlir", llama / "decode.mlir"
-    tool("snug-compile", *sources, f"--weights={llama}", f"--target={target}", "-o", program)
+    sources = llama / "ir/prefill.mlir", llama / "ir/decode.mlir"
+    tool("snug-compile", *sources, f"--weights={llama}/ir", f"--target={target}", "-o", program)
     tokens = torch.randint(211, (1, 34), generator=torch.Generator().manual_seed(1))
     model = AutoModelForCausalLM.from_pretrained(llama, dtype=torch.float32)
     flags = []
@@ -90,11 +90,13 @@ def test_parameters_after_three_steps(training, tmp_path, monkeypatch, name):
     monkeypatch.syspath_prepend(EXAMPLES)
     import train_classifier
 
-    torch.manual_seed(1)
-    batches, network = train_classifier.create_batches(3), train_classifier.create_network()
-    network.load_state_dict(load_file(training / "initial.safetensors"))
+    # The script's seed gives the script's initial parameters.
+    torch.manual_seed(0)
+    network, batches = train_classifier.create_network(), train_classifier.create_batches(3)
     train_classifier.train_with_pytorch(network, batches, clip=name == "clipped")
     flags = [flag for batch in batches for flag in call(tmp_path, "step", *batch)]
     for mode in ("--validate", "--poison"):
         tool("snug-run", training / f"{name}.snug", mode, *flags, f"--save-state={tmp_path}/s")
-        torch.testing.assert_close(load_file(tmp_path / "s"), dict(network.state_dict()))
+        torch.testing.assert_close(
+            load_file(tmp_path / "s"), dict(network.state_dict(prefix="network."))
+        )
