@@ -1,0 +1,69 @@
+"""The manual's examples run against an installed snug, and its reference pages are current.
+
+A page's `python` and `sh` blocks run in order, in one folder. A `text` block holds lines that the
+block before it prints. The comment `<!-- file: NAME -->` saves the next block under that name, and
+`<!-- not run: WHY -->` skips it.
+"""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+from harness import BUILD, ROOT
+
+BLOCK = re.compile(r"(?:^<!-- ([^\n]*) -->\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+PAGES = ["install.md", "python.md", "tutorial-mlir.md", "tutorial-models.md"]
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installation, moved after it was made."""
+    folder = tmp_path_factory.mktemp("installed")
+    subprocess.run(["cmake", "--install", BUILD, "--prefix", folder / "first"], check=True)
+    return (folder / "first").rename(folder / "prefix")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_examples_run(page, prefix, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    env = os.environ | {
+        "PREFIX": str(prefix),
+        "PATH": os.pathsep.join([f"{prefix}/bin", f"{sys.prefix}/bin", os.environ["PATH"]]),
+        "PYTHONPATH": str(ROOT / "python"),
+        "CC": "clang-22",
+        "CXX": "clang++-22",
+    }
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    variables, printed = {}, None
+    for note, language, code in BLOCK.findall((ROOT / "docs" / page).read_text()):
+        if note.startswith("file: "):
+            path = tmp_path / note.removeprefix("file: ")
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(code)
+        elif note.startswith("not run: "):
+            continue
+        elif language == "text":
+            for line in code.splitlines():
+                assert line in printed
+        elif language == "python":
+            exec(compile(code, page, "exec"), variables)
+            printed = "".join(capfd.readouterr())
+        else:
+            assert language == "sh", f"{page} has a block that is neither run nor saved:\n{code}"
+            subprocess.run(["bash", "-euo", "pipefail", "-c", code], env=env, check=True)
+            printed = "".join(capfd.readouterr())
+    assert printed is not None
+
+
+def test_package_files_hold_no_path_of_the_build(prefix):
+    files = [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]
+    assert files
+    for path in files:
+        assert not any(f"{folder}/" in path.read_text() for folder in (ROOT, BUILD)), path
+
+
+def test_reference_is_current():
+    subprocess.run([sys.executable, ROOT / "utils/generate_reference.py", "--check"], check=True)
