@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compile four pretrained models as they come, and compare each with its own framework.
+"""Compile pretrained models of many families as they come, and compare each with its own framework.
 
 Also measures the resident memory that `snug.compile` adds, its compiler included, to a process that
 has loaded the model and run it once. The models are downloaded from huggingface.co.
@@ -27,24 +27,39 @@ SAMPLE_SECONDS = 0.01
 Case = tuple[Any, dict[str, Any], list[Any]]
 
 
-def load_resnet18() -> Case:
+def create_noise(*shape: int) -> Any:
+    import torch
+
+    return torch.randn(*shape, generator=torch.Generator().manual_seed(0))
+
+
+def load_timm(name: str) -> Case:
     import timm
     import torch
 
-    model = timm.create_model("hf_hub:timm/resnet18.a1_in1k", pretrained=True).eval()
-    image = torch.randn(1, 3, 224, 224, generator=torch.Generator().manual_seed(0))
+    model = timm.create_model(f"hf_hub:timm/{name}", pretrained=True).eval()
+    image = create_noise(1, 3, 224, 224)
     with torch.no_grad():
         return model, {"x": image}, [model(image)]
 
 
-def load_transformer(kind: str, name: str, length: int) -> Case:
+def load_transformer(kind: str, name: str, **inputs: Any) -> Case:
     import torch
     import transformers
 
-    model = getattr(transformers, kind).from_pretrained(name)
-    tokens = tokenize(name, length, "pt")
+    model = getattr(transformers, kind).from_pretrained(name, dtype=torch.float32)
     with torch.no_grad():
-        return model, tokens, [each for each in model(**tokens).values() if torch.is_tensor(each)]
+        return model, inputs, [each for each in model(**inputs).values() if torch.is_tensor(each)]
+
+
+def load_text_model(kind: str, name: str, length: int, **inputs: Any) -> Case:
+    return load_transformer(kind, name, **tokenize(name, length, "pt"), **inputs)
+
+
+def create_ids(count: int) -> Any:
+    import torch
+
+    return torch.arange(count)[None]
 
 
 def load_onnx_minilm() -> Case:
@@ -65,10 +80,35 @@ def tokenize(name: str, length: int, kind: str) -> dict[str, Any]:
 
 
 CASES: dict[str, Callable[[], Case]] = {
-    "resnet18": load_resnet18,
-    "minilm": lambda: load_transformer("AutoModel", "sentence-transformers/all-MiniLM-L6-v2", 128),
-    "distilgpt2": lambda: load_transformer("AutoModelForCausalLM", "distilbert/distilgpt2", 64),
+    "resnet18": lambda: load_timm("resnet18.a1_in1k"),
+    "minilm": lambda: load_text_model("AutoModel", "sentence-transformers/all-MiniLM-L6-v2", 128),
+    "distilgpt2": lambda: load_text_model("AutoModelForCausalLM", "distilbert/distilgpt2", 64),
     "minilm-onnx": load_onnx_minilm,
+    "mobilenet": lambda: load_timm("mobilenetv3_small_100.lamb_in1k"),
+    "dinov2": lambda: load_transformer(
+        "AutoModel", "facebook/dinov2-small", pixel_values=create_noise(1, 3, 224, 224)
+    ),
+    "detr": lambda: load_transformer(
+        "AutoModelForObjectDetection",
+        "facebook/detr-resnet-50",
+        pixel_values=create_noise(1, 3, 256, 320),
+    ),
+    "mpnet": lambda: load_text_model("AutoModel", "sentence-transformers/all-mpnet-base-v2", 32),
+    "t5": lambda: load_text_model(
+        "AutoModelForSeq2SeqLM", "google-t5/t5-small", 32, decoder_input_ids=create_ids(8)
+    ),
+    "smollm2": lambda: load_text_model(
+        "AutoModelForCausalLM", "HuggingFaceTB/SmolLM2-135M-Instruct", 32
+    ),
+    "whisper": lambda: load_transformer(
+        "AutoModelForSpeechSeq2Seq",
+        "openai/whisper-tiny",
+        input_features=create_noise(1, 80, 3000),
+        decoder_input_ids=create_ids(8),
+    ),
+    "wav2vec2": lambda: load_transformer(
+        "AutoModelForCTC", "facebook/wav2vec2-base-960h", input_values=create_noise(1, 16000)
+    ),
 }
 
 
