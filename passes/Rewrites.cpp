@@ -22,6 +22,12 @@ void snug::foldAndMerge(Operation *op, RewritePatternSet patterns) {
   eliminateCommonSubExpressions(rewriter, dominance, op);
 }
 
+Value snug::createLoad(OpBuilder &builder, Location location,
+                       ConstantOp constant) {
+  return LoadOp::create(builder, location, constant.getType(),
+                        constant.getSymName());
+}
+
 Value snug::createEmptyLike(OpBuilder &builder, Value tensor) {
   return tensor::EmptyOp::create(builder, tensor.getLoc(), getShape(tensor),
                                  getElementTypeOrSelf(tensor));

@@ -22,8 +22,7 @@ static format::ElementType getElementType(Type type) {
   return std::array{I8, I16, I32, I64}[llvm::Log2_64(getElementBytes(type))];
 }
 
-/// The type and the shape, at offset 0.
-static format::Tensor describeTensor(Type type) {
+format::Tensor snug::describeTensor(Type type) {
   auto shaped = cast<ShapedType>(type);
   return {getElementType(shaped.getElementType()),
           {shaped.getShape().begin(), shaped.getShape().end()}};

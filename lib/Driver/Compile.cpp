@@ -149,6 +149,60 @@ static Status checkOptions(const CompileOptions &options) {
   return {};
 }
 
+namespace {
+/// A file that has its constants, but neither its table nor its name yet.
+struct Draft {
+  format::Writer writer;
+  EmittedProgram program;
+};
+} // namespace
+
+static std::optional<Draft> writeDraft(const CompileOptions &options,
+                                       const format::Reader *base,
+                                       llvm::raw_ostream &errors) {
+  std::unique_ptr<MLIRContext> context = createContext(errors);
+  OwningOpRef<ModuleOp> module = readAndLower(options, *context);
+  if (!module)
+    return std::nullopt;
+  Result<format::Writer> writer = format::Writer::create(options.outputPath);
+  if (!writer.ok()) {
+    errors << "error: " << writer.error().message << "\n";
+    return std::nullopt;
+  }
+  FailureOr<EmittedProgram> program = emitProgram(
+      *module, *writer, {options.callbacks, base, options.onProgress});
+  if (failed(program))
+    return std::nullopt;
+  program->report.compression = getCompression(*module);
+  program->report.budgetSteps = getBudgetSteps(*module);
+  return Draft{std::move(*writer), std::move(*program)};
+}
+
+/// Which constants a base holds is known only once they are evaluated, so the
+/// budget's pass counts them all. The program may well fit without its steps.
+static std::optional<Draft> writeFittingDraft(const CompileOptions &options,
+                                              const format::Reader *base,
+                                              llvm::raw_ostream &errors) {
+  if (!base)
+    return writeDraft(options, base, errors);
+  if (!base->getProgram().streamedConstants.empty())
+    errors << "warning: " << options.basePath
+           << " streams some of its constants, which cannot be shared\n";
+  if (std::optional<uint64_t> budgetBytes = parseSize(options.memoryBudget)) {
+    CompileOptions unlimited = options;
+    unlimited.memoryBudget.clear();
+    std::optional<Draft> draft = writeDraft(unlimited, base, errors);
+    if (!draft || draft->program.report.deviceBytes <= *budgetBytes)
+      return draft;
+  }
+  std::optional<Draft> draft = writeDraft(options, base, errors);
+  if (draft && draft->program.report.streamedBytes != 0)
+    errors
+        << "warning: the constants that the budget streams are not shared with "
+        << options.basePath << "\n";
+  return draft;
+}
+
 std::optional<Report> snug::compile(const CompileOptions &options,
                                     llvm::raw_ostream &errors) {
   auto check = [&](const auto &outcome) {
@@ -166,21 +220,11 @@ std::optional<Report> snug::compile(const CompileOptions &options,
     base.emplace(std::move(*opened));
   }
 
-  std::unique_ptr<MLIRContext> context = createContext(errors);
-  OwningOpRef<ModuleOp> module = readAndLower(options, *context);
-  if (!module)
+  std::optional<Draft> draft =
+      writeFittingDraft(options, base ? &*base : nullptr, errors);
+  if (!draft)
     return std::nullopt;
-
-  Result<format::Writer> writer = format::Writer::create(options.outputPath);
-  if (!check(writer))
-    return std::nullopt;
-  FailureOr<EmittedProgram> program = emitProgram(
-      *module, *writer,
-      {options.callbacks, base ? &*base : nullptr, options.onProgress});
-  if (failed(program))
-    return std::nullopt;
-  program->report.compression = getCompression(*module);
-  program->report.budgetSteps = getBudgetSteps(*module);
+  auto &[writer, program] = *draft;
 
   // All files are written before any takes its name.
   std::vector<AtomicFile> reports;
@@ -188,16 +232,16 @@ std::optional<Report> snug::compile(const CompileOptions &options,
     Result<AtomicFile> file = AtomicFile::create(path);
     std::string text =
         isHtml(path)
-            ? formatHtml(program->report, options.inputPaths, options.planner)
-            : formatJson(program->report);
+            ? formatHtml(program.report, options.inputPaths, options.planner)
+            : formatJson(program.report);
     if (!check(file) ||
         !check(file->writeAt(0, std::as_bytes(std::span(text)))))
       return std::nullopt;
     reports.push_back(std::move(*file));
   }
-  if (!check(writer->finish(program->table)) ||
+  if (!check(writer.finish(program.table)) ||
       !llvm::all_of(reports,
                     [&](AtomicFile &file) { return check(file.commit()); }))
     return std::nullopt;
-  return std::move(program->report);
+  return std::move(program.report);
 }

@@ -2,6 +2,7 @@
 
 #include "CompressionReport.h"
 
+#include "Text.h"
 #include "snug/Emit/Report.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -10,8 +11,8 @@ using llvm::formatv;
 
 static void writeWeight(llvm::json::OStream &json,
                         const WeightOutcome &weight) {
-  json.attribute("name", llvm::json::fixUTF8(weight.name));
-  json.attribute("location", llvm::json::fixUTF8(weight.location));
+  json.attribute("name", toText(weight.name));
+  json.attribute("location", toText(weight.location));
   json.attribute("original_bytes", weight.originalBytes);
   json.attribute("stored_bytes", weight.storedBytes);
   json.attribute("relative_rms_error", weight.relativeRmsError);

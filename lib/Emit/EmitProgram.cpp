@@ -77,12 +77,9 @@ public:
 
     report.target = target.name;
     report.entries = std::move(*plans);
-    for (const format::Block &block : table.blocks) {
-      if (block.kind == format::BlockKind::Constants)
-        report.constantBytes += block.sizeBytes;
-      else if (block.kind == format::BlockKind::State)
-        report.stateBytes += block.sizeBytes;
-    }
+    report.constantBytes =
+        format::sumBlockBytes(table, format::BlockKind::Constants);
+    report.stateBytes = format::sumBlockBytes(table, format::BlockKind::State);
     report.arenaBytes = format::getArenaBytes(table);
     report.deviceBytes = format::getDeviceBytes(table, target);
     return std::move(program);

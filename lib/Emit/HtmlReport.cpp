@@ -7,6 +7,7 @@
 #include "snug/Emit/HtmlReport.h"
 
 #include "SourceLines.h"
+#include "Text.h"
 #include "snug/Planner/Planner.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -26,10 +27,6 @@ constexpr llvm::StringLiteral style =
 constexpr llvm::StringLiteral script =
 #include "snug/Emit/report.js.inc"
     ;
-
-static std::string toText(StringRef bytes) {
-  return json::isUTF8(bytes) ? bytes.str() : json::fixUTF8(bytes);
-}
 
 /// Leaves out a baseline whose arena overflows.
 static json::Value planBaselines(const EntryPlan &entry) {
@@ -63,13 +60,6 @@ static json::Value quoteSources(const Report &report,
   return sources;
 }
 
-static json::Value describeConstant(const StoredConstant &constant) {
-  return json::Object{
-      {"name", toText(constant.name)}, {"location", toText(constant.location)},
-      {"size", constant.sizeBytes},    {"folding", toText(constant.folding)},
-      {"shared", constant.isShared},   {"streamed", constant.isStreamed}};
-}
-
 /// In JSON a `<` can only be inside a string. Without any, no text can end the
 /// element or open a comment.
 static std::string embedJson(StringRef id, StringRef text) {
@@ -92,8 +82,6 @@ std::string snug::formatHtml(const Report &report,
       {"planner", toText(plannerName)},
       {"baselines",
        json::Array(llvm::map_range(report.entries, planBaselines))},
-      {"constants",
-       json::Array(llvm::map_range(report.constants, describeConstant))},
       {"sources", quoteSources(report, inputPaths)}};
   auto [head, rest] = markup.split("<!-- style -->\n");
   auto [body, tail] = rest.split("<!-- scripts -->\n");

@@ -3,17 +3,13 @@
 #include "snug/Emit/Report.h"
 
 #include "CompressionReport.h"
+#include "Text.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
 using namespace snug;
 using llvm::formatv;
 using llvm::json::OStream;
-
-/// Names come from the model, and may hold any bytes.
-static std::string toText(const std::string &name) {
-  return llvm::json::isUTF8(name) ? name : llvm::json::fixUTF8(name);
-}
 
 static void writeBuffer(OStream &json, const PlannedBuffer &buffer) {
   json.attribute("name", toText(buffer.name));

@@ -80,6 +80,14 @@ uint64_t getArenaBytes(const Program &program) {
   return arena == program.blocks.end() ? 0 : arena->sizeBytes;
 }
 
+uint64_t sumBlockBytes(const Program &program, BlockKind kind) {
+  uint64_t totalBytes = 0;
+  for (const Block &block : program.blocks)
+    if (block.kind == kind)
+      totalBytes = addSaturating(totalBytes, block.sizeBytes);
+  return totalBytes;
+}
+
 uint64_t countSegments(const Block &block) {
   if (block.sizeBytes == 0)
     return 0;

@@ -15,7 +15,7 @@
 namespace snug {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 /// In the order of `Tiling`.
 constexpr std::array<std::string_view, 3> tilingNames = {"gpu", "cpu", "none"};
@@ -50,31 +50,33 @@ void forEachField(TargetType &target, Visitor visit) {
   visit("unified_memory", target.unifiedMemory);
 }
 
-std::string print(const Json &json, int indent = -1) {
+std::string print(const OrderedJson &json, int indent = -1) {
   // A driver's device name need not be valid UTF-8.
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  return json.dump(indent, ' ', false, OrderedJson::error_handler_t::replace);
 }
 
-Json toJson(Tiling tiling) { return tilingNames[static_cast<size_t>(tiling)]; }
-Json toJson(const auto &value) { return value; }
+OrderedJson toJson(Tiling tiling) {
+  return tilingNames[static_cast<size_t>(tiling)];
+}
+OrderedJson toJson(const auto &value) { return value; }
 
 // Each of these fails with what the value should have been.
 
-Status parseValue(const Json &json, std::string &value) {
+Status parseValue(const OrderedJson &json, std::string &value) {
   if (!json.is_string())
     return Error{"a string"};
   value = json.get<std::string>();
   return {};
 }
 
-Status parseValue(const Json &json, bool &value) {
+Status parseValue(const OrderedJson &json, bool &value) {
   if (!json.is_boolean())
     return Error{"true or false"};
   value = json.get<bool>();
   return {};
 }
 
-Status parseValue(const Json &json, Tiling &value) {
+Status parseValue(const OrderedJson &json, Tiling &value) {
   for (size_t index = 0; index < tilingNames.size(); ++index) {
     if (json.is_string() && json.get<std::string>() == tilingNames[index]) {
       value = static_cast<Tiling>(index);
@@ -85,7 +87,7 @@ Status parseValue(const Json &json, Tiling &value) {
 }
 
 template <std::unsigned_integral Number>
-Status parseValue(const Json &json, Number &value, Bounds bounds) {
+Status parseValue(const OrderedJson &json, Number &value, Bounds bounds) {
   // The compiler counts in signed 64-bit integers.
   constexpr uint64_t most = std::min<uint64_t>(
       std::numeric_limits<Number>::max(), std::numeric_limits<int64_t>::max());
@@ -99,7 +101,8 @@ Status parseValue(const Json &json, Number &value, Bounds bounds) {
   return {};
 }
 
-Status parseField(const std::string &key, const Json &json, Target &target) {
+Status parseField(const std::string &key, const OrderedJson &json,
+                  Target &target) {
   std::optional<Status> parsed;
   std::string knownKeys;
   forEachField(target, [&](const char *name, auto &field, auto... bounds) {
@@ -117,15 +120,15 @@ Status parseField(const std::string &key, const Json &json, Target &target) {
   return Error{key + " must be " + parsed->error().message + ", not " + found};
 }
 
-Result<Json> parseJson(std::span<const std::byte> bytes) {
+Result<OrderedJson> parseJson(std::span<const std::byte> bytes) {
   const auto *text = reinterpret_cast<const char *>(bytes.data());
   // A description is flat, and copying deeply nested values would recurse.
-  auto dropNested = [](int depth, Json::parse_event_t, Json &) {
+  auto dropNested = [](int depth, OrderedJson::parse_event_t, OrderedJson &) {
     return depth <= 1;
   };
   try {
-    return Json::parse(text, text + bytes.size(), dropNested);
-  } catch (const Json::exception &exception) {
+    return OrderedJson::parse(text, text + bytes.size(), dropNested);
+  } catch (const OrderedJson::exception &exception) {
     std::string_view cause = exception.what(); // "[json.exception.ID] cause"
     return Error{"not valid JSON: " +
                  std::string(cause.substr(cause.find(' ') + 1))};
@@ -163,7 +166,7 @@ std::optional<Target> getPresetTarget(std::string_view name) {
 }
 
 std::string describeTarget(const Target &target) {
-  Json json;
+  OrderedJson json;
   forEachField(target, [&](const char *name, const auto &field, auto...) {
     json[name] = toJson(field);
   });

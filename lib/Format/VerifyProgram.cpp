@@ -6,6 +6,7 @@
 #include "VerifyProgram.h"
 
 #include "Header.h"
+#include "snug/Format/DeviceBytes.h"
 #include "snug/Format/Sizes.h"
 #include "snug/Format/Tensors.h"
 #include "snug/Format/Try.h"
@@ -18,6 +19,9 @@ namespace snug::format {
 namespace {
 
 using std::to_string;
+
+/// The launcher keeps a record of each, and some drivers set no limit.
+constexpr uint64_t maxSegmentCount = 1 << 16;
 
 Status verifyStored(const StoredBytes &stored, uint64_t constantsEndBytes) {
   if (stored.sizeBytes == 0 ||
@@ -40,6 +44,25 @@ Status verifySegments(const Program &program, const Block &block) {
     return Error{"the size of the arena's segments, " +
                  to_string(block.segmentBytes) + ", is not a multiple of " +
                  to_string(unitBytes)};
+  if (countSegments(block) > maxSegmentCount)
+    return Error{"the arena has " + to_string(countSegments(block)) +
+                 " segments, and the limit is " + to_string(maxSegmentCount)};
+  return {};
+}
+
+/// Loading reads each, so overlaps would let a small file take any time.
+Status verifyStreamedApart(const Program &program) {
+  uint64_t endBytes = 0;
+  std::multimap<uint64_t, const StreamedConstant *> sorted;
+  for (const StreamedConstant &constant : program.streamedConstants)
+    if (constant.stored.sizeBytes != 0)
+      sorted.emplace(constant.stored.fileOffsetBytes, &constant);
+  for (auto [offsetBytes, constant] : sorted) {
+    if (offsetBytes < endBytes)
+      return Error{"streamed constant '" + constant->name +
+                   "' overlaps another"};
+    endBytes = offsetBytes + constant->stored.sizeBytes;
+  }
   return {};
 }
 
@@ -197,6 +220,7 @@ Status verifyProgram(const Program &program, uint64_t constantsEndBytes) {
   for (const StreamedConstant &constant : program.streamedConstants)
     SNUG_TRY(within("constant '" + constant.name + "'",
                     verifyStored(constant.stored, constantsEndBytes)));
+  SNUG_TRY(verifyStreamedApart(program));
   for (const Constant &constant : program.constants)
     SNUG_TRY(within("constant '" + constant.name + "'",
                     verifyConstant(program, constant, constantsEndBytes)));

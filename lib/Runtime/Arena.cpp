@@ -12,6 +12,7 @@ namespace snug::runtime {
 Status Arena::reserve(const format::Program &program) {
   const format::Block &block = format::getArena(program);
   std::vector<uint64_t> sizes;
+  sizes.reserve(segments.size());
   for (const Buffer &segment : segments)
     sizes.push_back(segment.getSizeBytes());
   uint64_t count = std::max<uint64_t>(format::countSegments(block), 1);

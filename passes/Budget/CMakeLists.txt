@@ -1,1 +1,2 @@
-target_sources(SnugCompiler PRIVATE FitBudget.cpp Footprint.cpp Residency.cpp Restructure.cpp)
+target_sources(SnugCompiler PRIVATE
+  FitBudget.cpp Footprint.cpp Outcome.cpp ParseSize.cpp Residency.cpp Restructure.cpp)

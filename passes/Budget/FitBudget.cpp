@@ -6,14 +6,11 @@
 // when nothing else fits. So the size that a refusal names always works.
 //===----------------------------------------------------------------------===//
 
-#include "Steps.h"
+#include "Outcome.h"
 
 #include "snug/Analysis/DeviceBytes.h"
-#include "snug/Analysis/EntryPlan.h"
-#include "snug/Analysis/EntryPoint.h"
 #include "snug/Passes/Passes.h"
 #include "snug/Passes/Rewrites.h"
-#include "llvm/ADT/StringSwitch.h"
 
 namespace snug {
 #define GEN_PASS_DEF_FITBUDGETPASS
@@ -26,29 +23,6 @@ using namespace snug;
 constexpr unsigned maxTightenings = 6;
 /// The search for the least size ends within this part of it.
 constexpr int64_t leastSizePrecision = 32;
-/// The largest tensors that a refusal lists.
-constexpr size_t maxListedTensors = 5;
-
-std::optional<uint64_t> snug::parseSize(StringRef text) {
-  StringRef unit = text.ltrim("0123456789."),
-            digits = text.drop_back(unit.size());
-  double factor = llvm::StringSwitch<double>(unit.ltrim(' '))
-                      .CasesLower({"", "b"}, 1)
-                      .CaseLower("kib", 0x1p10)
-                      .CaseLower("mib", 0x1p20)
-                      .CaseLower("gib", 0x1p30)
-                      .CaseLower("tib", 0x1p40)
-                      .CaseLower("kb", 1e3)
-                      .CaseLower("mb", 1e6)
-                      .CaseLower("gb", 1e9)
-                      .CaseLower("tb", 1e12)
-                      .Default(0);
-  double number = 0;
-  if (factor == 0 || digits.trim('.').empty() || digits.getAsDouble(number) ||
-      number * factor > 0x1p53)
-    return std::nullopt;
-  return uint64_t(number * factor);
-}
 
 static void addPlanning(OpPassManager &manager, const std::string &planner) {
   manager.addPass(createReuseInPlacePass());
@@ -158,7 +132,7 @@ private:
       if (keepsResident)
         keepResident(model, limitBytes, INT64_MAX);
       candidate.foreseenBytes =
-          countResidentBytes(model) + findPeakBytes(model, true);
+          countResidentBytes(model) + findPeakBytes(model);
       candidate.cost = model.estimateCost();
       if (std::optional<TakenStep> streaming = describeStreaming(model))
         candidate.steps.push_back(*streaming);
@@ -223,90 +197,6 @@ private:
 };
 } // namespace
 
-/// The buffers that are live where the largest arena is fullest, largest first.
-static std::vector<PlannedBuffer> findObstacles(ModuleOp planned) {
-  std::vector<PlannedBuffer> fullest;
-  uint64_t mostBytes = 0;
-  for (auto function : planned.getOps<func::FuncOp>()) {
-    if (!isEntryPoint(function))
-      continue;
-    std::vector<PlannedBuffer> buffers = readEntryPlan(function)->buffers;
-    for (const PlannedBuffer &newest : buffers) {
-      auto live = llvm::make_filter_range(buffers, [&](PlannedBuffer &other) {
-        return other.lower <= newest.lower && newest.lower < other.upper;
-      });
-      uint64_t liveBytes = 0;
-      for (const PlannedBuffer &buffer : live)
-        liveBytes += buffer.sizeBytes;
-      if (liveBytes > mostBytes) {
-        mostBytes = liveBytes;
-        fullest.assign(live.begin(), live.end());
-      }
-    }
-  }
-  llvm::stable_sort(fullest,
-                    [](const PlannedBuffer &a, const PlannedBuffer &b) {
-                      return a.sizeBytes > b.sizeBytes;
-                    });
-  return fullest;
-}
-
-static void refuse(const Candidate &smallest, uint64_t budgetBytes) {
-  Location nowhere = UnknownLoc::get(smallest.planned.get().getContext());
-  InFlightDiagnostic error = emitError(nowhere);
-  error << "the program does not fit in " << budgetBytes
-        << " bytes; the least budget that works is " << smallest.deviceBytes;
-  for (auto state : smallest.planned.get().getOps<StateOp>())
-    if (*getSizeBytes(state.getTensorType()) * 16 >=
-        uint64_t(smallest.deviceBytes))
-      error.attachNote(state.getLoc())
-          << "state @" << state.getSymName() << " takes "
-          << *getSizeBytes(state.getTensorType()) << " bytes";
-  std::vector<PlannedBuffer> obstacles = findObstacles(*smallest.planned);
-  for (const PlannedBuffer &buffer :
-       ArrayRef(obstacles).take_front(maxListedTensors))
-    error.attachNote(nowhere)
-        << buffer.name << " from " << buffer.location << " takes "
-        << buffer.sizeBytes << " bytes at the peak";
-}
-
-static ArrayAttr describeSteps(MLIRContext *context, ArrayRef<TakenStep> steps,
-                               double unchangedCost) {
-  Builder builder(context);
-  using Key = std::tuple<StringRef, StringAttr, StringAttr>;
-  llvm::MapVector<Key, std::pair<int64_t, double>> merged;
-  for (const TakenStep &step : steps) {
-    auto &[count, cost] =
-        merged[{step.kind, builder.getStringAttr(formatLocation(step.location)),
-                builder.getStringAttr(step.description)}];
-    ++count;
-    cost += step.cost / std::max(unchangedCost, 1.0);
-  }
-  SmallVector<Attribute> items;
-  for (const auto &[key, total] : merged) {
-    auto [kind, location, description] = key;
-    items.push_back(builder.getDictionaryAttr(
-        {{"kind", builder.getStringAttr(kind)},
-         {"location", location},
-         {"description", description},
-         {"count", builder.getI64IntegerAttr(total.first)},
-         {"cost", builder.getF64FloatAttr(total.second)}}));
-  }
-  return builder.getArrayAttr(items);
-}
-
-std::vector<BudgetStep> snug::getBudgetSteps(ModuleOp module) {
-  std::vector<BudgetStep> steps;
-  if (auto items = module->getAttrOfType<ArrayAttr>(budgetAttrName))
-    for (auto item : items.getAsRange<DictionaryAttr>())
-      steps.push_back({item.getAs<StringAttr>("kind").str(),
-                       item.getAs<StringAttr>("location").str(),
-                       item.getAs<StringAttr>("description").str(),
-                       item.getAs<IntegerAttr>("count").getInt(),
-                       item.getAs<FloatAttr>("cost").getValueAsDouble()});
-  return steps;
-}
-
 namespace {
 struct FitBudgetPass : snug::impl::FitBudgetPassBase<FitBudgetPass> {
   using Base::Base;
@@ -341,7 +231,7 @@ struct FitBudgetPass : snug::impl::FitBudgetPassBase<FitBudgetPass> {
       return signalPassFailure();
     Candidate chosen = fitter.fit(int64_t(*budgetBytes));
     if (!wantsLeast && uint64_t(chosen.deviceBytes) > *budgetBytes) {
-      refuse(chosen, *budgetBytes);
+      refuseBudget(*chosen.planned, chosen.deviceBytes, *budgetBytes);
       return signalPassFailure();
     }
     module.getBodyRegion().takeBody(chosen.module->getBodyRegion());

@@ -88,9 +88,8 @@ int64_t snug::countResidentBytes(BudgetModel &model) {
   return Traffic(model).countResidentBytes();
 }
 
-int64_t snug::findPeakBytes(BudgetModel &model, bool withUploads) {
-  return Traffic(model).findPeakBytes(model.lookahead,
-                                      withUploads ? INT64_MAX : 0);
+int64_t snug::findPeakBytes(BudgetModel &model) {
+  return Traffic(model).findPeakBytes(model.lookahead, INT64_MAX);
 }
 
 void snug::keepResident(BudgetModel &model, int64_t limitBytes,

@@ -34,8 +34,8 @@ mlir::LogicalResult restructure(BudgetModel &model, int64_t limitBytes,
 /// The bytes of the constants that are not streamed.
 int64_t countResidentBytes(BudgetModel &model);
 
-/// The most that any step needs; with `withUploads` false, for tensors alone.
-int64_t findPeakBytes(BudgetModel &model, bool withUploads);
+/// The most that any step needs, with its uploads.
+int64_t findPeakBytes(BudgetModel &model);
 
 /// Makes streamed constants resident for as long as all resident ones and the
 /// arena take at most `limitBytes`, those that save most per byte first. A

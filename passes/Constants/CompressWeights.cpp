@@ -156,7 +156,7 @@ private:
     } else if (!std::isfinite(relativeError) ||
                (format == WeightFormat::F16 && relativeError > maxF16Error)) {
       outcome.whyKept = "its values are outside the format's range";
-    } else if (candidate.narrow) {
+    } else {
       outcome.storedBytes = candidate.narrow->getStoredBytes();
       outcome.relativeRmsError = relativeError;
       outcome.maxAbsoluteError = sums.maxAbsoluteError;

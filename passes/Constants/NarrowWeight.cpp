@@ -58,10 +58,6 @@ static linalg::GenericOp createGeneric(
       });
 }
 
-static Value createLoad(ImplicitLocOpBuilder &builder, ConstantOp constant) {
-  return LoadOp::create(builder, constant.getType(), constant.getSymName());
-}
-
 static Value createZero(ImplicitLocOpBuilder &builder, Type type) {
   return arith::ConstantOp::create(builder, builder.getZeroAttr(type));
 }
@@ -197,7 +193,7 @@ ConstantOp NarrowWeight::addRecipe(SymbolTable &symbols, StringRef suffix,
 
 /// The weight in `shape`, padded with zeros.
 Value NarrowWeight::loadInGroups(Builder &builder) {
-  Value tensor = createLoad(builder, weight);
+  Value tensor = createLoad(builder, builder.getLoc(), weight);
   if (!hasScales())
     return tensor;
   Type element = getElementTypeOrSelf(tensor);
@@ -262,7 +258,8 @@ static Value quantize(ImplicitLocOpBuilder &builder, Value element, Value scale,
 Value NarrowWeight::createValues(Builder &builder) {
   SmallVector<Operand> inputs = {{loadInGroups(builder), allDims}};
   if (scales)
-    inputs.push_back({createLoad(builder, scales), scaleDims});
+    inputs.push_back(
+        {createLoad(builder, builder.getLoc(), scales), scaleDims});
   Type narrow = scales ? Type(builder.getI8Type()) : builder.getF16Type();
   RankedTensorType type = getType(valueDims, narrow);
   Operand output{format == WeightFormat::Int4 ? createZeros(builder, type)
@@ -338,9 +335,9 @@ Value NarrowWeight::widenElement(Builder &builder, ValueRange stored,
 }
 
 Values NarrowWeight::loadStored(Builder &builder) {
-  Values stored = {createLoad(builder, values)};
+  Values stored = {createLoad(builder, builder.getLoc(), values)};
   if (scales)
-    stored.push_back(createLoad(builder, scales));
+    stored.push_back(createLoad(builder, builder.getLoc(), scales));
   return stored;
 }
 

@@ -23,12 +23,6 @@ static Value createRowSlice(OpBuilder &builder, Location location,
   return createSlice<Op>(builder, location, offsets, shape, operands...);
 }
 
-static Value createLoad(OpBuilder &builder, Location location,
-                        ConstantOp constant) {
-  return LoadOp::create(builder, location, constant.getType(),
-                        constant.getSymName());
-}
-
 static Pieces createPieces(ConstantOp whole, int64_t maxElements,
                            SymbolTable &symbols) {
   RankedTensorType type = whole.getTensorType();

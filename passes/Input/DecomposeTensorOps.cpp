@@ -4,6 +4,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "ImportSteps.h"
+#include "PropagateShapes.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -239,11 +240,6 @@ static void serialize(RewriterBase &rewriter, scf::ForallOp op) {
                                             op.getStep(rewriter),
                                             op.getOutputs(), buildBody)
                              .results);
-}
-
-static bool isDynamic(Type type) {
-  auto shaped = dyn_cast<ShapedType>(type);
-  return shaped && !shaped.hasStaticShape();
 }
 
 void snug::decomposeTensorOps(ModuleOp module) {

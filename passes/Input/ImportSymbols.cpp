@@ -15,7 +15,7 @@ static OpBuilder atStartOf(func::FuncOp function) {
   return OpBuilder::atBlockBegin(&function.front());
 }
 
-static Value createLoad(OpBuilder &builder, Location location,
+static Value loadSymbol(OpBuilder &builder, Location location,
                         SymbolOpInterface symbol, Type type) {
   return unwrapScalar(builder,
                       LoadOp::create(builder, location, getWrappedType(type),
@@ -64,7 +64,7 @@ static void replaceAccess(Operation *access, ml_program::GlobalOp global,
                     wrapScalar(builder, store.getValue()));
   else if (symbol)
     access->getResult(0).replaceAllUsesWith(
-        createLoad(builder, access->getLoc(), symbol, global.getType()));
+        loadSymbol(builder, access->getLoc(), symbol, global.getType()));
   else
     access->replaceAllUsesWith(arith::ConstantOp::create(
         builder, global.getLoc(), cast<TypedAttr>(global.getValueAttr())));
@@ -134,7 +134,7 @@ public:
       if (!symbol)
         continue;
       argument.replaceAllUsesWith(
-          createLoad(builder, location, symbol, argument.getType()));
+          loadSymbol(builder, location, symbol, argument.getType()));
       imported.set(argument.getArgNumber());
     }
     (void)function.eraseArguments(imported);
@@ -265,7 +265,7 @@ void snug::hideConstants(ModuleOp module,
       }
       OpBuilder builder = atStartOf(function);
       op->getResult(0).replaceAllUsesWith(
-          createLoad(builder, op->getLoc(), constant, value.getType()));
+          loadSymbol(builder, op->getLoc(), constant, value.getType()));
       op->erase();
     }
   }

@@ -100,7 +100,7 @@ static Value rewriteReshape(OpBuilder &builder, tensor::ReshapeOp op) {
 }
 
 /// What replaces the only result of `op`; null if it stays.
-static Value decompose(OpBuilder &builder, Operation *op) {
+static Value rewriteTensorOp(OpBuilder &builder, Operation *op) {
   return TypeSwitch<Operation *, Value>(op)
       .Case([&](tensor::GenerateOp op) { return rewriteGenerate(builder, op); })
       .Case([&](tensor::InsertOp op) { return rewriteInsert(builder, op); })
@@ -145,7 +145,7 @@ LogicalResult snug::normalize(func::FuncOp function) {
   for (Block *body : getBodies(function)) {
     for (Operation &op : llvm::make_early_inc_range(*body)) {
       rewriter.setInsertionPoint(&op);
-      if (Value replacement = decompose(rewriter, &op))
+      if (Value replacement = rewriteTensorOp(rewriter, &op))
         rewriter.replaceOp(&op, replacement);
     }
   }

@@ -12,11 +12,6 @@
 using namespace mlir;
 using namespace snug;
 
-static bool isDynamic(Type type) {
-  auto tensor = dyn_cast<TensorType>(type);
-  return tensor && !tensor.hasStaticShape();
-}
-
 static LogicalResult refine(Value result, ArrayRef<int64_t> inferred) {
   auto type = cast<TensorType>(result.getType());
   SmallVector<int64_t> shape(inferred);

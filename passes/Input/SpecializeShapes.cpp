@@ -94,19 +94,16 @@ static FailureOr<SmallVector<Type>> getArgumentTypes(func::FuncOp function,
   return types;
 }
 
-static bool isDynamic(Value value) {
-  auto type = dyn_cast<TensorType>(value.getType());
-  return type && !type.hasStaticShape();
-}
+static bool hasDynamicType(Value value) { return isDynamic(value.getType()); }
 
 static LogicalResult checkResults(func::FuncOp function) {
   Operation *terminator = function.front().getTerminator();
   for (OpOperand &result : terminator->getOpOperands()) {
     Value origin = result.get();
-    if (!isDynamic(origin))
+    if (!hasDynamicType(origin))
       continue;
     while (Operation *op = origin.getDefiningOp()) {
-      auto earlier = llvm::find_if(op->getOperands(), isDynamic);
+      auto earlier = llvm::find_if(op->getOperands(), hasDynamicType);
       if (earlier == op->operand_end())
         break;
       origin = *earlier;

@@ -50,7 +50,7 @@ bool snug::verify::isAccess(OpOperand &operand) {
 
 /// Bytes that are used directly, or viewed at offsets known only at run time,
 /// are someone's own buffer.
-static bool isArena(memref::AllocOp alloc) {
+static bool isViewedAsArena(memref::AllocOp alloc) {
   MemRefType type = alloc.getType();
   if (type.getRank() != 1 || !type.hasStaticShape() ||
       !type.getElementType().isInteger(8))
@@ -187,7 +187,7 @@ LogicalResult snug::verify::readPlan(func::FuncOp function,
                                      int64_t alignmentBytes, Plan &plan) {
   DenseSet<Value> arenas;
   for (auto alloc : function.front().getOps<memref::AllocOp>())
-    if (isArena(alloc))
+    if (isViewedAsArena(alloc))
       arenas.insert(alloc);
   bool isValid = true;
   function.walk([&](memref::ViewOp view) {

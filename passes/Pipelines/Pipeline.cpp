@@ -4,8 +4,8 @@
 
 using namespace mlir;
 
-void snug::buildPipeline(OpPassManager &manager,
-                         const PipelineOptions &options) {
+void snug::buildInputStage(OpPassManager &manager,
+                           const PipelineOptions &options) {
   manager.addPass(
       createSpecializeShapesPass({llvm::to_vector(options.shapes)}));
   manager.addPass(
@@ -13,6 +13,11 @@ void snug::buildPipeline(OpPassManager &manager,
   manager.addPass(createBindWeightsPass(
       {llvm::to_vector(options.weights), llvm::to_vector(options.freeze)}));
   manager.addPass(createLegalizeTypesPass());
+}
+
+void snug::buildPipeline(OpPassManager &manager,
+                         const PipelineOptions &options) {
+  buildInputStage(manager, options);
 
   manager.addPass(createFreezeStatePass({llvm::to_vector(options.freeze)}));
   manager.addPass(createHoistConstantsPass());

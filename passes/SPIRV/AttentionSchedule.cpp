@@ -20,11 +20,11 @@ constexpr int64_t maxPartSize = 128;
 /// The multiply-adds of one trip; lavapipe slows down on longer loops.
 constexpr int64_t maxTripTerms = 256;
 /// Enough invocations to occupy a large GPU.
-constexpr int64_t enoughGpuInvocations = 1 << 15;
+constexpr int64_t enoughAttentionInvocations = 1 << 15;
 
 namespace {
-struct Shape {
-  Shape(const ContractionTerms &terms, const Attention &attention)
+struct AttentionShape {
+  AttentionShape(const ContractionTerms &terms, const Attention &attention)
       : keyCount(terms.stepCount), queryCount(attention.getWeights().size),
         headSize(attention.scoring.nest.countIterations(
             attention.scoring.nest.serial)),
@@ -39,7 +39,7 @@ struct Shape {
     int64_t rows = terms.batchCount * partCount * queryCount;
     while (lanes * teamSize * 2 <= most &&
            teamSize * keysPerTrip * 4 <= keyCount &&
-           (isCpu || rows * teamSize < enoughGpuInvocations))
+           (isCpu || rows * teamSize < enoughAttentionInvocations))
       teamSize *= 2;
   }
 
@@ -52,7 +52,7 @@ struct Shape {
 class QueryRow {
 public:
   QueryRow(ContractionTerms &terms, const Attention &attention,
-           const Shape &shape, IndexExpr batch, IndexExpr query,
+           const AttentionShape &shape, IndexExpr batch, IndexExpr query,
            IndexExpr firstColumn)
       : terms(terms), builder(terms.kernel.builder),
         reader(terms.kernel.reader), attention(attention), shape(shape),
@@ -195,7 +195,7 @@ private:
   KernelBuilder &builder;
   ElementReader &reader;
   const Attention &attention;
-  const Shape &shape;
+  const AttentionShape &shape;
   IndexExpr batch, query, firstColumn;
   Value masked;
 };
@@ -203,7 +203,7 @@ private:
 
 void snug::buildAttention(ContractionTerms &terms, const Attention &attention) {
   KernelBuilder &builder = terms.kernel.builder;
-  Shape shape(terms, attention);
+  AttentionShape shape(terms, attention);
   SmallVector<int64_t> grid = {
       terms.batchCount, shape.partCount,
       llvm::divideCeilSigned(shape.queryCount, shape.lanes)};

@@ -18,8 +18,9 @@ constexpr int64_t enoughWorkgroups = 128;
 namespace {
 
 /// A workgroup is `lanes` teams, each with its own outputs.
-struct Shape {
-  Shape(const ContractionTerms &terms, const Contraction::Side &matrix)
+struct MatrixVectorShape {
+  MatrixVectorShape(const ContractionTerms &terms,
+                    const Contraction::Side &matrix)
       : runsAlongSteps(terms.areAdjacent(matrix, /*inSteps=*/true)),
         outputRun(!runsAlongSteps && matrix.size % 4 == 0 ? 4 : 1),
         stepRun(runsAlongSteps && terms.stepCount % 4 == 0 ? 4 : 1),
@@ -51,7 +52,7 @@ void snug::buildMatrixVector(ContractionTerms &terms) {
   bool hasMatrixRows = contraction.rows.size > contraction.columns.size;
   const auto &matrix = hasMatrixRows ? contraction.rows : contraction.columns;
   const auto &vectors = hasMatrixRows ? contraction.columns : contraction.rows;
-  Shape shape(terms, matrix);
+  MatrixVectorShape shape(terms, matrix);
   SmallVector<int64_t> grid = {
       terms.batchCount, llvm::divideCeilSigned(shape.outputRuns, shape.lanes)};
 

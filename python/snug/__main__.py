@@ -46,7 +46,9 @@ def main() -> None:
     arguments, options = parse_arguments()
     models, output = arguments.model, arguments.output
     try:
-        if any(output.exists() and output.samefile(model) for model in models):
+        named = [*options.get("share_with", ()), *options.get("weights", ())]
+        inputs = [*models, *(Path(name) for name in named if isinstance(name, str))]
+        if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
             raise ValueError(f"the output {output} would overwrite an input")
         model = models[0] if len(models) == 1 else models
         program = compile(model, expose=arguments.expose, keep_ir=arguments.keep_ir, **options)

@@ -18,6 +18,9 @@ from ._program import Names, PathLike, Program
 from ._report import Report
 from ._tensors import find_tensors, format_shape, is_torch
 
+# Those that an empty program can check.
+MODEL_FREE_OPTIONS = ("target", "planner", "memory_budget", "lookahead", "compress_weights")
+
 
 def compile(
     model: Any,
@@ -62,11 +65,32 @@ def compile(
         outputs: dict[str, Option] = {"output": path, "report": [report, page]}
         flags = [flag for each in (options, export.options, outputs) for flag in format_flags(each)]
         _run_compiler([*flags, "--", *map(str, export.sources)])
-        names = export.names
-        if request.until is not None:
-            names = {entry: Names(old.inputs, [request.until]) for entry, old in names.items()}
+        states = [*map(str, list_values(options.get("state")))]
+        names = {entry: _follow_options(old, states, until) for entry, old in export.names.items()}
         fields = json.loads(report.read_text("utf-8", "replace"))
         return Program(Launcher(path), Report(fields, page.read_text("utf-8", "replace")), names)
+
+
+def _follow_options(names: Names, states: Sequence[str], until: str | None) -> Names:
+    """Apply what the compiler did to an entry point's signature. It has checked `states`."""
+    ties = [[int(position) for position in state.rsplit(":", 2)[1:]] for state in states]
+    ties = [tie for tie in ties if tie[0] < len(names.inputs) and tie[1] < len(names.results)]
+    inputs, results = (
+        [name for position, name in enumerate(side) if all(tie[index] != position for tie in ties)]
+        for index, side in enumerate((names.inputs, names.results))
+    )
+    return Names(inputs, results, until)
+
+
+def _check_values(options: dict[str, Option]) -> None:
+    """Refuse a bad value now, since an export takes long and may use up the model."""
+    flags = format_flags({name: options.get(name) for name in MODEL_FREE_OPTIONS})
+    if not flags:
+        return
+    with create_scratch_folder() as folder:
+        source = Path(folder, "empty.mlir")
+        source.write_text("func.func @main() { return }")
+        _run_compiler([*flags, f"--output={source.with_suffix('.snug')}", "--", str(source)])
 
 
 def _export(model: Any, request: Request, options: dict[str, Option]) -> Export:
@@ -83,6 +107,7 @@ def _export(model: Any, request: Request, options: dict[str, Option]) -> Export:
         require_extra("torch", "compiling a PyTorch model")
         if list_values(options.get("shapes")):
             raise TypeError("a PyTorch model takes its shapes from example_inputs, not from shapes")
+        _check_values(options)
         from ._frontends.pytorch import export_pytorch
 
         return export_pytorch(Path(model) if is_path else model, request)
@@ -90,6 +115,7 @@ def _export(model: Any, request: Request, options: dict[str, Option]) -> Export:
         raise TypeError("donate is for PyTorch models; a model in a file is never held whole")
     if suffix == ".onnx":
         require_extra("onnx", "compiling an ONNX model")
+        _check_values(options)
         from ._frontends.onnx import export_onnx
 
         request.examples += map(parse_shapes, map(str, list_values(options.pop("shapes", None))))

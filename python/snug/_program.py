@@ -20,6 +20,8 @@ class Names(NamedTuple):
 
     inputs: Sequence[str] = ()
     results: Sequence[str] = ()
+    until: str | None = None
+    """The only result instead, if the entry point exposes it."""
 
 
 def _refuse_name(kind: str, name: str, known: Iterable[str]) -> str:
@@ -65,11 +67,12 @@ class Entry:
         self.name = info.name.decode(errors="replace")
         given = names.get(self.name, Names())
         self.inputs = self._describe(capi.INPUT, info.input_count, given.inputs)
-        self.results = self._describe(capi.RESULT, info.result_count, given.results)
         self._exposed = {
             spec.name: capi.Tensor(capi.EXPOSED, index, position)
             for position, spec in enumerate(self._describe(capi.EXPOSED, info.exposed_count, ()))
         }
+        results = [given.until] if given.until and given.until in self._exposed else given.results
+        self.results = self._describe(capi.RESULT, info.result_count, results)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Results:
         """Run it on arrays, tensors or numbers. The results are the caller's to keep."""

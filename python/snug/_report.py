@@ -16,7 +16,18 @@ class Report(dict[str, Any]):
         self._page = page
 
     def __str__(self) -> str:
-        return "\n".join(f"{name:<14} {self[name]:>15,}" for name in TOTALS)
+        totals = [*TOTALS, *(["streamed_bytes"] if self.get("streamed_bytes") else [])]
+        lines = [f"{name:<14} {self[name]:>15,}" for name in totals]
+        if steps := self.get("budget_steps"):
+            kinds = ", ".join(sorted({step["kind"] for step in steps}))
+            cost = sum(step["estimated_cost"] for step in steps)
+            lines.append(f"budget: {kinds}, for an estimated {cost:.0%} more time")
+        if compression := self.get("compression"):
+            errors = [each["relative_rms_error"] for each in compression["weights"]]
+            lines.append(
+                f"{compression['format']}: relative RMS error up to {max(errors, default=0):.1e}"
+            )
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
         if self._page is None:

@@ -381,3 +381,19 @@ def test_a_program_of_another_length_runs_on_the_resident_weights(tmp_path, targ
     assert (constant["shared"], program.report["constant_bytes"]) == (True, 0)
     assert_close(program.session([Call("main", [x], 1)], sharing)[0][0], x @ weight.T)
     assert constant["name"] in refuse_run(program.path, *program.call_flags([x], []))
+
+
+def test_a_budget_that_sharing_meets_takes_no_step(tmp_path):
+    weight, x = normal(512, 512), normal(3, 512)
+    text = linear("main", 3, weight, dense(weight))
+    base = Compiled(tmp_path, text, "cpu").path.rename(tmp_path / "base.snug")
+    flags = (f"--share-with={base}", "--memory-budget=512KiB")
+    program = Compiled(tmp_path, text, "cpu", *flags)
+    assert program.report["constants"][0]["shared"]
+    assert (program.report["streamed_bytes"], program.report["budget_steps"]) == (0, [])
+    assert_close(program.session([Call("main", [x], 1)], flags[0])[0][0], x @ weight.T)
+
+    Compiled(tmp_path, text, "cpu", flags[1]).path.rename(base)
+    done = tool("snug-compile", program.source, "-o", program.path, "--target=cpu", *flags)
+    assert "streams some of its constants" in done.stderr
+    assert "the constants that the budget streams are not shared" in done.stderr

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import tool
+from programs import dense, function, normal
 
 BASELINES = ["greedy", "nnvm", "executorch", "nntrainer", "none"]
 MATRIX = "tensor<16x16xf32>"
@@ -101,6 +102,24 @@ def test_figures_equal_the_json_report(tmp_path):
         "shapes": sum(len(entry["buffers"]) for entry in entries),
         "outside": 0,
     }
+
+
+def test_budget_steps_and_compression_are_listed(tmp_path):
+    weight = normal(256, 256)
+    text = function(
+        [weight[:4]],
+        f"""%w = {dense(weight)}
+        %zero = arith.constant dense<0.0> : tensor<4x256xf32>
+        %y = linalg.matmul ins(%x0, %w : tensor<4x256xf32>, tensor<256x256xf32>)
+            outs(%zero : tensor<4x256xf32>) -> tensor<4x256xf32>""",
+        ("%y", "tensor<4x256xf32>"),
+    )
+    flags = ("--target=cpu", "--memory-budget=min", "--compress-weights=f16")
+    page, report = compile_text(tmp_path, text, *flags)
+    kinds, sizes = ask(page, 'return [texts(".budget td:first-child"), bytes(".compression")];')
+    assert "stream" in kinds
+    assert kinds == [step["kind"] for step in report["budget_steps"]]
+    assert sizes == [weight.nbytes, weight.nbytes // 2]
 
 
 def test_baselines_equal_compiles_with_those_planners(tmp_path):

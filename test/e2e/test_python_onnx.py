@@ -82,6 +82,18 @@ def test_static_model_needs_no_example(tmp_path):
     check(snug.compile(str(path))(image), path, {"image": image})
 
 
+def test_an_input_and_a_result_become_state(tmp_path):
+    text = """
+    <ir_version: 9, opset_import: ["" : 18]>
+    net (float[2] total, float[2] x) => (float[2] next, float[2] square) {
+      next = Add (total, x)
+      square = Mul (next, next)
+    }"""
+    program = snug.compile(save(tmp_path / "model.onnx", text, {}), state="total:0:0")
+    program(x=[1, 2])
+    assert_close(program(x=[3, 4]).square, np.float32([16, 36]))
+
+
 def test_command_line(tmp_path):
     path, output = save_encoder(tmp_path / "model.onnx"), tmp_path / "model.snug"
 
@@ -98,6 +110,8 @@ def test_command_line(tmp_path):
     assert "main(ids 1x4 int64, mask 1x4 float32)" in done.stdout
     assert (tmp_path / "plan.html").exists()
     check(snug.load(output)(*tokenize(4).values()), path, tokenize(4))
+    for flag in ("--share-with", "--weights"):
+        assert "would overwrite an input" in run("--shapes=main:1x4,1x4", f"{flag}={output}").stderr
 
 
 @pytest.mark.parametrize(

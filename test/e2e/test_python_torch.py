@@ -180,6 +180,20 @@ def test_exported_program_with_a_dynamic_batch(tmp_path):
     check(snug.compile(tmp_path / "model.pt2", until="0")(x), model[0](x))
 
 
+def test_until_leaves_other_entry_points_whole():
+    class Optional(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder = nn.Tanh()
+
+        def forward(self, x, encode):
+            return {"twice": (self.encoder(x) if encode else x) * 2}
+
+    x, y = torch.randn(2), torch.randn(3)
+    program = snug.compile(Optional(), [(x, True), (y, False)], until="encoder")
+    check([program(x).encoder, program(y).twice], x.tanh(), y * 2)
+
+
 def test_donation_frees_the_parameters():
     model = nn.Sequential(nn.Linear(8, 8), nn.Linear(8, 8), nn.BatchNorm1d(8)).eval()
     model[1].weight = model[0].weight
@@ -189,6 +203,8 @@ def test_donation_frees_the_parameters():
     storages = [weakref.ref(tensor.untyped_storage()) for tensor in model.parameters()]
     with pytest.raises(TypeError, match="did you mean 'target'"):
         snug.compile(model, x, donate=True, traget="cpu")
+    with pytest.raises(snug.CompileError, match="20 megs"):
+        snug.compile(model, x, donate=True, memory_budget="20 megs")
     assert all(storage() is not None for storage in storages)
     program = snug.compile(model, x, donate=True)
     assert all(storage() is None for storage in storages)

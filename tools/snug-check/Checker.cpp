@@ -11,9 +11,9 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "snug/Analysis/Bodies.h"
 #include "snug/Analysis/ElementIndex.h"
+#include "snug/Analysis/EntryTable.h"
 #include "snug/Analysis/Slices.h"
 #include "snug/Dialect/TargetAttribute.h"
-#include "snug/Emit/EmitProgram.h"
 #include "snug/Format/Compare.h"
 #include "snug/Format/Npy.h"
 #include "snug/Passes/Passes.h"
@@ -362,13 +362,11 @@ Result<BytesList> readInputs(func::FuncOp function,
 /// The types are those in which the device computes.
 LogicalResult runInputStage(ModuleOp module, const CompileOptions &options) {
   setTarget(module, options.target);
+  PipelineOptions pipeline;
+  pipeline.shapes = options.shapes;
+  pipeline.weights = options.weightPaths;
   PassManager manager(module.getContext());
-  manager.addPass(
-      createSpecializeShapesPass({llvm::to_vector(options.shapes)}));
-  manager.addPass(createImportPass());
-  manager.addPass(
-      createBindWeightsPass({llvm::to_vector(options.weightPaths)}));
-  manager.addPass(createLegalizeTypesPass());
+  buildInputStage(manager, pipeline);
   return manager.run(module);
 }
 

@@ -84,7 +84,8 @@ int main(int argc, char **argv) {
       });
   app.add_option("--lookahead", options.lookahead,
                  "Copy streamed weights this many kernels early")
-      ->check(CLI::Range(0, 1000));
+      ->check(CLI::Range(0, 1000))
+      ->needs("--memory-budget");
   app.add_option("--compress-weights", options.weightFormat,
                  "Store and hold large weights narrower, which changes results")
       ->check(CLI::IsMember({"f16", "int8", "int4"}));

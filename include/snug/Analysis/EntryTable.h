@@ -10,6 +10,9 @@
 
 namespace snug {
 
+/// The type and the shape, at offset 0.
+format::Tensor describeTensor(mlir::Type type);
+
 /// A table with nothing but an empty arena.
 format::Program startTable(const Target &target);
 

@@ -11,9 +11,6 @@
 
 namespace snug {
 
-/// The type and the shape, at offset 0.
-format::Tensor describeTensor(mlir::Type type);
-
 struct EmitOptions {
   ConstantCallbacks callbacks;
   /// The constants that this file holds are left out.

@@ -24,6 +24,8 @@ Range reserveRange(Program &program, BlockKind kind, uint64_t sizeBytes,
 const Block &getArena(const Program &program);
 uint64_t getArenaBytes(const Program &program);
 
+uint64_t sumBlockBytes(const Program &program, BlockKind kind);
+
 /// How many allocations back a block, and the size of each.
 uint64_t countSegments(const Block &block);
 uint64_t getSegmentBytes(const Block &block, uint64_t segment);

@@ -39,6 +39,10 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
       *this, "until", llvm::cl::desc("The exposed value at which runs end")};
 };
 
+/// Adds the passes that leave static ops in the types of the device.
+void buildInputStage(mlir::OpPassManager &manager,
+                     const PipelineOptions &options);
+
 /// Adds every pass, in order, to a pass manager on a module.
 void buildPipeline(mlir::OpPassManager &manager,
                    const PipelineOptions &options);

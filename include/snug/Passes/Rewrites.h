@@ -7,6 +7,7 @@
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
+#include "snug/Dialect/Snug.h"
 
 namespace snug {
 
@@ -14,6 +15,9 @@ namespace snug {
 void foldAndMerge(mlir::Operation *op, mlir::RewritePatternSet patterns);
 
 mlir::Value createEmptyLike(mlir::OpBuilder &builder, mlir::Value tensor);
+
+mlir::Value createLoad(mlir::OpBuilder &builder, mlir::Location location,
+                       ConstantOp constant);
 
 /// The elements of `tensor` in `shape`, through a collapse and an expansion.
 mlir::Value createReshape(mlir::OpBuilder &builder, mlir::Location location,

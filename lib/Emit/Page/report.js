@@ -351,7 +351,33 @@ function makeConstants() {
   return html("section", { class: "constants" },
     html("h2", {}, "Constants by size"),
     cappedTable({ Constant: "", Size: "number", "": "label", Folding: "", Source: "label" },
-      details.constants, makeRow));
+      report.constants, makeRow));
+}
+
+function makeBudget() {
+  const makeRow = (step) =>
+    html("tr", {}, html("td", {}, step.kind), cutText(step.description),
+      html("td", { class: "number" }, formatNumber(step.count)),
+      html("td", { class: "number" }, `${(100 * step.estimated_cost).toFixed(1)}%`),
+      html("td", {}, place(step.location)));
+  const columns =
+    { Step: "label", What: "", Count: "number", "Estimated time": "number", Source: "label" };
+  return html("section", { class: "budget" }, html("h2", {}, "Steps to fit the budget"),
+    table(columns, html("tbody", {}, ...report.budget_steps.map(makeRow))));
+}
+
+function makeCompression({ format, weights }) {
+  const makeRow = (weight) =>
+    html("tr", {}, cutText(weight.name),
+      html("td", { class: "number" }, size(weight.original_bytes)),
+      html("td", { class: "number" }, size(weight.stored_bytes)),
+      cutText(weight.kept ? `kept: ${weight.kept}` : weight.relative_rms_error.toExponential(1)),
+      html("td", {}, place(weight.location)));
+  const columns =
+    { Weight: "", Before: "number", After: "number", "Relative RMS error": "", Source: "label" };
+  const sized = weights.map((weight) => ({ ...weight, size: weight.original_bytes }));
+  return html("section", { class: "compression" }, html("h2", {}, `Compression to ${format}`),
+    cappedTable(columns, sized, makeRow));
 }
 
 const makeFigure = (label, bytes, meaning) =>
@@ -365,9 +391,11 @@ document.querySelector("main").replaceChildren(
   html("p", { class: "quiet" }, `Memory planned by snug for the target ${details.target}`),
   html("dl", { class: "figures" },
     makeFigure("Device memory", report.device_bytes, "the most that is ever held"),
-    makeFigure("Constants", report.constant_bytes, count(details.constants.length, "tensor")),
+    makeFigure("Constants", report.constant_bytes, count(report.constants.length, "tensor")),
     makeFigure("Arena", report.arena_bytes, "inputs, results and scratch"),
     makeFigure("State", report.state_bytes, "kept between calls")),
   ...charts.map(makeEntry),
+  ...(report.budget_steps.length ? [makeBudget()] : []),
+  ...(report.compression ? [makeCompression(report.compression)] : []),
   makeConstants());
 for (const chart of charts) chart.draw();

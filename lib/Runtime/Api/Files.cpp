@@ -3,6 +3,7 @@
 #include "Boundary.h"
 
 #include "../Script.h"
+#include "snug/Format/DeviceBytes.h"
 #include "snug/Format/Sizes.h"
 #include "snug/Format/Tensors.h"
 
@@ -13,14 +14,6 @@ namespace {
 
 static_assert(SNUG_F64 == int(format::ElementType::F64) &&
               SNUG_STATE == int(Role::State));
-
-uint64_t sumBlocks(const format::Program &program, format::BlockKind kind) {
-  uint64_t totalBytes = 0;
-  for (const format::Block &block : program.blocks)
-    if (block.kind == kind)
-      totalBytes = format::addSaturating(totalBytes, block.sizeBytes);
-  return totalBytes;
-}
 
 uint64_t sumStreamed(const format::Program &program) {
   uint64_t totalBytes = 0;
@@ -75,9 +68,12 @@ snug_status snug_file_get_info(const snug_file *file,
          .state_count = count(program.states),
          .needs_int64 = program.requirements.int64,
          .needs_float64 = program.requirements.float64,
-         .constant_bytes = sumBlocks(program, format::BlockKind::Constants),
-         .state_bytes = sumBlocks(program, format::BlockKind::State),
-         .arena_bytes = sumBlocks(program, format::BlockKind::Arena),
+         .constant_bytes =
+             format::sumBlockBytes(program, format::BlockKind::Constants),
+         .state_bytes =
+             format::sumBlockBytes(program, format::BlockKind::State),
+         .arena_bytes =
+             format::sumBlockBytes(program, format::BlockKind::Arena),
          .streamed_bytes = sumStreamed(program),
          .needs_float16 = program.requirements.float16},
         out_info);

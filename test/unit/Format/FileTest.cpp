@@ -291,6 +291,12 @@ TEST_F(File, ChecksUploadsAndSegments) {
   expectRefused("is not a multiple of 32", [](auto &p, auto &, auto &) {
     p.blocks[1].segmentBytes = 528;
   });
+  expectRefused("65537 segments", [](auto &p, auto &, auto &) {
+    p.blocks[1].sizeBytes = 512 * 65536 + 1;
+  });
+  expectRefused("'s' overlaps another", [](auto &p, auto &, auto &) {
+    p.streamedConstants[0].stored = p.streamedConstants[1].stored;
+  });
   expectRefused("only the arena",
                 [](auto &p, auto &, auto &) { p.blocks[0].segmentBytes = 32; });
 }

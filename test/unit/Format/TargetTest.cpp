@@ -7,7 +7,7 @@
 namespace snug::test {
 namespace {
 
-Result<Target> parse(std::string_view json) {
+Result<Target> loadDescription(std::string_view json) {
   return loadTarget(Scratch().write("target.json", json));
 }
 
@@ -29,19 +29,19 @@ TEST(Target, PresetsAssumeNothingOptional) {
 }
 
 TEST(Target, EveryFieldSurvivesADescription) {
-  Target target{"a \"name\"", Tiling::None, true, true, 3,    5, 7, 9, 8,
+  Target target{"a \"name\"", Tiling::None, true, true, true, 3, 5, 7, 9, 8,
                 1ULL << 33,   1ULL << 34,   32,   2,    true, 11};
-  Target loaded = require(parse(describeTarget(target)));
+  Target loaded = require(loadDescription(describeTarget(target)));
   auto getFields = [](const Target &of) {
-    auto [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o] = of;
-    return std::tuple(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o);
+    auto [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p] = of;
+    return std::tuple(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p);
   };
   EXPECT_EQ(getFields(loaded), getFields(target));
 }
 
 TEST(Target, OmittedFieldsAreThoseOfGpu) {
   Target target =
-      require(parse("\xEF\xBB\xBF{\r\n\"max_bindings\": 5\r\n}\r\n"));
+      require(loadDescription("\xEF\xBB\xBF{\r\n\"max_bindings\": 5\r\n}\r\n"));
   EXPECT_EQ(describeTarget(target), describeTarget({.maxBindings = 5}));
 }
 
@@ -65,14 +65,14 @@ TEST(Target, RefusesBadDescriptions) {
            {R"({"alignment_bytes": 8})", "from 16"},
            {R"({"alignment_bytes": 48})", "a power of two"},
            {R"({"max_binding_bytes": 128})", "at least alignment_bytes"}})
-    EXPECT_TRUE(failsWith(parse(json), cause)) << json;
+    EXPECT_TRUE(failsWith(loadDescription(json), cause)) << json;
 }
 
 TEST(Target, SurvivesDeepNesting) {
   std::string nested = std::string(200000, '[') + std::string(200000, ']');
-  EXPECT_TRUE(
-      failsWith(parse("{\"name\": " + nested + ", \"tiling\": \"cpu\"}"),
-                "not an array"));
+  EXPECT_TRUE(failsWith(
+      loadDescription("{\"name\": " + nested + ", \"tiling\": \"cpu\"}"),
+      "not an array"));
 }
 
 TEST(Target, AnUnknownNameListsThePresets) {
