@@ -13,4 +13,4 @@ ctest --test-dir "$SNUG_BUILD_DIR" --output-on-failure --no-tests=error --parall
 
 step "End-to-end tests"
 use_python_environment
-pytest test/e2e
+pytest test/e2e --numprocesses="$(nproc)" --dist=worksteal

@@ -18,13 +18,15 @@ TEST(Target, MinimalIsWhatVulkanPromises) {
   EXPECT_EQ(minimal.alignmentBytes, 256U);
 }
 
-TEST(Target, PresetsAssumeNothingOptional) {
+TEST(Target, PresetsAssumeLittleThatIsOptional) {
   for (const char *name : {"gpu", "minimal", "cpu"}) {
     Target preset = require(loadTarget(name));
     EXPECT_EQ(preset.name, name);
     EXPECT_EQ(preset.tiling, preset.name == "cpu" ? Tiling::Cpu : Tiling::Gpu);
-    EXPECT_FALSE(preset.hasInt64 || preset.hasFloat64 || preset.unifiedMemory ||
-                 preset.subgroupSize != 0);
+    // lavapipe has i64, and loads pairs of words through it.
+    EXPECT_EQ(preset.hasInt64, preset.name == "cpu");
+    EXPECT_FALSE(preset.hasFloat16 || preset.hasFloat64 ||
+                 preset.unifiedMemory || preset.subgroupSize != 0);
   }
 }
 
