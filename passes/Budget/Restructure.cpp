@@ -49,9 +49,8 @@ struct Strip {
 
 } // namespace
 
-static std::optional<Strip> measureStrip(BudgetModel &model,
-                                         ArrayRef<DispatchOp> chain,
-                                         const Box &box) {
+static std::optional<Strip>
+measureStrip(BudgetModel &model, ArrayRef<DispatchOp> chain, const Box &box) {
   // The results that later dispatches of the chain are waiting for.
   llvm::SmallDenseMap<Value, Box> wanted;
   Strip strip;
@@ -192,6 +191,14 @@ private:
             footprint.getNeededBytes(getStep(dispatch)) > limitBytes;
     }
     Box whole = Box::ofWhole(chain.back()->getResult(0));
+    // Slices of weights, and their partial sums, need room too.
+    auto leavesRoomForSlices = [&](const std::optional<Strip> &strip) {
+      int64_t share = preference == Preference::Cheapest ? 2 : 4;
+      return strip && otherBytes + strip->tensorBytes * share <= limitBytes;
+    };
+    bool lacksRoomForSlices =
+        chain.size() > 1 &&
+        !leavesRoomForSlices(measureStrip(model, chain, whole));
     for (auto [dim, extent] : llvm::enumerate(whole.sizes)) {
       move.dim = dim;
       for (int64_t size : listStripSizes(extent, maxStrips)) {
@@ -200,8 +207,7 @@ private:
         Box box = whole;
         box.offsets[dim] = (count - 1) / 2 * size;
         box.sizes[dim] = size;
-        std::optional<Strip> strip =
-            measureStrip(model, chain, box);
+        std::optional<Strip> strip = measureStrip(model, chain, box);
         if (!strip)
           continue;
         int64_t gainBytes =
@@ -214,9 +220,7 @@ private:
           moves.push_back(move);
           break;
         }
-        // Slices of weights, and their partial sums, need room too.
-        int64_t share = preference == Preference::Cheapest ? 2 : 4;
-        if (chain.size() > 1 && otherBytes + strip->tensorBytes * share <= limitBytes) {
+        if (lacksRoomForSlices && leavesRoomForSlices(strip)) {
           move.outlook = Move::FitsOnceWeightsAreSliced;
           moves.push_back(move);
         } else if (gainBytes * 2 >= excessBytes) {
