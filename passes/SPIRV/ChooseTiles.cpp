@@ -11,19 +11,13 @@
 using namespace mlir;
 using namespace snug;
 
-static int64_t knob(const char *n, int64_t d) {
-  const char *v = getenv(n);
-  return v ? atoi(v) : d;
-}
-
 /// The steps of one trip: a row of a convolution's window, whose loads
 /// neighbouring outputs share, or else one wide load's worth.
 static int64_t chooseStepsPerTrip(const ContractionTerms &terms) {
   const LoopNest &nest = terms.contraction.nest;
   int64_t innermost = nest.extents[nest.serial.back()];
-  return innermost < 8
-             ? innermost
-             : knob("KS", getRunLength(terms.kernel.builder.getTarget()));
+  return innermost < 8 ? innermost
+                       : getRunLength(terms.kernel.builder.getTarget());
 }
 
 //===----------------------------------------------------------------------===//
@@ -33,7 +27,8 @@ static int64_t chooseStepsPerTrip(const ContractionTerms &terms) {
 /// The instructions that lavapipe 26.2 emits for each, with AVX2.
 constexpr double multiplyAddCost = 2.5, sharedLoadCost = 12, ownLoadCost = 64;
 /// A longer loop no longer fits the processor's cache of decoded instructions.
-#define maxTripCost knob("KT", 1600)
+constexpr double maxTripCost = 1600;
+constexpr int64_t maxTileDown = 32;
 
 /// The loads of one trip for `size` positions of a side.
 static double countLoads(const ContractionTerms &terms,
@@ -79,27 +74,18 @@ static RegisterTile chooseCpuTile(const ContractionTerms &terms) {
   for (bool rowsGoDown : {true, false}) {
     RegisterTile tile{rowsGoDown, chooseStepsPerTrip(terms)};
     int64_t acrossSize = tile.getAcross(terms).size;
-    for (int64_t across : {knob("KV", 4), knob("KV", 2), knob("KV", 8)}) {
+    // Tiles 8 across count fewer instructions, but run slower.
+    for (int64_t across : {4, 2}) {
       tile.across = std::min(across, acrossSize);
       tile.lanesAcross =
           std::min(lanes, llvm::divideCeilSigned(acrossSize, tile.across));
-      for (tile.down =
-               std::min<int64_t>(tile.getDown(terms).size, knob("KU", 32));
+      for (tile.down = std::min(tile.getDown(terms).size, maxTileDown);
            tile.down > 0; --tile.down)
         if (double cost = estimateCpuCost(terms, tile);
             !best || cost < best->first)
           best = {cost, tile};
     }
   }
-  if (getenv("KD"))
-    llvm::errs() << terms.contraction.rows.size << "x"
-                 << terms.contraction.columns.size << "x" << terms.stepCount
-                 << ": " << best->second.rowsGoDown << " " << best->second.down
-                 << "x" << best->second.across << "x"
-                 << best->second.stepsPerTrip << " "
-                 << best->first *
-                        (terms.stepCount / best->second.stepsPerTrip) / 1e6
-                 << "\n";
   return best->second;
 }
 
