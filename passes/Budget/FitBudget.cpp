@@ -22,7 +22,7 @@ using namespace snug;
 
 constexpr unsigned maxTightenings = 6;
 /// The search for the least size ends within this part of it.
-constexpr int64_t leastSizePrecision = 32;
+constexpr int64_t leastSizePrecision = 16;
 
 static void addPlanning(OpPassManager &manager, const std::string &planner) {
   manager.addPass(createReuseInPlacePass());

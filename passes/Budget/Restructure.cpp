@@ -40,6 +40,13 @@ struct Move {
   Operation *nextUser = nullptr;
 };
 
+/// A step that needs too much, and the moves that would lower it, best first.
+struct Remedy {
+  Operation *peak;
+  int64_t liveBytes, streamedBytes;
+  std::vector<Move> moves;
+};
+
 /// What one strip of a chain takes.
 struct Strip {
   /// With its uploads, and without.
@@ -84,10 +91,10 @@ measureStrip(BudgetModel &model, ArrayRef<DispatchOp> chain, const Box &box) {
 namespace {
 class MoveFinder {
 public:
-  MoveFinder(BudgetModel &model, const Footprint &footprint, int64_t limitBytes,
-             Preference preference)
+  MoveFinder(BudgetModel &model, const Footprint &footprint, size_t peak,
+             int64_t limitBytes, Preference preference)
       : model(model), footprint(footprint), limitBytes(limitBytes),
-        preference(preference), peak(footprint.findPeak()),
+        preference(preference), peak(peak),
         excessBytes(footprint.getNeededBytes(peak) - limitBytes) {}
 
   std::vector<Move> find() {
@@ -309,14 +316,7 @@ struct Restructurer {
       Footprint footprint(body, model, outerBytes);
       if (footprint.getNeededBytes(footprint.findPeak()) <= limitBytes)
         return success();
-      std::vector<Move> moves =
-          MoveFinder(model, footprint, limitBytes, preference).find();
-      if (llvm::none_of(moves,
-                        [&](const Move &move) {
-                          return succeeded(move.nextUser ? recompute(move)
-                                                         : split(move));
-                        }) &&
-          failed(splitSum(footprint)))
+      if (failed(apply(findRemedies(footprint))))
         break;
       for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
         if (isOpTriviallyDead(&op)) {
@@ -326,6 +326,62 @@ struct Restructurer {
       }
     }
     return failure();
+  }
+
+  /// For the highest peak, and for the next ones as long as they lie apart. A
+  /// footprint for each would take time quadratic in the number of strips.
+  std::vector<Remedy> findRemedies(const Footprint &footprint) {
+    SmallVector<size_t> peaks;
+    for (size_t step = 0; step < footprint.steps.size(); ++step)
+      if (footprint.getNeededBytes(step) > limitBytes)
+        peaks.push_back(step);
+    llvm::stable_sort(peaks, [&](size_t a, size_t b) {
+      return footprint.getNeededBytes(a) > footprint.getNeededBytes(b);
+    });
+    std::vector<Remedy> remedies;
+    llvm::BitVector changed(footprint.steps.size());
+    for (size_t peak : peaks) {
+      if (changed[peak])
+        continue;
+      Remedy remedy{
+          footprint.steps[peak], footprint.liveBytes[peak],
+          footprint.streamedBytes[peak],
+          MoveFinder(model, footprint, peak, limitBytes, preference).find()};
+      size_t first = peak, last = peak;
+      if (!remedy.moves.empty()) {
+        const Move &best = remedy.moves.front();
+        first = best.nextUser
+                    ? 0
+                    : std::min(peak, footprint.stepOf.at(best.chain.front()));
+        last = best.nextUser ? changed.size() - 1
+                             : footprint.stepOf.at(best.chain.back());
+      }
+      if (changed.find_first_in(first, last + 1) >= 0)
+        break;
+      changed.set(first, last + 1);
+      remedies.push_back(std::move(remedy));
+    }
+    return remedies;
+  }
+
+  LogicalResult apply(ArrayRef<Remedy> remedies) {
+    auto make = [&](const Move &move) {
+      return succeeded(move.nextUser ? recompute(move) : split(move));
+    };
+    for (const Remedy &remedy : remedies) {
+      if (addedDispatches > maxAddedDispatches)
+        break;
+      if (remedy.moves.empty()) {
+        if (failed(splitSum(remedy)))
+          return failure();
+      } else if (!make(remedy.moves.front())) {
+        // Other moves may reach into the places of other remedies.
+        return success(&remedy != remedies.begin() ||
+                       llvm::any_of(llvm::drop_begin(remedy.moves), make) ||
+                       succeeded(splitSum(remedy)));
+      }
+    }
+    return success();
   }
 
   static std::string describe(ArrayRef<DispatchOp> chain) {
@@ -351,15 +407,14 @@ struct Restructurer {
   }
 
   /// The last resort, for a weight whose slices run along the reduction.
-  LogicalResult splitSum(const Footprint &footprint) {
-    size_t peak = footprint.findPeak();
-    Operation *op = footprint.steps[peak];
-    int64_t streamedBytes = footprint.streamedBytes[peak];
+  LogicalResult splitSum(const Remedy &remedy) {
+    Operation *op = remedy.peak;
+    int64_t streamedBytes = remedy.streamedBytes;
     if (streamedBytes == 0)
       return failure();
     Value result = op->getResult(0);
     int64_t roomBytes =
-        (limitBytes - footprint.liveBytes[peak] - model.getBytes(result)) /
+        (limitBytes - remedy.liveBytes - model.getBytes(result)) /
         (1 + model.lookahead);
     if (roomBytes <= 0 || streamedBytes / roomBytes >= maxStrips)
       return failure();

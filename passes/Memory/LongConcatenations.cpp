@@ -15,6 +15,8 @@ using namespace mlir;
 using namespace snug;
 
 constexpr size_t maxAnalysedParts = 16;
+/// In a block with more insertions, even short chains take too long.
+constexpr size_t maxAnalysedInsertions = 256;
 
 static bool areDisjoint(tensor::InsertSliceOp a, tensor::InsertSliceOp b) {
   auto endsBefore = [](tensor::InsertSliceOp first,
@@ -110,7 +112,10 @@ static void bufferizeChain(tensor::EmptyOp empty,
 }
 
 void snug::bufferizeLongConcatenations(Block &block) {
+  bool isCrowded = llvm::hasNItemsOrMore(block.getOps<tensor::InsertSliceOp>(),
+                                         maxAnalysedInsertions + 1);
+  size_t maxParts = isCrowded ? 1 : maxAnalysedParts;
   for (auto empty : llvm::to_vector(block.getOps<tensor::EmptyOp>()))
-    if (auto chain = getChain(empty); chain.size() > maxAnalysedParts)
+    if (auto chain = getChain(empty); chain.size() > maxParts)
       bufferizeChain(empty, chain);
 }
