@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import matplotlib as mpl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -44,7 +45,7 @@ def draw_model(axes: Axes, budgets: Figures, peers: Figures, device: Device) -> 
 
 def draw(models: Figures, peers: Figures, device: Device, path: Path) -> None:
     figure = Figure(figsize=(3.8 * max(len(models), 2), 3.8), layout="constrained")
-    legend = {}
+    legend: dict[str, Artist] = {}
     for number, (name, budgets) in enumerate(models.items(), start=1):
         axes = figure.add_subplot(1, len(models), number, title=name)
         draw_model(axes, budgets, peers.get(name, {}), device)

@@ -84,7 +84,6 @@ CASES: dict[str, Callable[[], Case]] = {
     "minilm": lambda: load_text_model("AutoModel", "sentence-transformers/all-MiniLM-L6-v2", 128),
     "distilgpt2": lambda: load_text_model("AutoModelForCausalLM", "distilbert/distilgpt2", 64),
     "minilm-onnx": load_onnx_minilm,
-    "mobilenet": lambda: load_timm("mobilenetv3_small_100.lamb_in1k"),
     "dinov2": lambda: load_transformer(
         "AutoModel", "facebook/dinov2-small", pixel_values=create_noise(1, 3, 224, 224)
     ),

@@ -154,7 +154,7 @@ def test_min_is_the_size_that_a_refusal_names(tmp_path):
     exported, target = Exported(model, torch.randn(32, 16)), exact_target(tmp_path)
     named = compile_or_refuse(tmp_path, exported.text, target, 1).report["device_bytes"]
     least = exported.check(tmp_path, target, "--memory-budget=min", tolerance=2e-4)
-    assert named <= least.report["device_bytes"] < 8 * KIB
+    assert named <= least.report["device_bytes"] < 6 * KIB
 
 
 @pytest.mark.parametrize("size", ["", "lots", "-1", "5 MiBs", "1.2.3MiB", "99999999999999999999"])

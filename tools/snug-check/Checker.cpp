@@ -351,8 +351,8 @@ Result<BytesList> readInputs(func::FuncOp function,
       return array.error();
     auto bytes = format::toTensorBytes(std::move(*array), describeTensor(type));
     if (!bytes.ok())
-      return Error{path + ": input " + std::to_string(index) + " of " + name +
-                   " is " + bytes.error().message};
+      return Error{llvm::formatv("{0}: input {1} of {2} is {3}", path, index,
+                                 name, bytes.error().message)};
     inputs.push_back(
         std::make_shared<std::vector<std::byte>>(std::move(*bytes)));
   }

@@ -77,7 +77,10 @@ def _export(flat: _FlatCall, inputs: Tensors) -> torch.export.ExportedProgram:
             # torch warns of its own use of this class.
             warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
             program = torch.export.export(flat, inputs, strict=False)
-            return program.run_decompositions(create_decompositions())
+            decomposed: torch.export.ExportedProgram = program.run_decompositions(
+                create_decompositions()
+            )
+            return decomposed
     except CompileError:
         raise
     except Exception as error:
