@@ -94,7 +94,11 @@ def main() -> None:
     shapes = []
     for index, tensor in enumerate(inputs):
         is_float = tensor.is_floating_point()
-        np.save(arguments.folder / f"input_{index}.npy", tensor if is_float else tensor.int())
+        saved = tensor if is_float else tensor.int()
+        if is_float and isinstance(model, Transformer) and model.heads:
+            # pnnx loses GPT-2's batch dimension in a reshape, so the bias must keep its own.
+            saved = saved[None]
+        np.save(arguments.folder / f"input_{index}.npy", saved)
         shapes.append(f"[{','.join(map(str, tensor.shape))}]{'f32' if is_float else 'i64'}")
     print(f"inputshape={','.join(shapes)}")
 

@@ -9,6 +9,7 @@
 #include "mlir/Conversion/SCFToSPIRV/SCFToSPIRV.h"
 #include "mlir/Conversion/UBToSPIRV/UBToSPIRV.h"
 #include "mlir/Conversion/VectorToSPIRV/VectorToSPIRV.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/Dialect/SPIRV/Transforms/Passes.h"
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
@@ -55,6 +56,61 @@ struct KeepExact : OpConversionPattern<Op> {
     return success();
   }
 };
+
+/// Upstream passes a loop's results through variables. Those would be half of a
+/// tiled kernel, and a driver may keep what it made of them in memory.
+struct LoopWithResults : OpConversionPattern<scf::ForOp> {
+  LoopWithResults(const SPIRVTypeConverter &converter, MLIRContext *context)
+      : OpConversionPattern(converter, context, /*benefit=*/2) {}
+
+  LogicalResult
+  matchAndRewrite(scf::ForOp op, OpAdaptor adaptor,
+                  ConversionPatternRewriter &rewriter) const override {
+    Location location = op.getLoc();
+    SmallVector<Value> starts = {adaptor.getLowerBound()};
+    llvm::append_range(starts, adaptor.getInitArgs());
+    auto loop = spirv::LoopOp::create(rewriter, location,
+                                      adaptor.getInitArgs().getTypes(),
+                                      spirv::LoopControl::None);
+    Block *entry = rewriter.createBlock(&loop.getBody());
+    Block *header = rewriter.createBlock(
+        &loop.getBody(), loop.getBody().end(), ValueRange(starts).getTypes(),
+        SmallVector<Location>(starts.size(), location));
+    Block *merge = rewriter.createBlock(&loop.getBody(), loop.getBody().end());
+    spirv::MergeOp::create(rewriter, location,
+                           header->getArguments().drop_front());
+    rewriter.setInsertionPointToEnd(entry);
+    spirv::BranchOp::create(rewriter, location, header, starts);
+
+    TypeConverter::SignatureConversion signature(starts.size());
+    for (auto [position, argument] : llvm::enumerate(header->getArguments()))
+      signature.remapInput(position, {argument});
+    Block *body = rewriter.applySignatureConversion(op.getBody(), signature,
+                                                    getTypeConverter());
+    rewriter.inlineRegionBefore(op.getRegion(), merge);
+    Value counter = header->getArgument(0), end = adaptor.getUpperBound();
+    rewriter.setInsertionPointToEnd(header);
+    Value continues =
+        op.getUnsignedCmp()
+            ? Value(
+                  spirv::ULessThanOp::create(rewriter, location, counter, end))
+            : spirv::SLessThanOp::create(rewriter, location, counter, end);
+    spirv::BranchConditionalOp::create(rewriter, location, continues, body,
+                                       ValueRange(), merge, ValueRange());
+
+    Operation *yield = body->getTerminator();
+    rewriter.setInsertionPoint(yield);
+    SmallVector<Value> nexts;
+    if (failed(rewriter.getRemappedValues(yield->getOperands(), nexts)))
+      return failure();
+    nexts.insert(
+        nexts.begin(),
+        spirv::IAddOp::create(rewriter, location, counter, adaptor.getStep()));
+    rewriter.replaceOpWithNewOp<spirv::BranchOp>(yield, header, nexts);
+    rewriter.replaceOp(op, loop);
+    return success();
+  }
+};
 } // namespace
 
 static LogicalResult applyConversions(gpu::GPUModuleOp kernels,
@@ -69,6 +125,7 @@ static LogicalResult applyConversions(gpu::GPUModuleOp kernels,
                KeepExact<arith::SubFOp, spirv::FSubOp>,
                KeepExact<arith::MulFOp, spirv::FMulOp>>(converter,
                                                         kernels.getContext());
+  patterns.add<LoopWithResults>(converter, kernels.getContext());
   arith::populateArithToSPIRVPatterns(converter, patterns);
   populateGPUToSPIRVPatterns(converter, patterns);
   populateMathToSPIRVPatterns(converter, patterns);

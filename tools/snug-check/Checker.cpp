@@ -17,6 +17,7 @@
 #include "snug/Format/Compare.h"
 #include "snug/Format/Npy.h"
 #include "snug/Passes/Passes.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
