@@ -137,6 +137,25 @@ static LogicalResult applyConversions(gpu::GPUModuleOp kernels,
                              std::move(patterns));
 }
 
+/// The serializer gives no id to a loop's result that an outer loop carries, so
+/// such a result goes through a variable after all.
+static void copyCarriedResults(spirv::ModuleOp module) {
+  module.walk([](spirv::LoopOp loop) {
+    Operation *backEdge = loop.getContinueBlock()->getTerminator();
+    ImplicitLocOpBuilder builder(loop.getLoc(), backEdge);
+    for (OpOperand &next : backEdge->getOpOperands()) {
+      if (!next.get().getDefiningOp<spirv::LoopOp>())
+        continue;
+      auto storage = spirv::StorageClass::Function;
+      Value variable = spirv::VariableOp::create(
+          builder, spirv::PointerType::get(next.get().getType(), storage),
+          storage, /*initializer=*/nullptr);
+      spirv::StoreOp::create(builder, variable, next.get());
+      next.set(spirv::LoadOp::create(builder, variable));
+    }
+  });
+}
+
 /// The atomics only keep neighbours in a word apart, and order nothing.
 static void relaxAtomics(spirv::ModuleOp module) {
   module.walk([](Operation *op) {
@@ -187,6 +206,7 @@ FailureOr<spirv::ModuleOp> snug::convertToSPIRV(gpu::GPUModuleOp kernels,
     return failure();
 
   spirv::ModuleOp module = *block->getOps<spirv::ModuleOp>().begin();
+  copyCarriedResults(module);
   relaxAtomics(module);
   auto manager = PassManager::on<spirv::ModuleOp>(context);
   manager.addPass(spirv::createSPIRVLowerABIAttributesPass());
