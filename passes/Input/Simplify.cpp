@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Dialect/Snug.h"
@@ -101,6 +102,43 @@ static LogicalResult mergeInsertions(tensor::InsertSliceOp outer,
   return success();
 }
 
+/// A read at the loops' own indices becomes an operand, which fusion can see
+/// through. Exporters write the broadcasts of dynamic shapes as such reads.
+static LogicalResult turnReadIntoOperand(tensor::ExtractOp read,
+                                         PatternRewriter &rewriter) {
+  auto op = dyn_cast<linalg::GenericOp>(read->getParentOp());
+  RankedTensorType type = read.getTensor().getType();
+  if (!op || !op.hasPureTensorSemantics() || op.hasDynamicShape() ||
+      !type.hasStaticShape() || type.getRank() == 0 ||
+      !read.getTensor().getParentRegion()->isProperAncestor(&op.getRegion()))
+    return failure();
+  SmallVector<int64_t> extents = op.getStaticLoopRanges();
+  SmallVector<AffineExpr> results;
+  for (auto [index, size] :
+       llvm::zip_equal(read.getIndices(), type.getShape())) {
+    auto loop = index.getDefiningOp<linalg::IndexOp>();
+    if (loop && loop->getParentOp() == op && extents[loop.getDim()] == size)
+      results.push_back(rewriter.getAffineDimExpr(loop.getDim()));
+    else if (size == 1 && matchPattern(index, m_Zero()))
+      results.push_back(rewriter.getAffineConstantExpr(0));
+    else
+      return failure();
+  }
+  unsigned position = op.getNumDpsInputs();
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.insert(maps.begin() + position,
+              AffineMap::get(extents.size(), 0, results, op.getContext()));
+  Value element;
+  rewriter.modifyOpInPlace(op, [&] {
+    op.getInputsMutable().append(read.getTensor());
+    op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
+    element =
+        op.getBody()->insertArgument(position, read.getType(), read.getLoc());
+  });
+  rewriter.replaceOp(read, element);
+  return success();
+}
+
 void snug::simplify(Operation *op) {
   MLIRContext *context = op->getContext();
   RewritePatternSet patterns(context);
@@ -110,6 +148,7 @@ void snug::simplify(Operation *op) {
     name.getCanonicalizationPatterns(patterns, context);
   patterns.add(foldCastIntoExpose)
       .add(mergeInsertions)
+      .add(turnReadIntoOperand)
       .add(widenCounter, /*benefit=*/100);
   foldAndMerge(op, std::move(patterns));
 }

@@ -45,3 +45,18 @@ func.func @small_floats_have_no_arithmetic(%x: f8E5M2) -> f8E5M2 {
 func.func @i48_is_only_for_tosa(%x: tensor<2xi48>) -> tensor<2xi48> {
   return %x : tensor<2xi48>
 }
+
+// -----
+// CHECK-LABEL: @a_read_at_the_loops_is_an_operand
+// CHECK-SAME: (%[[X:.+]]: tensor<1x3xf32>)
+// CHECK: linalg.generic {{.+}} ins(%[[X]] : tensor<1x3xf32>)
+// CHECK-NOT: tensor.extract
+func.func @a_read_at_the_loops_is_an_operand(%x: tensor<1x3xf32>) -> tensor<3x2xf32> {
+  %c0 = arith.constant 0 : index
+  %r = tensor.generate {
+  ^bb0(%i: index, %j: index):
+    %element = tensor.extract %x[%c0, %i] : tensor<1x3xf32>
+    tensor.yield %element : f32
+  } : tensor<3x2xf32>
+  return %r : tensor<3x2xf32>
+}

@@ -106,6 +106,8 @@ def test_dynamic_length_gives_entry_points_over_one_copy_of_the_weights(tmp_path
     program, three = compile_model(tmp_path / "model.mlir", tmp_path, *shapes.values())
     assert three["constant_bytes"] <= 1.02 * one["constant_bytes"]
     assert three["arena_bytes"] == one["arena_bytes"]
+    # Three heads have three times as many scores; attention must not store them.
+    assert max(buffer["size"] for buffer in one["entries"][0]["buffers"]) < 3 * 38 * 38 * 4
     check_entries(program, [tmp_path / str(length) for length in shapes])
 
 
