@@ -83,6 +83,22 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
     return success();
   }
 
+  /// Exporters mark code that they know to be wrong by asserting false.
+  static LogicalResult settleAssertions(ModuleOp module) {
+    bool canHold = true;
+    module.walk([&](cf::AssertOp op) {
+      if (matchPattern(op.getArg(), m_Zero())) {
+        emitError(op.getLoc(), "this assertion fails: ") << op.getMsg();
+        canHold = false;
+      }
+      op.erase();
+    });
+    for (auto function : module.getOps<func::FuncOp>())
+      for (Block &block : function)
+        eraseDeadOps(block);
+    return success(canHold);
+  }
+
   /// A failed step does not stop the check, so that one run lists everything.
   LogicalResult lowerAndCheck(ModuleOp module) {
     bool isSupported = !module->hasAttr(unparsedAttrName);
@@ -91,7 +107,10 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
     importGlobals(module);
     inlineScratchScopes(module);
     // A kernel cannot stop; it clamps the indices that exporters assert on.
-    module.walk([](cf::AssertOp op) { op.erase(); });
+    module.walk([](cf::AssertOp op) {
+      if (!isa<func::FuncOp>(op->getParentOp()))
+        op.erase();
+    });
     bool hasTosa = holdsTosa(module);
     if (hasTosa) {
       hideConstants(module, mayBeTosaParameter);
@@ -102,6 +121,7 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
     hideConstants(module, mayBeShape);
     // Exporters leave casts to dynamic shapes that fold away.
     simplify(module);
+    isSupported &= succeeded(settleAssertions(module));
     decomposeTensorOps(module);
     expandScalarOps(module);
     replaceTypes(module, hasTosa);

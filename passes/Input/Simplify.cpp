@@ -23,6 +23,23 @@ static LogicalResult foldCastIntoExpose(ExposeOp op,
   return success();
 }
 
+static LogicalResult foldCastsIntoConcat(tensor::ConcatOp op,
+                                         PatternRewriter &rewriter) {
+  SmallVector<Value> parts =
+      llvm::map_to_vector(op.getInputs(), [](Value part) {
+        auto cast = part.getDefiningOp<tensor::CastOp>();
+        return tensor::canFoldIntoConsumerOp(cast) ? Value(cast.getSource())
+                                                   : part;
+      });
+  if (llvm::equal(parts, op.getInputs()) ||
+      failed(verifyCompatibleShape(
+          op.getType(), tensor::ConcatOp::inferResultType(
+                            op.getDim(), ValueRange(parts).getTypes()))))
+    return failure();
+  rewriter.modifyOpInPlace(op, [&] { op.getInputsMutable().assign(parts); });
+  return success();
+}
+
 /// Upstream counts no trip where the distance between the bounds overflows, and
 /// erases the loop. Counting from 0 in a wider type gives it nothing to miss.
 static LogicalResult widenCounter(scf::ForOp op, PatternRewriter &rewriter) {
@@ -147,6 +164,7 @@ void snug::simplify(Operation *op) {
   for (RegisteredOperationName name : context->getRegisteredOperations())
     name.getCanonicalizationPatterns(patterns, context);
   patterns.add(foldCastIntoExpose)
+      .add(foldCastsIntoConcat)
       .add(mergeInsertions)
       .add(turnReadIntoOperand)
       .add(widenCounter, /*benefit=*/100);

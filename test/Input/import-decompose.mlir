@@ -60,3 +60,22 @@ func.func @a_read_at_the_loops_is_an_operand(%x: tensor<1x3xf32>) -> tensor<3x2x
   } : tensor<3x2xf32>
   return %r : tensor<3x2xf32>
 }
+
+// -----
+// CHECK-LABEL: @casts_of_the_parts_of_a_concatenation_go
+// CHECK-NOT: tensor.cast
+func.func @casts_of_the_parts_of_a_concatenation_go(%x: tensor<3xf32>) -> tensor<6xf32> {
+  %part = tensor.cast %x : tensor<3xf32> to tensor<?xf32>
+  %r = tensor.concat dim(0) %part, %part : (tensor<?xf32>, tensor<?xf32>) -> tensor<6xf32>
+  return %r : tensor<6xf32>
+}
+
+// -----
+func.func @an_assertion_that_cannot_hold(%x: tensor<3xf32>) -> tensor<3xf32> {
+  %c0 = arith.constant 0 : index
+  %size = tensor.dim %x, %c0 : tensor<3xf32>
+  %isEmpty = arith.cmpi eq, %size, %c0 : index
+  // expected-error @below {{this assertion fails: only empty inputs}}
+  cf.assert %isEmpty, "only empty inputs"
+  return %x : tensor<3xf32>
+}

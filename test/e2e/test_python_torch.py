@@ -118,6 +118,20 @@ def test_ops_that_torch_mlir_keeps_private():
     check(snug.compile(Function(function), inputs)(*inputs), *function(*inputs))
 
 
+def test_ops_that_torch_mlir_lowers_in_part():
+    def function(x):
+        return (
+            *nn.functional.adaptive_max_pool2d(x, (3, 4), return_indices=True),
+            nn.functional.adaptive_max_pool1d(x[0], 3),
+            nn.functional.adaptive_max_pool3d(x, (1, 3, 2)),
+            x.roll((-3, 2), (2, 3)),
+            x.roll(5),
+        )
+
+    x = torch.randn(1, 2, 8, 7)
+    check(snug.compile(Function(function), x)(x), *function(x))
+
+
 def test_forms_of_attention():
     attend = nn.functional.scaled_dot_product_attention
     layer = nn.MultiheadAttention(8, 2).eval()

@@ -1,6 +1,7 @@
 """How PyTorch's larger ops become ones that torch-mlir lowers, and that snug fuses well."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -10,7 +11,13 @@ aten = torch.ops.aten
 
 
 def create_decompositions() -> dict[Any, Callable[..., Any]]:
-    own = {aten.scaled_dot_product_attention.default: _attend, aten.sort.stable: _sort_stably}
+    own = {
+        aten.adaptive_max_pool2d.default: _pool_adaptively,
+        aten.adaptive_max_pool3d.default: _pool_adaptively,
+        aten.roll.default: _roll,
+        aten.scaled_dot_product_attention.default: _attend,
+        aten.sort.stable: _sort_stably,
+    }
     return {**get_decomposition_table(), **own}
 
 
@@ -61,6 +68,26 @@ def _repeat_heads(tensor: torch.Tensor, count: int) -> torch.Tensor:
     *batch, heads, length, width = tensor.shape
     repeated = tensor.unsqueeze(-3).expand(*batch, heads, count // heads, length, width)
     return repeated.reshape(*batch, count, length, width)
+
+
+def _pool_adaptively(tensor: torch.Tensor, sizes: Sequence[int]) -> tuple[torch.Tensor, ...]:
+    """Maxima and their places, a dimension at a time. torch-mlir knows only even windows."""
+    area = tensor.shape[-len(sizes) :]
+    places = torch.arange(math.prod(area), device=tensor.device).view(area).expand_as(tensor)
+    for dim in range(-1, -len(sizes) - 1, -1):
+        length, count, parts = tensor.shape[dim], sizes[dim], []
+        for number in range(count):
+            start, end = number * length // count, -(-(number + 1) * length // count)
+            window = tensor.narrow(dim, start, end - start)
+            place = window.argmax(dim, keepdim=True) + start
+            parts.append((window.amax(dim, keepdim=True), places.gather(dim, place)))
+        tensor, places = (torch.cat(each, dim) for each in zip(*parts, strict=True))
+    return tensor, places
+
+
+def _roll(tensor: torch.Tensor, shifts: Sequence[int], dims: Sequence[int] = ()) -> Any:
+    """torch-mlir lacks the form without dimensions."""
+    return NotImplemented if dims else tensor.flatten().roll(tuple(shifts), 0).view(tensor.shape)
 
 
 def _sort_stably(
