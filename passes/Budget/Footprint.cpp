@@ -233,14 +233,6 @@ const Footprint::Buffer *Footprint::find(Value value) const {
   return found == bufferOf.end() ? nullptr : &buffers[found->second];
 }
 
-size_t Footprint::findPeak() const {
-  size_t peak = 0;
-  for (size_t step = 1; step < steps.size(); ++step)
-    if (getNeededBytes(step) > getNeededBytes(peak))
-      peak = step;
-  return peak;
-}
-
 static LogicalResult
 visitBody(Block &body, BudgetModel &model, int64_t outerBytes,
           function_ref<LogicalResult(Block &, int64_t)> visit) {

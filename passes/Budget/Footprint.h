@@ -75,7 +75,6 @@ public:
   int64_t getNeededBytes(size_t step) const {
     return liveBytes[step] + streamedBytes[step] * (1 + lookahead);
   }
-  size_t findPeak() const;
 
   /// The dispatches, loops and branches, then the terminator.
   llvm::SmallVector<mlir::Operation *> steps;

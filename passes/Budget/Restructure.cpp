@@ -314,9 +314,10 @@ struct Restructurer {
   LogicalResult fit(Block &body, int64_t outerBytes) {
     while (addedDispatches <= maxAddedDispatches) {
       Footprint footprint(body, model, outerBytes);
-      if (footprint.getNeededBytes(footprint.findPeak()) <= limitBytes)
+      std::vector<Remedy> remedies = findRemedies(footprint);
+      if (remedies.empty())
         return success();
-      if (failed(apply(findRemedies(footprint))))
+      if (failed(apply(remedies)))
         break;
       for (Operation &op : llvm::make_early_inc_range(llvm::reverse(body))) {
         if (isOpTriviallyDead(&op)) {
@@ -330,6 +331,7 @@ struct Restructurer {
 
   /// For the highest peak, and for the next ones as long as they lie apart. A
   /// footprint for each would take time quadratic in the number of strips.
+  /// None if every step fits.
   std::vector<Remedy> findRemedies(const Footprint &footprint) {
     SmallVector<size_t> peaks;
     for (size_t step = 0; step < footprint.steps.size(); ++step)

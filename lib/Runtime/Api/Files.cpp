@@ -63,20 +63,18 @@ snug_status snug_file_get_info(const snug_file *file,
     SNUG_REQUIRE(file);
     SNUG_REQUIRE(out_info);
     const format::Program &program = file->reader.getProgram();
-    return writeStruct(
-        {.entry_count = count(program.entries),
-         .state_count = count(program.states),
-         .needs_int64 = program.requirements.int64,
-         .needs_float64 = program.requirements.float64,
-         .constant_bytes =
-             format::sumBlockBytes(program, format::BlockKind::Constants),
-         .state_bytes =
-             format::sumBlockBytes(program, format::BlockKind::State),
-         .arena_bytes =
-             format::sumBlockBytes(program, format::BlockKind::Arena),
-         .streamed_bytes = sumStreamed(program),
-         .needs_float16 = program.requirements.float16},
-        out_info);
+    return writeStruct({.entry_count = count(program.entries),
+                        .state_count = count(program.states),
+                        .needs_int64 = program.requirements.int64,
+                        .needs_float64 = program.requirements.float64,
+                        .constant_bytes = format::sumBlockBytes(
+                            program, format::BlockKind::Constants),
+                        .state_bytes = format::sumBlockBytes(
+                            program, format::BlockKind::State),
+                        .arena_bytes = format::getArenaBytes(program),
+                        .streamed_bytes = sumStreamed(program),
+                        .needs_float16 = program.requirements.float16},
+                       out_info);
   });
 }
 

@@ -33,6 +33,16 @@ snug_status useEverything(const snug_device_options &options, snug_file *file,
   return status;
 }
 
+/// Fails the call at position `victim`, and sets `name` to its function.
+auto failCall(int victim, std::string_view &name) {
+  return [victim, &name](std::string_view function) mutable {
+    if (victim-- != 0)
+      return VK_SUCCESS;
+    name = function;
+    return VK_ERROR_OUT_OF_HOST_MEMORY;
+  };
+}
+
 TEST_P(Launch, EachVulkanCallMayFail) {
   std::string cache = scratch.path("cache");
   options.pipeline_cache_path = cache.c_str();
@@ -41,14 +51,8 @@ TEST_P(Launch, EachVulkanCallMayFail) {
   Handle<snug_file> file = open(draft);
   std::set<std::string_view> failed;
   for (int victim = 0;; ++victim) {
-    int position = 0;
     std::string_view name;
-    driver.intercept = [&](std::string_view function) {
-      if (position++ != victim)
-        return VK_SUCCESS;
-      name = function;
-      return VK_ERROR_OUT_OF_HOST_MEMORY;
-    };
+    driver.intercept = failCall(victim, name);
     snug_status status =
         useEverything(options, file.get(), scratch.path("state"));
     ASSERT_EQ(driver.countLiveObjects(), 0) << name;
@@ -84,14 +88,8 @@ TEST_P(Launch, EachVulkanCallAroundAnUploadMayFail) {
   std::set<std::string_view> failed;
   for (int victim = 0;; ++victim) {
     setInputs();
-    int position = 0;
     std::string_view name;
-    driver.intercept = [&](std::string_view function) {
-      if (position++ != victim)
-        return VK_SUCCESS;
-      name = function;
-      return VK_ERROR_OUT_OF_HOST_MEMORY;
-    };
+    driver.intercept = failCall(victim, name);
     snug_status status = runner.call(Main);
     driver.intercept = nullptr;
     if (name.empty())
