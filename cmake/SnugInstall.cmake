@@ -22,16 +22,16 @@ function(snug_install_library target name export_set)
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 endfunction()
 
-# Folders of include/snug, with their TableGen files and what those generate.
+# Files of include/snug, in the source tree or generated.
 function(snug_install_headers)
-  foreach(root ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
-    foreach(folder ${ARGN})
-      if(EXISTS ${root}/include/snug/${folder})
-        install(DIRECTORY ${root}/include/snug/${folder}
-          DESTINATION ${SNUG_HEADER_DIR} COMPONENT Development
-          PATTERN *.cpp.inc EXCLUDE PATTERN *_generated.h EXCLUDE)
-      endif()
-    endforeach()
+  foreach(header ${ARGN})
+    set(root ${PROJECT_SOURCE_DIR})
+    if(header MATCHES "\\.inc$")
+      set(root ${PROJECT_BINARY_DIR})
+    endif()
+    cmake_path(GET header PARENT_PATH folder)
+    install(FILES ${root}/include/snug/${header}
+      DESTINATION ${SNUG_HEADER_DIR}/${folder} COMPONENT Development)
   endforeach()
 endfunction()
 

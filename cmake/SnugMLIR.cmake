@@ -34,37 +34,26 @@ function(snug_tablegen input output)
   add_dependencies(SnugGenerated SnugGenerate-${output})
 endfunction()
 
-# The dialect, the analyses and the passes: one set of objects for the plugin
-# and the tools. Each folder adds its sources. Only the shared MLIR and LLVM are
-# linked, since the static ones would be a second copy inside mlir-opt.
-add_library(SnugCompiler OBJECT)
-add_dependencies(SnugCompiler SnugGenerated)
-target_link_libraries(SnugCompiler PUBLIC MLIR LLVM SnugFormat SnugPlanner)
-target_precompile_headers(SnugCompiler PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
+add_library(SnugPrecompiled OBJECT ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)
+target_precompile_headers(SnugPrecompiled PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
 if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
-  target_compile_options(SnugCompiler PUBLIC "SHELL:-Xclang -fno-pch-timestamp")
+  set(SNUG_PCH_OPTIONS "SHELL:-Xclang -fno-pch-timestamp")
 endif()
+target_compile_options(SnugPrecompiled PRIVATE ${SNUG_PCH_OPTIONS})
 
-# For a static library on top of those objects, which its program links once.
-function(snug_use_compiler_headers target)
+function(snug_use_precompiled_headers target)
   add_dependencies(${target} SnugGenerated)
-  target_link_libraries(${target} PRIVATE MLIR LLVM SnugFormat)
-  target_precompile_headers(${target} REUSE_FROM SnugCompiler)
+  target_compile_options(${target} PRIVATE ${SNUG_PCH_OPTIONS})
+  target_precompile_headers(${target} REUSE_FROM SnugPrecompiled)
 endfunction()
 
-# For a program or a module that holds the objects.
-function(snug_use_compiler target)
-  add_dependencies(${target} SnugGenerated)
-  target_link_libraries(${target} PRIVATE SnugCompiler)
-endfunction()
-
-# In a unity build, private names then need only differ within a folder.
-function(snug_group_sources_by_folder target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
-  get_target_property(sources ${target} SOURCES)
-  foreach(source ${sources})
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-  endforeach()
+# As snug_add_layer, on MLIR. Only the shared MLIR and LLVM are linked, since the
+# static ones would be a second copy inside mlir-opt.
+function(snug_add_compiler_layer name)
+  if(NOT "EXPORT" IN_LIST ARGN)
+    list(APPEND ARGN EXPORT SnugPassesTargets)
+  endif()
+  snug_add_layer(${name} ${ARGN})
+  target_link_libraries(Snug${name} PUBLIC MLIR LLVM)
+  snug_use_precompiled_headers(Snug${name})
 endfunction()

@@ -12,9 +12,8 @@
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Analysis/UpdateChain.h"
 #include "snug/Dialect/Snug.h"
+#include "snug/Dialect/Views.h"
 
 using namespace mlir;
 using namespace mlir::bufferization;
@@ -64,9 +63,9 @@ static bool takesOverBuffer(OpOperand &destination) {
 namespace {
 
 /// A box around the elements of `root` that an operand stands for.
-class Footprint {
+class TouchedBox {
 public:
-  explicit Footprint(OpOperand &operand) : root(operand.get()) {
+  explicit TouchedBox(OpOperand &operand) : root(operand.get()) {
     SmallVector<Value> path;
     for (; OpOperand *host = getHostOperand(root); root = host->get())
       path.push_back(root);
@@ -92,7 +91,7 @@ public:
     exact = sliceType.getShape() == ArrayRef(sizes);
   }
 
-  bool isApartFrom(const Footprint &other) const {
+  bool isApartFrom(const TouchedBox &other) const {
     if (root != other.root || shape != other.shape ||
         ShapedType::isDynamicShape(shape))
       return false;
@@ -138,10 +137,10 @@ static bool touchDifferentParts(OpOperand &read, OpOperand &write) {
       !producer->isBeforeInBlock(write.getOwner()))
     return false;
 
-  Footprint readPart(read);
+  TouchedBox readPart(read);
   if (auto slice = dyn_cast<tensor::ExtractSliceOp>(read.getOwner()))
     readPart.narrowTo(slice, slice.getType());
-  Footprint writtenPart(write);
+  TouchedBox writtenPart(write);
   if (auto insert = dyn_cast<tensor::InsertSliceOp>(write.getOwner()))
     writtenPart.narrowTo(insert, insert.getSourceType());
   return readPart.isApartFrom(writtenPart);

@@ -5,10 +5,13 @@ snug_tablegen(Dialect/Snug.td SnugEnums.cpp.inc -gen-enum-defs)
 snug_tablegen(Dialect/Snug.td SnugOps.h.inc -gen-op-decls)
 snug_tablegen(Dialect/Snug.td SnugOps.cpp.inc -gen-op-defs)
 
-target_sources(SnugCompiler PRIVATE
+snug_add_compiler_layer(Dialect
   Bufferization.cpp
   ConstantBytes.cpp
   Dialect.cpp
   MappedBytes.cpp
   Ops.cpp
-  TargetAttribute.cpp)
+  StaticLayout.cpp
+  TargetAttribute.cpp
+  Views.cpp
+  USES SnugFormat)

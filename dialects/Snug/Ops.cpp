@@ -5,7 +5,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
-#include "snug/Analysis/StaticLayout.h"
+#include "snug/Dialect/StaticLayout.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;

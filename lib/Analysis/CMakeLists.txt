@@ -1,25 +1,20 @@
-# What the Memory stage knows about buffers.
-target_sources(SnugCompiler PRIVATE
-  Attention.cpp
-  Bodies.cpp
-  BufferFlow.cpp
-  BufferLiveness.cpp
-  DeviceBytes.cpp
-  EntryPlan.cpp
-  EntryPoint.cpp
-  EntryTable.cpp
-  Forwarding.cpp
-  Hazards.cpp
-  Ownership.cpp
-  StaticLayout.cpp
-  UpdateChain.cpp)
-
-# What the Dispatch and SPIRV stages know about tensor ops.
-target_sources(SnugCompiler PRIVATE
-  ElementIndex.cpp
-  InPlace.cpp
-  IndexExpr.cpp
-  MinCut.cpp
-  Reductions.cpp
-  RowMap.cpp
-  Slices.cpp)
+snug_add_compiler_layer(Analysis
+  Buffers/BufferFlow.cpp
+  Buffers/BufferLiveness.cpp
+  Buffers/Forwarding.cpp
+  Buffers/Hazards.cpp
+  Buffers/Ownership.cpp
+  Entry/DeviceBytes.cpp
+  Entry/EntryPlan.cpp
+  Entry/EntryPoint.cpp
+  Entry/EntryTable.cpp
+  Graph/Bodies.cpp
+  Graph/MinCut.cpp
+  Graph/Subgraph.cpp
+  Graph/UpdateChain.cpp
+  Index/Attention.cpp
+  Index/ElementIndex.cpp
+  Index/IndexExpr.cpp
+  Index/Reductions.cpp
+  Index/RowMap.cpp
+  USES SnugDialect SnugPlanner)

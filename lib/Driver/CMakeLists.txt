@@ -1,10 +1,10 @@
-add_library(SnugDriver STATIC
+snug_add_compiler_layer(Compiler
   Compile.cpp
   JoinModels.cpp
-  LeanText.cpp
   MarkArguments.cpp
   ParseErrors.cpp
   ReadModel.cpp
-  SpillFile.cpp)
-snug_use_compiler_headers(SnugDriver)
-target_link_libraries(SnugDriver PRIVATE SnugEmit)
+  SpillFile.cpp
+  TextWithoutWeights.cpp
+  EXPORT SnugCompilerTargets
+  USES SnugPasses SnugEmit)

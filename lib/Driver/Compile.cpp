@@ -12,8 +12,8 @@
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Emit/EmitProgram.h"
 #include "snug/Emit/HtmlReport.h"
-#include "snug/Format/AtomicFile.h"
 #include "snug/Passes/Passes.h"
+#include "snug/Support/AtomicFile.h"
 #include "llvm/Support/FileSystem.h"
 
 using namespace mlir;

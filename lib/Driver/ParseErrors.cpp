@@ -131,14 +131,14 @@ static std::string explain(const std::string &message, StringRef line) {
       .str();
 }
 
-OwningOpRef<ModuleOp> snug::reportParseErrors(const LeanText &lean,
+OwningOpRef<ModuleOp> snug::reportParseErrors(const TextWithoutWeights &model,
                                               StringRef path,
                                               MLIRContext &context) {
-  PatchedText patched(lean.text);
+  PatchedText patched(model.text);
   size_t parsedBytes = 0;
   for (unsigned round = 0; round < maxRounds && parsedBytes < maxParsedBytes;
        ++round) {
-    std::string source = round == 0 ? lean.text : patched.print();
+    std::string source = round == 0 ? model.text : patched.print();
     parsedBytes += source.size();
     std::optional<ParseError> error;
     {
@@ -146,7 +146,7 @@ OwningOpRef<ModuleOp> snug::reportParseErrors(const LeanText &lean,
         if (!error && diagnostic.getSeverity() == DiagnosticSeverity::Error)
           error = ParseError{diagnostic.getLocation(), diagnostic.str()};
       });
-      if (auto module = lean.parse(source, path, context))
+      if (auto module = model.parse(source, path, context))
         return module;
     }
     if (!error)

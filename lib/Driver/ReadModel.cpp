@@ -2,9 +2,9 @@
 
 #include "ReadModel.h"
 
-#include "LeanText.h"
 #include "ParseErrors.h"
 #include "SpillFile.h"
+#include "TextWithoutWeights.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
 #include "snug/Dialect/MappedBytes.h"
@@ -54,15 +54,16 @@ static OwningOpRef<ModuleOp> readBytecode(llvm::MemoryBufferRef buffer,
 
 static OwningOpRef<ModuleOp> readText(const MappedFile &file, StringRef path,
                                       MLIRContext &context) {
-  std::optional<LeanText> lean = LeanText::extract(file, path, context);
-  if (!lean)
+  std::optional<TextWithoutWeights> model =
+      TextWithoutWeights::extract(file, path, context);
+  if (!model)
     return nullptr;
   {
     ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});
-    if (auto module = lean->parse(lean->text, path, context))
+    if (auto module = model->parse(model->text, path, context))
       return module;
   }
-  OwningOpRef<ModuleOp> rest = reportParseErrors(*lean, path, context);
+  OwningOpRef<ModuleOp> rest = reportParseErrors(*model, path, context);
   if (rest)
     (*rest)->setAttr(unparsedAttrName, UnitAttr::get(&context));
   return rest;

@@ -2,7 +2,7 @@
 
 #include "SpillFile.h"
 
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <cstdlib>
 #include <fcntl.h>

@@ -3,8 +3,8 @@
 #ifndef SNUG_LIB_DRIVER_SPILLFILE_H
 #define SNUG_LIB_DRIVER_SPILLFILE_H
 
-#include "snug/Format/FileDescriptor.h"
-#include "snug/Format/MappedFile.h"
+#include "snug/Support/FileDescriptor.h"
+#include "snug/Support/MappedFile.h"
 
 #include <cstdint>
 

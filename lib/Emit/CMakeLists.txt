@@ -9,7 +9,7 @@ foreach(kind html css js)
        CONTENT "R\"asset(@text@)asset\"\n" @ONLY)
 endforeach()
 
-add_library(SnugEmit STATIC
+snug_add_compiler_layer(Emit
   CompressionReport.cpp
   ConstantStore.cpp
   EmitProgram.cpp
@@ -17,6 +17,6 @@ add_library(SnugEmit STATIC
   HtmlReport.cpp
   Kernels.cpp
   Report.cpp
-  SourceLines.cpp)
-snug_use_compiler_headers(SnugEmit)
-target_link_libraries(SnugEmit PRIVATE SnugPlanner SPIRV-Tools-static)
+  SourceLines.cpp
+  EXPORT SnugCompilerTargets
+  USES SnugEvaluate SPIRV-Tools-static)

@@ -2,7 +2,7 @@
 
 #include "CompressionReport.h"
 
-#include "Text.h"
+#include "JsonText.h"
 #include "snug/Emit/Report.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -3,7 +3,7 @@
 #include "ConstantStore.h"
 
 #include "Folding.h"
-#include "snug/Analysis/EntryTable.h"
+#include "snug/Analysis/Entry/EntryTable.h"
 #include "snug/Dialect/ConstantBytes.h"
 #include "snug/Dialect/MappedBytes.h"
 #include "snug/Dialect/TargetAttribute.h"
@@ -113,7 +113,7 @@ ConstantStore::findInBase(ArrayRef<char> bytes) {
   if (baseConstants.empty())
     return {nullptr};
   std::span<const std::byte> wanted = asSpan(bytes);
-  auto [first, last] = baseConstants.equal_range(format::hashBytes(wanted));
+  auto [first, last] = baseConstants.equal_range(hashBytes(wanted));
   for (const format::Constant *candidate :
        llvm::make_second_range(llvm::make_range(first, last))) {
     bool isEqual = candidate->stored.sizeBytes == wanted.size();

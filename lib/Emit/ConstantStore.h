@@ -46,7 +46,7 @@ private:
   /// Positions among the streamed constants, by symbol and by file offset.
   llvm::DenseMap<mlir::Attribute, uint32_t> streamed;
   std::map<uint64_t, uint32_t> streamedByOffset;
-  std::multimap<format::Hash, const format::Constant *> baseConstants;
+  std::multimap<Hash, const format::Constant *> baseConstants;
   uint64_t doneBytes = 0, totalBytes = 0;
 };
 

@@ -4,8 +4,8 @@
 
 #include "ConstantStore.h"
 #include "Kernels.h"
-#include "snug/Analysis/EntryPoint.h"
-#include "snug/Analysis/EntryTable.h"
+#include "snug/Analysis/Entry/EntryPoint.h"
+#include "snug/Analysis/Entry/EntryTable.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Format/DeviceBytes.h"
 #include "snug/Passes/LaunchAttributes.h"

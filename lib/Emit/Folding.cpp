@@ -4,7 +4,7 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Analysis/ElementIndex.h"
+#include "snug/Analysis/Index/ElementIndex.h"
 
 using namespace mlir;
 using namespace snug;

@@ -6,8 +6,8 @@
 
 #include "snug/Emit/HtmlReport.h"
 
+#include "JsonText.h"
 #include "SourceLines.h"
-#include "Text.h"
 #include "snug/Planner/Planner.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -3,7 +3,7 @@
 #include "snug/Emit/Report.h"
 
 #include "CompressionReport.h"
-#include "Text.h"
+#include "JsonText.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 

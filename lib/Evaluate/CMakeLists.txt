@@ -1,2 +1,5 @@
-target_sources(SnugCompiler PRIVATE CompileForHost.cpp ConstantEvaluator.cpp Interpreter.cpp)
-target_link_libraries(SnugCompiler PUBLIC MLIRExecutionEngineShared)
+snug_add_compiler_layer(Evaluate
+  CompileForHost.cpp
+  ConstantEvaluator.cpp
+  Interpreter.cpp
+  USES SnugTransforms MLIRExecutionEngineShared)

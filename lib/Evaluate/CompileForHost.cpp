@@ -18,8 +18,8 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Passes/ScalarOps.h"
+#include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Transforms/Scalar/ExpandScalarOps.h"
 #include "llvm/Support/TargetSelect.h"
 
 using namespace mlir;

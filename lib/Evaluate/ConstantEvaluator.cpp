@@ -4,7 +4,7 @@
 
 #include "CompileForHost.h"
 #include "mlir/IR/IRMapping.h"
-#include "snug/Analysis/ElementIndex.h"
+#include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/ConstantBytes.h"
 #include "snug/Dialect/MappedBytes.h"
 

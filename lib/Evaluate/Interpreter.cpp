@@ -4,9 +4,9 @@
 
 #include "CompileForHost.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Analysis/Bodies.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/ConstantBytes.h"
 #include "llvm/ADT/SetOperations.h"
 
@@ -71,7 +71,7 @@ FailureOr<Bytes> Interpreter::load(LoadOp op) {
 }
 
 FailureOr<Bytes> Interpreter::compute(Value tensor, const KnownValues &known) {
-  Slice slice(tensor, [&](Value value) {
+  Subgraph subgraph(tensor, [&](Value value) {
     return (value != tensor && known.contains(value)) ||
            value.getDefiningOp<LoadOp>();
   });
@@ -79,7 +79,7 @@ FailureOr<Bytes> Interpreter::compute(Value tensor, const KnownValues &known) {
   auto result = std::make_shared<std::vector<std::byte>>(getSize(tensor));
   BytesList buffers = {result};
   IRMapping mapping;
-  for (Value input : slice.inputs) {
+  for (Value input : subgraph.inputs) {
     FailureOr<Bytes> bytes = known.contains(input)
                                  ? known.lookup(input)
                                  : load(input.getDefiningOp<LoadOp>());
@@ -88,7 +88,7 @@ FailureOr<Bytes> Interpreter::compute(Value tensor, const KnownValues &known) {
     buffers.push_back(*bytes);
     mapping.map(input, function.addInput(input.getType()));
   }
-  function.finish(slice.clone(function.builder, mapping));
+  function.finish(subgraph.clone(function.builder, mapping));
   auto pointers =
       llvm::map_to_vector(buffers, [](const Bytes &bytes) -> const void * {
         return bytes->data();

@@ -3,7 +3,7 @@
 #include "Table.h"
 
 #include "snug/Format/Table_generated.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 namespace snug::format {
 namespace {

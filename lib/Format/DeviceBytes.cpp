@@ -5,8 +5,8 @@
 
 #include "snug/Format/DeviceBytes.h"
 
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Tensors.h"
+#include "snug/Support/Sizes.h"
+#include "snug/TensorIO/Tensors.h"
 
 #include <algorithm>
 

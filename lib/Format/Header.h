@@ -3,7 +3,7 @@
 #ifndef SNUG_LIB_FORMAT_HEADER_H
 #define SNUG_LIB_FORMAT_HEADER_H
 
-#include "snug/Format/Hash.h"
+#include "snug/Support/Hash.h"
 
 #include <array>
 #include <bit>

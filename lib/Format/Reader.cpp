@@ -6,13 +6,13 @@
 
 #include "snug/Format/Reader.h"
 
-#include "Hasher.h"
 #include "Header.h"
 #include "Table.h"
 #include "VerifyProgram.h"
-#include "snug/Format/FileDescriptor.h"
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/FileDescriptor.h"
+#include "snug/Support/Hasher.h"
+#include "snug/Support/Sizes.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 #include <cstring>

@@ -4,7 +4,7 @@
 #define SNUG_LIB_FORMAT_TABLE_H
 
 #include "snug/Format/Program.h"
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 
 #include <cstddef>
 #include <span>

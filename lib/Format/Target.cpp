@@ -2,8 +2,8 @@
 
 #include "snug/Format/Target.h"
 
-#include "snug/Format/MappedFile.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/MappedFile.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 #include <array>

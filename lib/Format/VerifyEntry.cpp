@@ -3,8 +3,8 @@
 #include "VerifyProgram.h"
 
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Sizes.h"
+#include "snug/Support/Try.h"
 
 #include <set>
 

@@ -7,9 +7,9 @@
 
 #include "Header.h"
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Tensors.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Sizes.h"
+#include "snug/Support/Try.h"
+#include "snug/TensorIO/Tensors.h"
 
 #include <algorithm>
 #include <map>

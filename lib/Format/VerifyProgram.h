@@ -4,7 +4,7 @@
 #define SNUG_LIB_FORMAT_VERIFYPROGRAM_H
 
 #include "snug/Format/ConstantIndex.h"
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 
 namespace snug::format {
 

@@ -5,8 +5,8 @@
 #include "Header.h"
 #include "Table.h"
 #include "VerifyProgram.h"
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Sizes.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-add_library(SnugPlanner STATIC
+snug_add_layer(Planner
   Baselines/ExecuTorch.cpp
   Baselines/Nntrainer.cpp
   Baselines/Nnvm.cpp
@@ -21,10 +21,6 @@ add_library(SnugPlanner STATIC
   Search/Portfolio.cpp
   Search/Search.cpp
   Segments.cpp
-)
+  USES SnugSupport)
 # Fused multiply-adds would make the search's choices depend on the machine.
 target_compile_options(SnugPlanner PRIVATE -ffp-contract=off)
-
-target_compile_features(SnugPlanner INTERFACE cxx_std_20)
-snug_install_library(SnugPlanner Planner SnugTargets)
-snug_install_headers(Planner)

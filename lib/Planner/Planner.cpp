@@ -4,7 +4,7 @@
 
 #include "Baselines/Baselines.h"
 #include "Best.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <array>
 #include <string>

@@ -3,8 +3,8 @@
 #ifndef SNUG_LIB_PLANNER_PROBLEM_H
 #define SNUG_LIB_PLANNER_PROBLEM_H
 
-#include "snug/Format/Sizes.h"
 #include "snug/Planner/Planner.h"
+#include "snug/Support/Sizes.h"
 
 #include <algorithm>
 #include <limits>
@@ -13,14 +13,11 @@
 
 namespace snug::planner {
 
-using format::addSaturating;
-using format::multiplySaturating;
-
 /// Sums stop here instead of wrapping, so a plan that overflows merely loses.
-inline constexpr uint64_t overflowed = format::overflowedBytes;
+inline constexpr uint64_t overflowed = overflowedBytes;
 
 inline uint64_t alignUp(uint64_t value, uint64_t alignment) {
-  return alignment == 1 ? value : format::roundUp(value, alignment);
+  return alignment == 1 ? value : roundUp(value, alignment);
 }
 
 /// A buffer that is live in sections [first, end).

@@ -6,7 +6,7 @@
 
 #include "snug/Planner/Segments.h"
 
-#include "snug/Format/Sizes.h"
+#include "snug/Support/Sizes.h"
 
 #include <algorithm>
 #include <numeric>
@@ -15,13 +15,10 @@
 namespace snug::planner {
 namespace {
 
-using format::addSaturating;
-using format::roundUp;
-
 bool crosses(uint64_t offsetBytes, const Buffer &buffer,
              uint64_t segmentBytes) {
-  return !format::fitsWithin(offsetBytes % segmentBytes, buffer.sizeBytes,
-                             segmentBytes);
+  return !fitsWithin(offsetBytes % segmentBytes, buffer.sizeBytes,
+                     segmentBytes);
 }
 
 Plan placeInOrder(const std::vector<Buffer> &buffers,

@@ -3,7 +3,7 @@
 #include "Arena.h"
 
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 

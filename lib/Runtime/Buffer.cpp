@@ -6,7 +6,7 @@
 #include "Buffer.h"
 
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 namespace snug::runtime {
 

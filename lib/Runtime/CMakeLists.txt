@@ -33,14 +33,15 @@ add_library(SnugRuntimeObjects OBJECT
   Validation.cpp
   Vulkan.cpp)
 target_compile_options(SnugRuntimeObjects PRIVATE -fvisibility=hidden -ffunction-sections)
-target_link_libraries(SnugRuntimeObjects PRIVATE Vulkan::Headers)
+target_link_libraries(SnugRuntimeObjects PRIVATE SnugFormat Vulkan::Headers)
 
 # libsnug.so and libsnug.a, each complete in itself.
 add_library(snug SHARED)
 add_library(SnugRuntime STATIC)
 foreach(library snug SnugRuntime)
   target_sources(${library} PRIVATE
-    $<TARGET_OBJECTS:SnugRuntimeObjects> $<TARGET_OBJECTS:SnugFormat>)
+    $<TARGET_OBJECTS:SnugRuntimeObjects> $<TARGET_OBJECTS:SnugFormat>
+    $<TARGET_OBJECTS:SnugTensorIO> $<TARGET_OBJECTS:SnugSupport>)
   target_include_directories(${library} INTERFACE
     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
@@ -50,11 +51,12 @@ set_target_properties(SnugRuntime PROPERTIES
 # Hidden visibility alone would still export the standard library's templates.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_options(snug PRIVATE LINKER:--gc-sections LINKER:--version-script=${exports})
+if(NOT SNUG_SANITIZE)
+  target_link_options(snug PRIVATE LINKER:-z,defs)
+endif()
 set_target_properties(snug PROPERTIES SOVERSION 0 LINK_DEPENDS ${exports})
 
 # A project in C alone is linked by the C compiler, which would leave these out.
 target_link_libraries(SnugRuntime INTERFACE $<INSTALL_INTERFACE:stdc++> $<INSTALL_INTERFACE:m>)
 snug_install_library(snug Runtime SnugTargets)
 snug_install_library(SnugRuntime RuntimeStatic SnugTargets)
-install(FILES ${PROJECT_SOURCE_DIR}/include/snug/snug.h
-        DESTINATION ${SNUG_HEADER_DIR} COMPONENT Development)

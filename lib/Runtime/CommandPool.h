@@ -4,7 +4,7 @@
 #define SNUG_LIB_RUNTIME_COMMANDPOOL_H
 
 #include "Context.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 namespace snug::runtime {
 

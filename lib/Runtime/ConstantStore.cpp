@@ -10,8 +10,8 @@
 #include "Transfer.h"
 #include "snug/Format/ConstantIndex.h"
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Sizes.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 
@@ -80,8 +80,8 @@ ConstantStore::layOut(const format::Program &program) const {
     } else if (!place.block) {
       uint64_t &blockBytes = layout.newBlockBytes[constant.block];
       place.offsetBytes = blockBytes;
-      blockBytes += format::roundUp(constant.stored.sizeBytes,
-                                    program.requirements.alignmentBytes);
+      blockBytes += roundUp(constant.stored.sizeBytes,
+                            program.requirements.alignmentBytes);
     }
     return Status();
   }));

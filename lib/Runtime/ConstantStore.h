@@ -36,7 +36,7 @@ public:
                                   ConstantLayout layout);
 
 private:
-  using Key = std::pair<format::Hash, uint64_t>;
+  using Key = std::pair<Hash, uint64_t>;
   struct Resident {
     std::weak_ptr<const Buffer> block;
     uint64_t offsetBytes = 0;

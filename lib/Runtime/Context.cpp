@@ -4,8 +4,8 @@
 
 #include "ChooseDevice.h"
 #include "Limits.h"
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Sizes.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 #include <bit>
@@ -110,8 +110,8 @@ Status Context::measureMemory() {
 
   heapBytes =
       memory.memoryHeaps[memory.memoryTypes[types.device].heapIndex].size;
-  target.maxAllocationBytes = format::roundDown(
-      std::min(target.maxAllocationBytes, heapBytes), granuleBytes);
+  target.maxAllocationBytes =
+      roundDown(std::min(target.maxAllocationBytes, heapBytes), granuleBytes);
   target.allocationGranuleBytes = granuleBytes;
   target.unifiedMemory = types.isUnified;
   return {};

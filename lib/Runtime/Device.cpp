@@ -2,8 +2,8 @@
 
 #include "Device.h"
 
-#include "snug/Format/Try.h"
 #include "snug/Runtime/Describe.h"
+#include "snug/Support/Try.h"
 
 namespace snug::runtime {
 

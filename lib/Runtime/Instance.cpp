@@ -7,9 +7,9 @@
 
 #include "Poison.h"
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Tensors.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Sizes.h"
+#include "snug/Support/Try.h"
+#include "snug/TensorIO/Tensors.h"
 
 #include <algorithm>
 
@@ -106,7 +106,7 @@ Status Instance::occupy(uint32_t entry) {
     return {};
   for (const Buffer &segment : arena->getMap(program).segments)
     SNUG_TRY(arena->getTransfer().fill(
-        segment, 0, format::roundUp(segment.getSizeBytes(), sizeof(poisonWord)),
+        segment, 0, roundUp(segment.getSizeBytes(), sizeof(poisonWord)),
         poisonWord));
   return {};
 }

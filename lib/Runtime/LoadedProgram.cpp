@@ -5,9 +5,9 @@
 #include "Limits.h"
 #include "SplitDispatch.h"
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Tensors.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Sizes.h"
+#include "snug/Support/Try.h"
+#include "snug/TensorIO/Tensors.h"
 
 #include <algorithm>
 
@@ -27,13 +27,13 @@ uint64_t countBytes(const format::Program &program,
                     const ConstantLayout &layout, const Target &target) {
   uint64_t constantBytes = 0;
   for (uint64_t sizeBytes : layout.newBlockBytes)
-    constantBytes = format::addSaturating(
+    constantBytes = addSaturating(
         constantBytes, format::getAllocationBytes(sizeBytes, target));
   uint64_t stagingBytes =
       constantBytes == 0 ? 0
                          : format::getStagingAllocationBytes(
                                format::getLoadStagingBytes(program), target);
-  return format::addSaturating(
+  return addSaturating(
       constantBytes,
       std::max(stagingBytes, format::getInstanceBytes(program, target)));
 }

@@ -2,7 +2,7 @@
 
 #include "Lookup.h"
 
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 

@@ -4,7 +4,7 @@
 #define SNUG_LIB_RUNTIME_LOOKUP_H
 
 #include "snug/Format/Program.h"
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 
 #include <optional>
 #include <string_view>

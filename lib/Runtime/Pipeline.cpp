@@ -2,7 +2,7 @@
 
 #include "Pipeline.h"
 
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 namespace snug::runtime {
 namespace {

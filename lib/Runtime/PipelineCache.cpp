@@ -6,25 +6,23 @@
 
 #include "PipelineCache.h"
 
-#include "snug/Format/AtomicFile.h"
-#include "snug/Format/MappedFile.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/AtomicFile.h"
+#include "snug/Support/MappedFile.h"
+#include "snug/Support/Try.h"
 
 #include <cstring>
 
 namespace snug::runtime {
 namespace {
 
-using format::Hash;
-
 Hash hashForDriver(const Context &context, std::span<const std::byte> data) {
   const VkPhysicalDeviceProperties &device = context.getProperties();
   std::array<Hash, 3> parts = {
-      format::hashBytes(data),
-      format::hashBytes(std::as_bytes(std::span(device.pipelineCacheUUID))),
+      hashBytes(data),
+      hashBytes(std::as_bytes(std::span(device.pipelineCacheUUID))),
       Hash{uint64_t{device.vendorID} << 32 | device.deviceID,
            device.driverVersion}};
-  return format::hashBytes(std::as_bytes(std::span(parts)));
+  return hashBytes(std::as_bytes(std::span(parts)));
 }
 
 } // namespace

@@ -4,7 +4,7 @@
 #define SNUG_LIB_RUNTIME_PIPELINECACHE_H
 
 #include "Context.h"
-#include "snug/Format/Hash.h"
+#include "snug/Support/Hash.h"
 
 namespace snug::runtime {
 
@@ -22,7 +22,7 @@ public:
 private:
   std::string path;
   Owned<VkPipelineCache> cache;
-  format::Hash savedHash;
+  Hash savedHash;
 };
 
 } // namespace snug::runtime

@@ -6,7 +6,7 @@
 
 #include "Poison.h"
 
-#include "snug/Format/Sizes.h"
+#include "snug/Support/Sizes.h"
 
 #include <algorithm>
 
@@ -26,11 +26,11 @@ findDeadRanges(std::span<const format::LiveRange> liveRanges,
   std::vector<ByteRange> dead;
   uint64_t begin = 0;
   for (const ByteRange &range : kept) {
-    uint64_t end = format::roundDown(range.offsetBytes, wordBytes);
+    uint64_t end = roundDown(range.offsetBytes, wordBytes);
     if (begin < end)
       dead.push_back({begin, end - begin});
-    begin = std::max(
-        begin, format::roundUp(range.offsetBytes + range.sizeBytes, wordBytes));
+    begin = std::max(begin,
+                     roundUp(range.offsetBytes + range.sizeBytes, wordBytes));
   }
   return dead;
 }

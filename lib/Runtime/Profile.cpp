@@ -5,7 +5,7 @@
 
 #include "Profile.h"
 
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 

@@ -8,7 +8,7 @@
 #include "Poison.h"
 #include "Uploads.h"
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 #include <chrono>

@@ -9,7 +9,7 @@
 #include "Script.h"
 
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Sizes.h"
+#include "snug/Support/Sizes.h"
 
 #include <algorithm>
 #include <utility>
@@ -76,13 +76,12 @@ private:
         splitDispatch(program, dispatch, options.maxSubmissionWork);
     finishUploadsIn(dispatch.bindings);
     for (const Piece &piece : pieces) {
-      bool fits =
-          pieces.size() == 1 && launchCount < maxLaunchCount &&
-          format::addSaturating(work, piece.work) <= options.maxSubmissionWork;
+      bool fits = pieces.size() == 1 && launchCount < maxLaunchCount &&
+                  addSaturating(work, piece.work) <= options.maxSubmissionWork;
       if (!fits && launchCount != 0)
         cut();
       open.emplace_back(action::Launch{next - 1, piece});
-      work = format::addSaturating(work, piece.work);
+      work = addSaturating(work, piece.work);
       ++launchCount;
       deviceRanges.insert(deviceRanges.end(), dispatch.bindings.begin(),
                           dispatch.bindings.end());
@@ -175,7 +174,7 @@ private:
     for (const format::Command &command :
          std::span(commands).subspan(begin, end - begin)) {
       if (const auto *dispatch = std::get_if<format::Dispatch>(&command))
-        bodyWork = format::addSaturating(bodyWork, getWork(*dispatch));
+        bodyWork = addSaturating(bodyWork, getWork(*dispatch));
       else if (!std::holds_alternative<format::Barrier>(command))
         return 1;
     }

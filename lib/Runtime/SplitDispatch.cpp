@@ -5,15 +5,13 @@
 
 #include "SplitDispatch.h"
 
-#include "snug/Format/Sizes.h"
+#include "snug/Support/Sizes.h"
 
 #include <algorithm>
 #include <cmath>
 
 namespace snug::runtime {
 namespace {
-
-using format::multiplySaturating;
 
 /// Each piece is recorded, so an absurd `work` must not exhaust the host.
 constexpr uint64_t maxPieceCount = 4096;
@@ -46,7 +44,7 @@ uint64_t getWork(const format::Dispatch &dispatch) {
   uint64_t totalBytes = 0;
   std::array<uint64_t, 3> largest = {0, 0, 0};
   for (const format::Range &range : dispatch.bindings) {
-    totalBytes = format::addSaturating(totalBytes, range.sizeBytes);
+    totalBytes = addSaturating(totalBytes, range.sizeBytes);
     uint64_t &least = *std::ranges::min_element(largest);
     least = std::max(least, range.sizeBytes / sizeof(float));
   }

@@ -6,10 +6,10 @@
 #include "States.h"
 
 #include "Lookup.h"
-#include "snug/Format/Safetensors.h"
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Tensors.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Sizes.h"
+#include "snug/Support/Try.h"
+#include "snug/TensorIO/Safetensors.h"
+#include "snug/TensorIO/Tensors.h"
 
 #include <algorithm>
 #include <cstring>
@@ -33,7 +33,7 @@ Status fillState(Transfer &transfer, const Buffer &block,
   uint64_t sizeBytes = format::getTensorBytes(state.tensor);
   uint64_t doneBytes = 0;
   if (words[0] == words[1] && offsetBytes % sizeof(uint32_t) == 0) {
-    doneBytes = format::roundDown(sizeBytes, sizeof(uint32_t));
+    doneBytes = roundDown(sizeBytes, sizeof(uint32_t));
     SNUG_TRY(transfer.fill(block, offsetBytes, doneBytes, words[0]));
   }
   for (; doneBytes < sizeBytes; doneBytes += pattern.size())

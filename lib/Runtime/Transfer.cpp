@@ -5,7 +5,7 @@
 
 #include "Transfer.h"
 
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 #include <cstring>

@@ -6,7 +6,7 @@
 
 #include "Validation.h"
 
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <array>
 

@@ -3,7 +3,7 @@
 #ifndef SNUG_LIB_RUNTIME_VULKAN_H
 #define SNUG_LIB_RUNTIME_VULKAN_H
 
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 
 #include <string_view>
 #include <vector>

@@ -1,2 +1,8 @@
-target_sources(SnugCompiler PRIVATE
-  FitBudget.cpp Footprint.cpp Outcome.cpp ParseSize.cpp Residency.cpp Restructure.cpp)
+snug_add_compiler_layer(BudgetPasses
+  BudgetReport.cpp
+  FitBudget.cpp
+  Forecast.cpp
+  ParseSize.cpp
+  Residency.cpp
+  Restructure.cpp
+  USES SnugDispatchPasses SnugMemoryPasses)

@@ -6,11 +6,13 @@
 // when nothing else fits. So the size that a refusal names always works.
 //===----------------------------------------------------------------------===//
 
-#include "Outcome.h"
+#include "BudgetReport.h"
 
 #include "snug/Analysis/DeviceBytes.h"
-#include "snug/Passes/Passes.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Passes/Budget.h"
+#include "snug/Passes/Dispatch.h"
+#include "snug/Passes/Memory.h"
+#include "snug/Transforms/Rewrites.h"
 
 namespace snug {
 #define GEN_PASS_DEF_FITBUDGETPASS
@@ -206,7 +208,7 @@ struct FitBudgetPass : snug::impl::FitBudgetPassBase<FitBudgetPass> {
     manager.addPass(createSchedulePass());
     addPlanning(manager, "best");
     manager.getDependentDialects(registry);
-    registerTilingDependencies(registry);
+    registerStripDependencies(registry);
   }
 
   void runOnOperation() override {

@@ -1,6 +1,6 @@
 //===- Residency.cpp - Choose the constants that stay on the device -------===//
 
-#include "Steps.h"
+#include "TradeOffs.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -26,18 +26,18 @@ struct Traffic {
 
   explicit Traffic(BudgetModel &model) {
     (void)forEachBody(model, [&](Block &body, int64_t outerBytes) {
-      Footprint footprint(body, model, outerBytes);
+      ArenaForecast forecast(body, model, outerBytes);
       int64_t trips = 1;
       for (auto loop = body.getParent()->getParentOfType<LoopOp>(); loop;
            loop = loop->getParentOfType<LoopOp>())
         trips = std::min<int64_t>(
             trips * std::min<uint64_t>(loop.getCount().value_or(16), 1024),
             1024);
-      for (auto [step, op] : llvm::enumerate(footprint.steps))
+      for (auto [step, op] : llvm::enumerate(forecast.steps))
         if (auto dispatch = dyn_cast<DispatchOp>(op))
           addUses(model, dispatch, liveBytes.size() + step, trips);
-      llvm::append_range(liveBytes, footprint.liveBytes);
-      llvm::append_range(streamedBytes, footprint.streamedBytes);
+      llvm::append_range(liveBytes, forecast.liveBytes);
+      llvm::append_range(streamedBytes, forecast.streamedBytes);
       return success();
     });
   }

@@ -6,11 +6,12 @@
 // Weakness: it is greedy, and a chain does not grow through an earlier split.
 //===----------------------------------------------------------------------===//
 
-#include "Steps.h"
+#include "TradeOffs.h"
 
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Analysis/Slices.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Passes/SplitReductions.h"
+#include "snug/Transforms/Rewrites.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -66,7 +67,7 @@ measureStrip(BudgetModel &model, ArrayRef<DispatchOp> chain, const Box &box) {
     if (dispatch != chain.back() && !wanted.contains(result))
       continue;
     Box own = wanted.lookup_or(result, box);
-    const std::optional<TileNeeds> &needs = model.getNeeds(dispatch, own);
+    const std::optional<StripNeeds> &needs = model.getNeeds(dispatch, own);
     if (!needs)
       return std::nullopt;
     int64_t streamedBytes = 0, liveBytes = 0;
@@ -91,23 +92,23 @@ measureStrip(BudgetModel &model, ArrayRef<DispatchOp> chain, const Box &box) {
 namespace {
 class MoveFinder {
 public:
-  MoveFinder(BudgetModel &model, const Footprint &footprint, size_t peak,
+  MoveFinder(BudgetModel &model, const ArenaForecast &forecast, size_t peak,
              int64_t limitBytes, Preference preference)
-      : model(model), footprint(footprint), limitBytes(limitBytes),
+      : model(model), forecast(forecast), limitBytes(limitBytes),
         preference(preference), peak(peak),
-        excessBytes(footprint.getNeededBytes(peak) - limitBytes) {}
+        excessBytes(forecast.getNeededBytes(peak) - limitBytes) {}
 
   std::vector<Move> find() {
     // Slicing weights repeats no work, so nothing is cheaper.
-    if (footprint.streamedBytes[peak] != 0)
+    if (forecast.streamedBytes[peak] != 0)
       addSplits(peak, 1);
     if (llvm::none_of(moves,
                       [](Move &move) { return move.outlook == Move::Fits; })) {
       for (size_t last = peak;
-           last < std::min(peak + maxChainLength, footprint.steps.size());
+           last < std::min(peak + maxChainLength, forecast.steps.size());
            ++last)
         addSplits(last, maxChainLength);
-      for (const Footprint::Buffer &buffer : footprint.buffers)
+      for (const ArenaForecast::Buffer &buffer : forecast.buffers)
         if (buffer.first < peak && peak < buffer.last)
           addRecomputation(buffer);
     }
@@ -118,7 +119,7 @@ public:
   }
 
 private:
-  size_t getStep(Operation *op) const { return footprint.stepOf.at(op); }
+  size_t getStep(Operation *op) const { return forecast.stepOf.at(op); }
 
   /// The cost of curing the whole excess at this move's rate.
   double scale(double cost, int64_t gainBytes) const {
@@ -132,7 +133,7 @@ private:
     for (DispatchOp dispatch : chain)
       for (Value input : dispatch.getInputs())
         if (Operation *source = input.getDefiningOp();
-            isTileable(source) && !llvm::is_contained(chain, source) &&
+            canCutIntoStrips(source) && !llvm::is_contained(chain, source) &&
             (!latest || getStep(latest) < getStep(source)) &&
             llvm::all_of(input.getUsers(), [&](Operation *user) {
               return llvm::is_contained(chain, user);
@@ -144,14 +145,14 @@ private:
   /// The bytes at `step` besides those of a strip, if `chain` runs in its last
   /// dispatch's place. It then needs its inputs until there.
   int64_t countOtherBytes(ArrayRef<DispatchOp> chain, size_t step) const {
-    int64_t sizeBytes = footprint.liveBytes[step];
-    DenseSet<const Footprint::Buffer *> seen;
+    int64_t sizeBytes = forecast.liveBytes[step];
+    DenseSet<const ArenaForecast::Buffer *> seen;
     for (DispatchOp dispatch : chain) {
       for (Value input : dispatch.getInputs())
-        if (const auto *buffer = footprint.find(input);
+        if (const auto *buffer = forecast.find(input);
             buffer && seen.insert(buffer).second && buffer->last < step)
           sizeBytes += buffer->sizeBytes;
-      const Footprint::Buffer *own = footprint.find(dispatch.getResult(0));
+      const ArenaForecast::Buffer *own = forecast.find(dispatch.getResult(0));
       seen.insert(own);
       if (dispatch != chain.back())
         sizeBytes -= own && own->isLiveAt(step) ? own->sizeBytes : 0;
@@ -162,9 +163,9 @@ private:
   }
 
   void addSplits(size_t last, size_t maxLength) {
-    if (!isTileable(footprint.steps[last]))
+    if (!canCutIntoStrips(forecast.steps[last]))
       return;
-    SmallVector<DispatchOp> chain = {cast<DispatchOp>(footprint.steps[last])};
+    SmallVector<DispatchOp> chain = {cast<DispatchOp>(forecast.steps[last])};
     while (true) {
       addSplitsOf(chain);
       DispatchOp producer = findPrivateProducer(chain);
@@ -181,11 +182,11 @@ private:
 
   void addSplitsOf(ArrayRef<DispatchOp> chain) {
     int64_t otherBytes = countOtherBytes(chain, getStep(chain.back()));
-    bool holdsPeak = llvm::is_contained(chain, footprint.steps[peak]);
+    bool holdsPeak = llvm::is_contained(chain, forecast.steps[peak]);
     if (otherBytes > limitBytes ||
         (!holdsPeak && countOtherBytes(chain, peak) +
-                               footprint.getNeededBytes(peak) -
-                               footprint.liveBytes[peak] >
+                               forecast.getNeededBytes(peak) -
+                               forecast.liveBytes[peak] >
                            limitBytes))
       return;
     Move move{.chain = SmallVector<DispatchOp>(chain)};
@@ -195,7 +196,7 @@ private:
           model.estimateCost(dispatch, Box::ofWhole(dispatch.getResult(0)));
       if (preference == Preference::Longest)
         move.rank.first -=
-            footprint.getNeededBytes(getStep(dispatch)) > limitBytes;
+            forecast.getNeededBytes(getStep(dispatch)) > limitBytes;
     }
     Box whole = Box::ofWhole(chain.back()->getResult(0));
     // Slices of weights, and their partial sums, need room too.
@@ -244,10 +245,10 @@ private:
   Operation *findNextUser(Value value) const {
     Operation *next = nullptr;
     for (Operation *user : value.getUsers()) {
-      if (user->isBeforeInBlock(footprint.steps[peak]) && isa<DispatchOp>(user))
+      if (user->isBeforeInBlock(forecast.steps[peak]) && isa<DispatchOp>(user))
         continue;
-      if (user == footprint.steps[peak] ||
-          user->isBeforeInBlock(footprint.steps[peak]) ||
+      if (user == forecast.steps[peak] ||
+          user->isBeforeInBlock(forecast.steps[peak]) ||
           isa<ExposeOp, StoreOp>(user))
         return nullptr;
       if (!next || user->isBeforeInBlock(next))
@@ -262,7 +263,7 @@ private:
     if (model.findConstant(value) ||
         llvm::is_contained(move.chain, value.getDefiningOp()))
       return 0;
-    const Footprint::Buffer *buffer = footprint.find(value);
+    const ArenaForecast::Buffer *buffer = forecast.find(value);
     if (!buffer) {
       // A state that is overwritten before then would need a copy.
       bool lasts = llvm::any_of(value.getUsers(), [&](Operation *user) {
@@ -272,7 +273,7 @@ private:
     }
     if (!move.chain.empty() && buffer->last >= peak)
       return 0;
-    if (!isTileable(value.getDefiningOp()) ||
+    if (!canCutIntoStrips(value.getDefiningOp()) ||
         move.chain.size() == maxRecomputedLength)
       return buffer->sizeBytes;
     auto producer = value.getDefiningOp<DispatchOp>();
@@ -283,8 +284,8 @@ private:
     return keptBytes;
   }
 
-  void addRecomputation(const Footprint::Buffer &buffer) {
-    if (!isTileable(buffer.value.getDefiningOp()))
+  void addRecomputation(const ArenaForecast::Buffer &buffer) {
+    if (!canCutIntoStrips(buffer.value.getDefiningOp()))
       return;
     Move move{.nextUser = findNextUser(buffer.value)};
     int64_t gainBytes =
@@ -302,7 +303,7 @@ private:
   }
 
   BudgetModel &model;
-  const Footprint &footprint;
+  const ArenaForecast &forecast;
   int64_t limitBytes;
   Preference preference;
   size_t peak;
@@ -313,8 +314,8 @@ private:
 struct Restructurer {
   LogicalResult fit(Block &body, int64_t outerBytes) {
     while (addedDispatches <= maxAddedDispatches) {
-      Footprint footprint(body, model, outerBytes);
-      std::vector<Remedy> remedies = findRemedies(footprint);
+      ArenaForecast forecast(body, model, outerBytes);
+      std::vector<Remedy> remedies = findRemedies(forecast);
       if (remedies.empty())
         return success();
       if (failed(apply(remedies)))
@@ -330,33 +331,33 @@ struct Restructurer {
   }
 
   /// For the highest peak, and for the next ones as long as they lie apart. A
-  /// footprint for each would take time quadratic in the number of strips.
+  /// forecast for each would take time quadratic in the number of strips.
   /// None if every step fits.
-  std::vector<Remedy> findRemedies(const Footprint &footprint) {
+  std::vector<Remedy> findRemedies(const ArenaForecast &forecast) {
     SmallVector<size_t> peaks;
-    for (size_t step = 0; step < footprint.steps.size(); ++step)
-      if (footprint.getNeededBytes(step) > limitBytes)
+    for (size_t step = 0; step < forecast.steps.size(); ++step)
+      if (forecast.getNeededBytes(step) > limitBytes)
         peaks.push_back(step);
     llvm::stable_sort(peaks, [&](size_t a, size_t b) {
-      return footprint.getNeededBytes(a) > footprint.getNeededBytes(b);
+      return forecast.getNeededBytes(a) > forecast.getNeededBytes(b);
     });
     std::vector<Remedy> remedies;
-    llvm::BitVector changed(footprint.steps.size());
+    llvm::BitVector changed(forecast.steps.size());
     for (size_t peak : peaks) {
       if (changed[peak])
         continue;
       Remedy remedy{
-          footprint.steps[peak], footprint.liveBytes[peak],
-          footprint.streamedBytes[peak],
-          MoveFinder(model, footprint, peak, limitBytes, preference).find()};
+          forecast.steps[peak], forecast.liveBytes[peak],
+          forecast.streamedBytes[peak],
+          MoveFinder(model, forecast, peak, limitBytes, preference).find()};
       size_t first = peak, last = peak;
       if (!remedy.moves.empty()) {
         const Move &best = remedy.moves.front();
         first = best.nextUser
                     ? 0
-                    : std::min(peak, footprint.stepOf.at(best.chain.front()));
+                    : std::min(peak, forecast.stepOf.at(best.chain.front()));
         last = best.nextUser ? changed.size() - 1
-                             : footprint.stepOf.at(best.chain.back());
+                             : forecast.stepOf.at(best.chain.back());
       }
       if (changed.find_first_in(first, last + 1) >= 0)
         break;
@@ -401,7 +402,7 @@ struct Restructurer {
                    move.cost};
     for (DispatchOp dispatch : move.chain)
       model.forget(dispatch);
-    if (failed(replaceByTiles(move.chain, boxes, model.target)))
+    if (failed(replaceByStrips(move.chain, boxes, model.target)))
       return failure();
     addedDispatches += int64_t(move.chain.size() * (boxes.size() - 1));
     taken.push_back(step);
@@ -427,13 +428,13 @@ struct Restructurer {
     SmallVector<ReductionPart> parts =
         splitReductions(dispatch, streamedBytes / roomBytes + 1, model.target);
     for (auto [part, isPartial] : parts) {
-      // As its own tile, a part takes only the slices that it reads.
+      // As its own strip, a part takes only the slices that it reads.
       Box whole = Box::ofWhole(part.getResult(0));
       std::optional<Strip> strip = measureStrip(model, part, whole);
       model.forget(part);
       if (!strip || part.getNumOperands() > model.target.maxBindings ||
           strip->sizeBytes * 4 > streamedBytes * (1 + model.lookahead) * 3 ||
-          failed(replaceByTiles(part, whole, model.target)))
+          failed(replaceByStrips(part, whole, model.target)))
         return failure();
       step.cost += strip->cost;
     }

@@ -1,4 +1,4 @@
-target_sources(SnugCompiler PRIVATE
+snug_add_compiler_layer(ConstantsPasses
   CompressWeights.cpp
   Compression.cpp
   FoldPostponed.cpp
@@ -8,4 +8,5 @@ target_sources(SnugCompiler PRIVATE
   Pieces.cpp
   PostponeConstants.cpp
   SplitConstants.cpp
-  WeightReaders.cpp)
+  WeightReaders.cpp
+  USES SnugEvaluate)

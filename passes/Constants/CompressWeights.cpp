@@ -8,14 +8,14 @@
 #include "NarrowWeight.h"
 #include "WeightReaders.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "snug/Analysis/Bodies.h"
 #include "snug/Analysis/EntryPlan.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Evaluate/ConstantEvaluator.h"
 #include "snug/Passes/Compression.h"
 #include "snug/Passes/Constants.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Transforms/Rewrites.h"
 
 namespace snug {
 #define GEN_PASS_DEF_COMPRESSWEIGHTSPASS

@@ -5,7 +5,7 @@
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "snug/Dialect/ConstantBytes.h"
 #include "snug/Passes/Constants.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Transforms/Rewrites.h"
 
 namespace snug {
 #define GEN_PASS_DEF_HOISTCONSTANTSPASS

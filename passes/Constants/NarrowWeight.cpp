@@ -10,9 +10,9 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "snug/Analysis/ElementIndex.h"
+#include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Passes/Compression.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Transforms/Rewrites.h"
 
 using namespace mlir;
 using namespace snug;

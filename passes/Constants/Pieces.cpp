@@ -4,9 +4,9 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Analysis/Slices.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Transforms/Rewrites.h"
 
 using namespace mlir;
 using namespace snug;
@@ -153,10 +153,10 @@ static Value gatherFromPiece(linalg::GenericOp op, tensor::ExtractOp gather,
 }
 
 static bool dependsOnOutput(linalg::GenericOp op, Value value) {
-  Slice slice(
+  Subgraph subgraph(
       value, [&](Value used) { return used.getParentBlock() != op.getBody(); });
   return llvm::any_of(op.getRegionOutputArgs(), [&](Value output) {
-    return llvm::is_contained(slice.inputs, output);
+    return llvm::is_contained(subgraph.inputs, output);
   });
 }
 

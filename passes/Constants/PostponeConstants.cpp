@@ -8,11 +8,11 @@
 //===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "snug/Analysis/Bodies.h"
-#include "snug/Analysis/MinCut.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/MinCut.h"
+#include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Passes/Constants.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Transforms/Rewrites.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <unordered_map>
@@ -188,8 +188,8 @@ struct PostponeConstantsPass
   static ConstantOp postpone(ArrayRef<Value> equalValues,
                              SymbolTable &symbols) {
     Value first = equalValues.front();
-    Slice slice(first, [](Value) { return false; });
-    auto source = llvm::find_if(slice.ops, llvm::IsaPred<LoadOp>);
+    Subgraph subgraph(first, [](Value) { return false; });
+    auto source = llvm::find_if(subgraph.ops, llvm::IsaPred<LoadOp>);
     std::string name = (cast<LoadOp>(*source).getSymbol() + ".folded").str();
 
     OpBuilder builder(first.getContext());
@@ -199,7 +199,7 @@ struct PostponeConstantsPass
         constant,
         first.getDefiningOp()->getParentOfType<func::FuncOp>()->getIterator());
     builder.createBlock(&constant.getRecipe());
-    YieldOp::create(builder, first.getLoc(), slice.clone(builder, {}));
+    YieldOp::create(builder, first.getLoc(), subgraph.clone(builder, {}));
 
     // One load for each block, so that it takes one binding.
     DenseMap<Block *, Value> loads;

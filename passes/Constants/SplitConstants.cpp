@@ -11,12 +11,12 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "snug/Analysis/Bodies.h"
-#include "snug/Analysis/Reductions.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Index/Reductions.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Constants.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Transforms/Rewrites.h"
 
 namespace snug {
 #define GEN_PASS_DEF_SPLITCONSTANTSPASS
@@ -69,7 +69,7 @@ private:
   bool viewsLarge(Value value) {
     Operation *op = value.getDefiningOp();
     return isView(op) &&
-           llvm::any_of(Slice(value, [](Value) { return false; }).ops,
+           llvm::any_of(Subgraph(value, [](Value) { return false; }).ops,
                         [&](Operation *part) { return table.find(part); });
   }
 
@@ -192,11 +192,11 @@ private:
     for (Value used : getUsedValues(op)) {
       if (!viewsLarge(used))
         continue;
-      Slice slice(used, [&](Value value) {
+      Subgraph subgraph(used, [&](Value value) {
         return windows.contains(value) || !viewsLarge(value);
       });
       used.replaceUsesWithIf(
-          slice.clone(builder, windows),
+          subgraph.clone(builder, windows),
           [&](OpOperand &use) { return op->isAncestor(use.getOwner()); });
     }
   }

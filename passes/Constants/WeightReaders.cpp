@@ -7,9 +7,9 @@
 #include "WeightReaders.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Analysis/Bodies.h"
-#include "snug/Analysis/Reductions.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Index/Reductions.h"
 
 using namespace mlir;
 using namespace snug;

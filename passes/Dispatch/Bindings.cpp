@@ -7,9 +7,9 @@
 #include "Bindings.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Passes/Rewrites.h"
-#include "snug/Passes/Tiles.h"
+#include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Transforms/Rewrites.h"
+#include "snug/Transforms/Strips.h"
 
 using namespace mlir;
 using namespace snug;
@@ -108,9 +108,9 @@ Value snug::findOversizedOperand(DispatchOp dispatch, const Target &target) {
 
 namespace {
 struct Partition {
-  /// Over all operands; the most possible if `box` cannot be tiled.
+  /// Over all operands; the most possible if `box` cannot be cut.
   int64_t getExcess(const Box &box) {
-    std::optional<TileNeeds> needs = findTileNeeds(dispatch, box);
+    std::optional<StripNeeds> needs = findStripNeeds(dispatch, box);
     if (!needs)
       return INT64_MAX;
     int64_t excess =
@@ -127,11 +127,11 @@ struct Partition {
     int64_t least = getExcess(box);
     if (least == 0) {
       boxes.push_back(box);
-      return boxes.size() <= maxTiles;
+      return boxes.size() <= maxBindingStrips;
     }
     std::optional<std::pair<unsigned, int64_t>> best;
     for (auto [dim, extent] : llvm::enumerate(box.sizes)) {
-      for (int64_t size : listStripSizes(extent, maxTiles)) {
+      for (int64_t size : listStripSizes(extent, maxBindingStrips)) {
         Box first = box;
         first.sizes[dim] = size;
         if (int64_t excess = getExcess(first); excess < least) {
@@ -148,15 +148,16 @@ struct Partition {
 
   DispatchOp dispatch;
   const Target &target;
-  size_t maxTiles;
+  size_t maxBindingStrips;
   SmallVector<Box> boxes;
 };
 } // namespace
 
-LogicalResult snug::tileToFitBindings(DispatchOp dispatch, size_t maxTiles,
-                                      const Target &target) {
-  Partition partition{dispatch, target, maxTiles};
+LogicalResult snug::cutToFitBindings(DispatchOp dispatch,
+                                     size_t maxBindingStrips,
+                                     const Target &target) {
+  Partition partition{dispatch, target, maxBindingStrips};
   if (!partition.add(Box::ofWhole(dispatch.getResult(0))))
     return failure();
-  return replaceByTiles(dispatch, partition.boxes, target);
+  return replaceByStrips(dispatch, partition.boxes, target);
 }

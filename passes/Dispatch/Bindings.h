@@ -15,10 +15,11 @@ void packInputs(DispatchOp dispatch, const Target &target);
 /// The operand that takes most bytes of a binding, if that is too many.
 mlir::Value findOversizedOperand(DispatchOp dispatch, const Target &target);
 
-/// Replaces `dispatch` by tiles whose operands each fit in a binding, unless
-/// that takes more than `maxTiles`.
-mlir::LogicalResult tileToFitBindings(DispatchOp dispatch, size_t maxTiles,
-                                      const Target &target);
+/// Replaces `dispatch` by strips whose operands each fit in a binding, unless
+/// that takes more than `maxBindingStrips`.
+mlir::LogicalResult cutToFitBindings(DispatchOp dispatch,
+                                     size_t maxBindingStrips,
+                                     const Target &target);
 
 } // namespace snug
 

@@ -1,12 +1,13 @@
-target_sources(SnugCompiler PRIVATE
+snug_add_compiler_layer(DispatchPasses
   Bindings.cpp
   ChooseLayouts.cpp
   Concatenations.cpp
   FormDispatches.cpp
   FreeOps.cpp
   GroupReductions.cpp
+  OrderOps.cpp
   ReuseInPlace.cpp
   RowUploads.cpp
-  Schedule.cpp
   SplitDispatches.cpp
-  SplitReductions.cpp)
+  SplitReductions.cpp
+  USES SnugSchedules)

@@ -9,10 +9,10 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "snug/Analysis/Reductions.h"
+#include "snug/Analysis/Index/Reductions.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Transforms/Rewrites.h"
 
 #include <numeric>
 

@@ -9,11 +9,11 @@
 #include "Concatenations.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/Snug.h"
 #include "snug/Dialect/TargetAttribute.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Transforms/Rewrites.h"
 
 using namespace mlir;
 using namespace snug;

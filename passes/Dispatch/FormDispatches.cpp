@@ -11,12 +11,12 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "snug/Analysis/Reductions.h"
-#include "snug/Analysis/Slices.h"
-#include "snug/Analysis/UpdateChain.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Graph/UpdateChain.h"
+#include "snug/Analysis/Index/Reductions.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Transforms/Rewrites.h"
 
 namespace snug {
 #define GEN_PASS_DEF_FORMDISPATCHESPASS
@@ -91,8 +91,8 @@ private:
                skipReshapes(next).getDefiningOp<tensor::InsertSliceOp>()) {
       keepApart(insert);
       next = insert.getDest();
-      Slice source(insert.getSource(),
-                   [&](Value value) { return value == variable.old; });
+      Subgraph source(insert.getSource(),
+                      [&](Value value) { return value == variable.old; });
       if (llvm::is_contained(source.inputs, variable.old))
         keepApart(insert.getSource());
     }
@@ -240,21 +240,21 @@ private:
   }
 
   DispatchOp createDispatch(const FusionGroup &group) {
-    Slice slice(group.result, [&](Value value) {
+    Subgraph subgraph(group.result, [&](Value value) {
       return value != group.result && (stored.contains(value) ||
                                        hasStoredResults(value.getDefiningOp()));
     });
     OpBuilder builder(block.getParentOp()->getContext());
     builder.setInsertionPointAfterValue(group.result);
     auto dispatch = DispatchOp::create(builder, group.ops.front()->getLoc(),
-                                       group.schedule, slice.inputs,
+                                       group.schedule, subgraph.inputs,
                                        createEmptyLike(builder, group.result));
     Block &body = dispatch.getBody().front();
     IRMapping mapping;
-    mapping.map(slice.inputs, body.getArguments());
+    mapping.map(subgraph.inputs, body.getArguments());
     builder.setInsertionPointToEnd(&body);
     YieldOp::create(builder, group.result.getLoc(),
-                    slice.clone(builder, mapping));
+                    subgraph.clone(builder, mapping));
     return dispatch;
   }
 

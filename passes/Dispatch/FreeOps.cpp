@@ -3,9 +3,9 @@
 #include "Fusion.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Analysis/Bodies.h"
-#include "snug/Analysis/Reductions.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Index/Reductions.h"
 #include "snug/Passes/Compression.h"
 
 using namespace mlir;
@@ -42,16 +42,16 @@ bool FreeOps::expandsCheaply(Operation *op) {
   if (!isCheap(op))
     return false;
   Value result = op->getResult(0);
-  Slice slice(result, [&](Value value) {
+  Subgraph subgraph(result, [&](Value value) {
     return value != result && !contains(value.getDefiningOp());
   });
   size_t scalarOps = 0;
-  for (Operation *part : slice.ops)
+  for (Operation *part : subgraph.ops)
     if (auto generic = dyn_cast<linalg::GenericOp>(part))
       scalarOps += generic.getBody()->getOperations().size() - 1;
   return expansions[op] = scalarOps <= maxExpansionOps &&
-                          slice.inputs.size() <= 2 &&
-                          llvm::all_of(slice.inputs, [&](Value source) {
+                          subgraph.inputs.size() <= 2 &&
+                          llvm::all_of(subgraph.inputs, [&](Value source) {
                             return isa<TensorType>(source.getType()) &&
                                    countElements(source) * minExpansion <=
                                        countElements(result);

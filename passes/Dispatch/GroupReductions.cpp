@@ -8,9 +8,9 @@
 #include "Fusion.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "snug/Analysis/Attention.h"
-#include "snug/Analysis/RowMap.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Index/Attention.h"
+#include "snug/Analysis/Index/RowMap.h"
 
 using namespace mlir;
 using namespace snug;

@@ -4,12 +4,12 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Analysis/InPlace.h"
-#include "snug/Analysis/Slices.h"
-#include "snug/Analysis/UpdateChain.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Graph/UpdateChain.h"
+#include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Passes/Dispatch.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Schedules/InPlace.h"
+#include "snug/Transforms/Rewrites.h"
 
 namespace snug {
 #define GEN_PASS_DEF_REUSEINPLACEPASS
@@ -124,7 +124,7 @@ static Value getOldValue(const Variable &variable) {
 
 /// All of the chain or none, since a broken one still ends in a copy.
 static void updateInPlace(const Variable &variable) {
-  SmallVector<Update> updates = findUpdates(variable);
+  SmallVector<Update> updates = findUpdates(variable, findOverwritableInputs);
   Value replaced = variable.old;
   for (const Update &update : updates) {
     Operation *op = update.result.getOwner();

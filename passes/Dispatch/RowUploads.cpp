@@ -10,10 +10,10 @@
 
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Analysis/Reductions.h"
-#include "snug/Analysis/Slices.h"
-#include "snug/Analysis/UpdateChain.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Graph/UpdateChain.h"
+#include "snug/Analysis/Index/Reductions.h"
+#include "snug/Transforms/Rewrites.h"
 
 using namespace mlir;
 using namespace snug;
@@ -34,7 +34,7 @@ static bool isStreamed(Value tensor, SymbolTableCollection &symbols) {
              ->hasAttr(streamedAttrName);
 }
 
-static Slice sliceToArguments(Value value) {
+static Subgraph traceToArguments(Value value) {
   return {value, [](Value) { return false; }};
 }
 
@@ -144,7 +144,7 @@ static bool moveGather(tensor::ExtractOp gather) {
 
 static void moveGathers(Block &body, ArrayRef<BlockArgument> tables) {
   auto move = [&](tensor::ExtractOp gather) {
-    return llvm::any_of(sliceToArguments(gather.getTensor()).inputs,
+    return llvm::any_of(traceToArguments(gather.getTensor()).inputs,
                         [&](Value input) {
                           return llvm::is_contained(tables, input);
                         }) &&
@@ -171,7 +171,7 @@ struct Selection {
 };
 } // namespace
 
-static Slice sliceInGeneric(Value value, linalg::GenericOp op) {
+static Subgraph traceInGeneric(Value value, linalg::GenericOp op) {
   return {value,
           [&](Value used) { return used.getParentBlock() != op.getBody(); }};
 }
@@ -179,10 +179,10 @@ static Slice sliceInGeneric(Value value, linalg::GenericOp op) {
 /// Fails if `index` cannot be computed ahead of `op`, by an elementwise kernel.
 static LogicalResult addLoops(Value index, linalg::GenericOp op,
                               llvm::SmallBitVector &loops) {
-  Slice slice = sliceInGeneric(index, op);
-  for (Operation *step : slice.ops)
+  Subgraph subgraph = traceInGeneric(index, op);
+  for (Operation *step : subgraph.ops)
     step->walk([&](linalg::IndexOp loop) { loops.set(loop.getDim()); });
-  for (Value input : slice.inputs) {
+  for (Value input : subgraph.inputs) {
     if (input.getParentBlock() == op.getBody()) {
       OpOperand *operand = op.getMatchingOpOperand(cast<BlockArgument>(input));
       if (op.isDpsInit(operand))
@@ -195,7 +195,7 @@ static LogicalResult addLoops(Value index, linalg::GenericOp op,
     // Any other schedule was chosen for that reduction, and needs it.
     if (cast<DispatchOp>(op->getParentOp()).getSchedule() !=
             Schedule::Elementwise &&
-        llvm::any_of(sliceToArguments(input).ops, isReduction))
+        llvm::any_of(traceToArguments(input).ops, isReduction))
       return failure();
   }
   return success();
@@ -275,7 +275,7 @@ static Value createNumbers(tensor::ExtractOp gather, const Selection &rows) {
       builder, builder.getI32Type(),
       createRowNumber(builder, gather.getIndices().take_front(rows.rank),
                       getShape(gather.getTensor()).take_front(rows.rank)));
-  Slice slice = sliceInGeneric(number, op);
+  Subgraph subgraph = traceInGeneric(number, op);
 
   llvm::SmallBitVector dropped(op.getNumLoops(), true);
   for (unsigned loop : rows.loops)
@@ -284,7 +284,7 @@ static Value createNumbers(tensor::ExtractOp gather, const Selection &rows) {
   SmallVector<AffineMap> maps;
   for (OpOperand *operand : op.getDpsInputOperands()) {
     BlockArgument element = op.getMatchingBlockArgument(operand);
-    if (!llvm::is_contained(slice.inputs, element))
+    if (!llvm::is_contained(subgraph.inputs, element))
       continue;
     elements.push_back(element);
     inputs.push_back(operand->get());
@@ -296,7 +296,7 @@ static Value createNumbers(tensor::ExtractOp gather, const Selection &rows) {
                     [&](ImplicitLocOpBuilder &body, ValueRange values) {
                       IRMapping mapping;
                       mapping.map(elements, values);
-                      return slice.clone(body, mapping);
+                      return subgraph.clone(body, mapping);
                     });
   numbers.getDefiningOp()->walk([&](linalg::IndexOp loop) {
     loop.setDim(llvm::find(rows.loops, loop.getDim()) - rows.loops.begin());
@@ -306,17 +306,17 @@ static Value createNumbers(tensor::ExtractOp gather, const Selection &rows) {
 
 /// A dispatch before `dispatch` that stores `value`, of its body.
 static Value computeAhead(DispatchOp dispatch, Value value) {
-  Slice slice = sliceToArguments(value);
-  auto inputs = llvm::map_to_vector(slice.inputs, [&](Value argument) {
+  Subgraph subgraph = traceToArguments(value);
+  auto inputs = llvm::map_to_vector(subgraph.inputs, [&](Value argument) {
     return dispatch->getOperand(cast<BlockArgument>(argument).getArgNumber());
   });
   ImplicitLocOpBuilder builder(dispatch.getLoc(), dispatch);
   auto ahead = DispatchOp::create(builder, Schedule::Elementwise, inputs,
                                   createEmptyLike(builder, value));
   IRMapping mapping;
-  mapping.map(slice.inputs, ahead.getBody().getArguments());
+  mapping.map(subgraph.inputs, ahead.getBody().getArguments());
   builder.setInsertionPointToEnd(&ahead.getBody().front());
-  YieldOp::create(builder, slice.clone(builder, mapping));
+  YieldOp::create(builder, subgraph.clone(builder, mapping));
   return ahead.getResult(0);
 }
 

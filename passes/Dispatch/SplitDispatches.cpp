@@ -6,11 +6,12 @@
 
 #include "Bindings.h"
 
-#include "snug/Analysis/Bodies.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
-#include "snug/Passes/Tiles.h"
+#include "snug/Passes/SplitReductions.h"
+#include "snug/Transforms/Strips.h"
 
 namespace snug {
 #define GEN_PASS_DEF_SPLITDISPATCHESPASS
@@ -23,12 +24,12 @@ using namespace snug;
 /// How often a reduction whose parts still pass the limit is split again.
 constexpr unsigned maxSplitDepth = 3;
 /// Past these, an error serves the user better.
-constexpr uint64_t maxReductionParts = 1024, maxTiles = 4096;
+constexpr uint64_t maxReductionParts = 1024, maxBindingStrips = 4096;
 
 /// Puts `last` in a scope whose scratch holds the partial results before it.
 static void createScope(DispatchOp last, const DenseSet<Value> &partials) {
   Value result = last.getResult(0);
-  Slice chain(result, [&](Value value) {
+  Subgraph chain(result, [&](Value value) {
     return value != result && !partials.contains(value);
   });
   if (chain.ops.size() == 1 ||
@@ -79,14 +80,14 @@ static LogicalResult fitBindings(DispatchOp dispatch, const Target &target,
   uint64_t count =
       std::min(llvm::divideCeil(getBytes(operand), target.maxBindingBytes / 2),
                maxReductionParts);
-  // Where the reduction spans most of a binding, tiles would be slivers.
-  if (succeeded(tileToFitBindings(dispatch, count * 2, target)))
+  // Where the reduction spans most of a binding, strips would be slivers.
+  if (succeeded(cutToFitBindings(dispatch, count * 2, target)))
     return success();
   SmallVector<ReductionPart> parts;
   if (depth < maxSplitDepth)
     parts = splitReductions(dispatch, int64_t(count), target);
   if (parts.empty())
-    return succeeded(tileToFitBindings(dispatch, maxTiles, target))
+    return succeeded(cutToFitBindings(dispatch, maxBindingStrips, target))
                ? success()
                : refuseSize(dispatch, operand, target);
   return success(llvm::all_of(llvm::reverse(parts), [&](ReductionPart part) {
@@ -102,7 +103,7 @@ static LogicalResult splitDispatch(DispatchOp dispatch, const Target &target) {
   for (auto [part, isPartial] : parts)
     if (isPartial)
       partials.insert(part.getResult(0));
-  // Tiles and packed inputs are ops that a scope does not hold.
+  // Strips and packed inputs are ops that a scope does not hold.
   bool fits = llvm::all_of(parts, [&](ReductionPart part) {
     return part.dispatch.getNumOperands() <= target.maxBindings &&
            !findOversizedOperand(part.dispatch, target);
@@ -119,7 +120,7 @@ static LogicalResult splitDispatch(DispatchOp dispatch, const Target &target) {
 static LogicalResult splitBlock(Block &block, const Target &target) {
   // From the last, whose concatenations give the earlier ones their strides.
   SmallVector<DispatchOp> dispatches =
-      llvm::filter_to_vector(block.getOps<DispatchOp>(), isTileable);
+      llvm::filter_to_vector(block.getOps<DispatchOp>(), canCutIntoStrips);
   for (DispatchOp dispatch : llvm::reverse(dispatches))
     if (failed(splitDispatch(dispatch, target)))
       return failure();
@@ -132,7 +133,7 @@ struct SplitDispatchesPass
     : snug::impl::SplitDispatchesPassBase<SplitDispatchesPass> {
   void getDependentDialects(DialectRegistry &registry) const override {
     SplitDispatchesPassBase::getDependentDialects(registry);
-    registerTilingDependencies(registry);
+    registerStripDependencies(registry);
   }
 
   void runOnOperation() override {

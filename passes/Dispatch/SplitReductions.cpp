@@ -7,9 +7,10 @@
 #include "Fusion.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Analysis/Reductions.h"
-#include "snug/Passes/Rewrites.h"
-#include "snug/Passes/Tiles.h"
+#include "snug/Analysis/Index/Reductions.h"
+#include "snug/Passes/SplitReductions.h"
+#include "snug/Transforms/Rewrites.h"
+#include "snug/Transforms/Strips.h"
 
 using namespace mlir;
 using namespace snug;

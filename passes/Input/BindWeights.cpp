@@ -4,9 +4,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "snug/Dialect/MappedBytes.h"
-#include "snug/Format/Safetensors.h"
-#include "snug/Format/Tensors.h"
 #include "snug/Passes/Input.h"
+#include "snug/TensorIO/Safetensors.h"
+#include "snug/TensorIO/Tensors.h"
 #include "llvm/Support/ScopedPrinter.h"
 
 namespace snug {

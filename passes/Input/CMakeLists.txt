@@ -1,8 +1,7 @@
-target_sources(SnugCompiler PRIVATE
+snug_add_compiler_layer(InputPasses
   BindWeights.cpp
   CheckSupport.cpp
   DecomposeTensorOps.cpp
-  ExpandScalarOps.cpp
   ExposedValues.cpp
   Import.cpp
   ImportSymbols.cpp
@@ -16,4 +15,5 @@ target_sources(SnugCompiler PRIVATE
   Simplify.cpp
   SpecializeShapes.cpp
   ThreadState.cpp
-  WidenSums.cpp)
+  WidenSums.cpp
+  USES SnugTransforms)

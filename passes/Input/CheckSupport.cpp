@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "snug/Passes/Input.h"
+#include "snug/Transforms/Scalar/ExpandScalarOps.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;

@@ -9,9 +9,9 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Passes/Number.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Transforms/Rewrites.h"
+#include "snug/Transforms/Scalar/ArithValue.h"
 
 using namespace mlir;
 using namespace snug;
@@ -21,18 +21,18 @@ using Values = SmallVector<Value>;
 /// A search of this many places costs about as much as a dispatch.
 constexpr int64_t maxSearchedPlaces = 1 << 16;
 
-static Number getIndex(ImplicitLocOpBuilder &builder, OpFoldResult value) {
-  Number number(builder, getValueOrCreateConstantIndexOp(
-                             builder, builder.getLoc(), value));
+static ArithValue getIndex(ImplicitLocOpBuilder &builder, OpFoldResult value) {
+  ArithValue number(builder, getValueOrCreateConstantIndexOp(
+                                 builder, builder.getLoc(), value));
   return number.to<arith::IndexCastOp>(builder.getIndexType());
 }
 
-static Number getIndex(ImplicitLocOpBuilder &builder, int64_t value) {
+static ArithValue getIndex(ImplicitLocOpBuilder &builder, int64_t value) {
   return getIndex(builder, builder.getIndexAttr(value));
 }
 
-static Number extract(ImplicitLocOpBuilder &builder, Value tensor,
-                      ValueRange index) {
+static ArithValue extract(ImplicitLocOpBuilder &builder, Value tensor,
+                          ValueRange index) {
   return {builder, tensor::ExtractOp::create(builder, tensor, index)};
 }
 
@@ -91,15 +91,16 @@ static Value findWriters(ImplicitLocOpBuilder &builder, Value lists,
       builder, arith::ConstantIntOp::create(builder, -1, 32), places);
   auto findLast = [&](OpBuilder &body, Location location, ValueRange values) {
     ImplicitLocOpBuilder inner(location, body);
-    Number row = Number(inner, linalg::IndexOp::create(inner, rank)).resize(32);
+    ArithValue row =
+        ArithValue(inner, linalg::IndexOp::create(inner, rank)).resize(32);
     for (auto [dim, extent] : llvm::enumerate(places))
       row = getIndex(inner, values[dim])
                 .apply<arith::MaxSIOp>(0)
                 .apply<arith::MinSIOp>(extent - 1)
-                .equals(Number(inner, linalg::IndexOp::create(inner, dim)))
+                .equals(ArithValue(inner, linalg::IndexOp::create(inner, dim)))
                 .select(row, -1);
-    linalg::YieldOp::create(
-        inner, Value(row.apply<arith::MaxSIOp>(Number(inner, values.back()))));
+    linalg::YieldOp::create(inner, Value(row.apply<arith::MaxSIOp>(
+                                       ArithValue(inner, values.back()))));
   };
   return linalg::GenericOp::create(builder, none.getType(), Values(rank, lists),
                                    none, maps, kinds, findLast)
@@ -156,9 +157,9 @@ static Value decompose(ImplicitLocOpBuilder &builder, tensor::ScatterOp op) {
     Values source(index), place;
     for (int64_t dim : dims)
       place.push_back(std::exchange(source[dim], getIndex(builder, 0)));
-    Number row = getIndex(builder, Value(extract(builder, writers, place)));
+    ArithValue row = getIndex(builder, Value(extract(builder, writers, place)));
     source.insert(source.begin(), row);
-    Number old = extract(builder, op.getDest(), index);
+    ArithValue old = extract(builder, op.getDest(), index);
     return (row < 0).select(old, extract(builder, slices, source));
   });
 }
@@ -176,7 +177,7 @@ static Value decompose(ImplicitLocOpBuilder &builder,
     auto next = index.begin();
     for (auto [dim, offset, stride] :
          llvm::enumerate(op.getMixedOffsets(), op.getMixedStrides())) {
-      Number start = getIndex(builder, offset);
+      ArithValue start = getIndex(builder, offset);
       source.push_back(op.getDroppedDims()[dim]
                            ? start
                            : start + getIndex(builder, stride) *
@@ -191,20 +192,20 @@ static Value decompose(ImplicitLocOpBuilder &builder,
   if (op.getStrides().empty())
     return nullptr;
   return generate(builder, op, [&](ValueRange index) -> Value {
-    Number isInside(builder, arith::ConstantIntOp::create(builder, 1, 1));
+    ArithValue isInside(builder, arith::ConstantIntOp::create(builder, 1, 1));
     Values source;
     for (auto [dim, offset, size, stride] : llvm::enumerate(
              op.getMixedOffsets(), op.getStaticSizes(), op.getMixedStrides())) {
-      Number distance =
+      ArithValue distance =
           getIndex(builder, index[dim]) - getIndex(builder, offset);
-      Number step = getIndex(builder, stride);
-      Number count = distance / step.equals(0).select(1, step);
+      ArithValue step = getIndex(builder, stride);
+      ArithValue count = distance / step.equals(0).select(1, step);
       isInside = isInside & (count * step).equals(distance) &
                  count.isBelowUnsigned(size);
       if (!op.getDroppedDims()[dim])
         source.push_back(count);
     }
-    Number old = extract(builder, op.getDest(), index);
+    ArithValue old = extract(builder, op.getDest(), index);
     return isInside.select(extract(builder, op.getSource(), source), old);
   });
 }

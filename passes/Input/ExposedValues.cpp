@@ -2,7 +2,7 @@
 
 #include "ImportSteps.h"
 
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Dialect/Snug.h"
 
 using namespace mlir;

@@ -12,8 +12,8 @@
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Input.h"
-#include "snug/Passes/Rewrites.h"
-#include "snug/Passes/ScalarOps.h"
+#include "snug/Transforms/Rewrites.h"
+#include "snug/Transforms/Scalar/ExpandScalarOps.h"
 
 namespace snug {
 #define GEN_PASS_DEF_IMPORTPASS

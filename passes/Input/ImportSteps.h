@@ -32,9 +32,6 @@ void hideConstants(mlir::ModuleOp module,
 /// supported.
 void decomposeTensorOps(mlir::ModuleOp module);
 
-/// Of 8 bits or fewer.
-bool isSmallFloat(mlir::Type type);
-
 /// Turns signed and unsigned integers, small floats that are only moved, and
 /// TOSA's i48 into signless integers.
 void replaceTypes(mlir::ModuleOp module, bool heldTosa);

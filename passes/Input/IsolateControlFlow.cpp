@@ -11,8 +11,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
-#include "snug/Analysis/Slices.h"
-#include "snug/Analysis/UpdateChain.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Graph/UpdateChain.h"
 #include "snug/Dialect/Snug.h"
 
 using namespace mlir;
@@ -62,14 +62,14 @@ static void sinkConstants(Region &region) {
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(region, captured);
   for (Value value : captured) {
-    Slice slice(value, [](Value used) {
+    Subgraph subgraph(value, [](Value used) {
       Operation *op = used.getDefiningOp();
       return isStateLoad(op) || isControlFlow(op);
     });
-    if (!slice.inputs.empty())
+    if (!subgraph.inputs.empty())
       continue;
     auto builder = OpBuilder::atBlockBegin(&region.front());
-    replaceAllUsesInRegionWith(value, slice.clone(builder, {}), region);
+    replaceAllUsesInRegionWith(value, subgraph.clone(builder, {}), region);
   }
 }
 

@@ -7,9 +7,9 @@
 #include "ImportSteps.h"
 
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
-#include "snug/Analysis/Bodies.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Transforms/Rewrites.h"
 
 using namespace mlir;
 using namespace snug;

@@ -12,6 +12,7 @@
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "snug/Dialect/Snug.h"
+#include "snug/Transforms/Scalar/ExpandScalarOps.h"
 
 using namespace mlir;
 using namespace snug;

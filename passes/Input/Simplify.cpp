@@ -8,7 +8,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Dialect/Snug.h"
-#include "snug/Passes/Rewrites.h"
+#include "snug/Transforms/Rewrites.h"
 
 using namespace mlir;
 using namespace snug;

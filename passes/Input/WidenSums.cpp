@@ -7,9 +7,9 @@
 #include "ImportSteps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "snug/Analysis/Bodies.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Index/ElementIndex.h"
 
 using namespace mlir;
 using namespace snug;

@@ -1,19 +1,16 @@
-target_sources(SnugCompiler PRIVATE
+add_subdirectory(Verify)
+
+snug_add_compiler_layer(MemoryPasses
   Arena.cpp
-  Bufferize.cpp
-  Copies.cpp
-  InsertBarriers.cpp
-  LongConcatenations.cpp
-  LowerCopies.cpp
-  MovableBuffers.cpp
-  MoveIntoArena.cpp
-  PlanEntryPoint.cpp
-  PlanFunction.cpp
+  EntryPoints/Bufferize.cpp
+  EntryPoints/Copies.cpp
+  EntryPoints/InsertBarriers.cpp
+  EntryPoints/LongConcatenations.cpp
+  EntryPoints/LowerCopies.cpp
+  EntryPoints/PlanEntryPoint.cpp
+  EntryPoints/StreamWeights.cpp
+  Functions/MovableBuffers.cpp
+  Functions/MoveIntoArena.cpp
+  Functions/PlanFunction.cpp
   PlanMemory.cpp
-  StreamWeights.cpp
-  VerifyArena.cpp
-  VerifyEntryPoint.cpp
-  VerifyFlowGraph.cpp
-  VerifyFootprint.cpp
-  VerifyFunction.cpp
-  VerifyPlan.cpp)
+  USES SnugTransforms)

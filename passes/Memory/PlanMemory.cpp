@@ -1,11 +1,11 @@
 //===- PlanMemory.cpp - Place the buffers of each function in one arena ---===//
 
-#include "Arena.h"
+#include "Functions/PlanFunction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "snug/Analysis/EntryPoint.h"
+#include "snug/Analysis/Entry/EntryPoint.h"
 #include "snug/Passes/Memory.h"
 
 namespace snug {

@@ -1,1 +1,4 @@
-target_sources(SnugCompiler PRIVATE Pipeline.cpp Registration.cpp)
+snug_add_compiler_layer(Passes
+  Pipeline.cpp
+  Registration.cpp
+  USES SnugInputPasses SnugConstantsPasses SnugBudgetPasses SnugPlanVerifier SnugSPIRVPasses)

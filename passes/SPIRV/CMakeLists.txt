@@ -1,21 +1,10 @@
-target_sources(SnugCompiler PRIVATE
-  AttentionSchedule.cpp
-  ChooseTiles.cpp
-  ContractionTerms.cpp
-  ConvertToSPIRV.cpp
-  ElementReader.cpp
-  ElementwiseSchedule.cpp
-  ExpandBeforeWidening.cpp
-  Functions.cpp
-  KernelBuffers.cpp
-  KernelBuilder.cpp
-  LegalizeArithmetic.cpp
+snug_add_compiler_layer(SPIRVPasses
+  Convert/ConvertToSPIRV.cpp
+  Convert/ExpandBeforeWidening.cpp
+  Convert/LegalizeArithmetic.cpp
+  Convert/MathFunctions.cpp
+  Convert/Trigonometry.cpp
+  Convert/WidenNarrowTypes.cpp
   LowerToSPIRV.cpp
-  MatrixVectorSchedule.cpp
   OutlineKernels.cpp
-  RegisterTileSchedule.cpp
-  RowSchedule.cpp
-  SharedTileSchedule.cpp
-  Team.cpp
-  Trigonometry.cpp
-  WidenNarrowTypes.cpp)
+  USES SnugSchedules)

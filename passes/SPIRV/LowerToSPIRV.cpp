@@ -1,7 +1,7 @@
 //===- LowerToSPIRV.cpp - Generate each kernel by its schedule ------------===//
 
-#include "ConvertKernel.h"
-#include "Schedules.h"
+#include "Convert/ConvertKernel.h"
+#include "snug/Schedules/Schedules.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Math/IR/Math.h"

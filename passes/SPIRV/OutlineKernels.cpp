@@ -4,9 +4,9 @@
 // are part of a kernel, and equal layers and equal strips share one.
 //===----------------------------------------------------------------------===//
 
-#include "snug/Analysis/EntryPoint.h"
-#include "snug/Analysis/Slices.h"
-#include "snug/Analysis/StaticLayout.h"
+#include "snug/Analysis/Entry/EntryPoint.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Dialect/StaticLayout.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/SPIRV.h"
 

@@ -1,8 +1,8 @@
 //===- FuzzNpy.cpp - The .npy reader, and conversion to each type ---------===//
 
 #include "Fuzz.h"
-#include "snug/Format/Npy.h"
-#include "snug/Format/Tensors.h"
+#include "snug/TensorIO/Npy.h"
+#include "snug/TensorIO/Tensors.h"
 
 using namespace snug::format;
 

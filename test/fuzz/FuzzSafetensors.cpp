@@ -1,8 +1,9 @@
 //===- FuzzSafetensors.cpp - The readers of safetensors and their index ---===//
 
 #include "Fuzz.h"
-#include "snug/Format/Safetensors.h"
-#include "snug/Format/Tensors.h"
+#include "snug/Support/Hash.h"
+#include "snug/TensorIO/Safetensors.h"
+#include "snug/TensorIO/Tensors.h"
 
 using namespace snug::format;
 
@@ -11,7 +12,7 @@ bool snug::test::fuzz(std::span<const std::byte> bytes) {
   if (!tensors.ok())
     return parseSafetensorsIndex(bytes).ok();
   for (const Safetensor &tensor : *tensors) {
-    hashBytes(tensor.bytes); // ASan sees a range that leaves the file.
+    snug::hashBytes(tensor.bytes); // ASan sees a range that leaves the file.
     if (std::optional<ElementType> type = tensor.getElementType())
       ensure(tensor.bytes.size() == getTensorBytes({*type, tensor.shape}));
   }

@@ -4,7 +4,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Fuzz.h"
-#include "snug/Format/MappedFile.h"
+#include "snug/Support/MappedFile.h"
 
 #include <filesystem>
 #include <iostream>

@@ -1,5 +1,5 @@
 add_library(SnugPlugin MODULE Plugin.cpp)
-snug_use_compiler(SnugPlugin)
+target_link_libraries(SnugPlugin PRIVATE SnugPasses)
 set_target_properties(SnugPlugin PROPERTIES PREFIX "")
 # A symbol that the packaged libraries lack should fail here, not in mlir-opt.
 target_link_options(SnugPlugin PRIVATE LINKER:-z,defs)

@@ -1,7 +1,7 @@
 add_library(SnugCheck OBJECT Checker.cpp Device.cpp)
-snug_use_compiler_headers(SnugCheck)
+snug_use_precompiled_headers(SnugCheck)
+target_link_libraries(SnugCheck PRIVATE SnugCompiler)
 
 add_executable(snug-check Main.cpp)
-snug_use_compiler(snug-check)
-target_link_libraries(snug-check PRIVATE SnugCheck SnugDriver SnugRuntime CLI11::CLI11)
+target_link_libraries(snug-check PRIVATE SnugCheck SnugCompiler SnugRuntime CLI11::CLI11)
 snug_install_tool(snug-check)

@@ -9,14 +9,14 @@
 #include "Device.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "snug/Analysis/Bodies.h"
-#include "snug/Analysis/ElementIndex.h"
-#include "snug/Analysis/EntryTable.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Entry/EntryTable.h"
+#include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/TargetAttribute.h"
-#include "snug/Format/Compare.h"
-#include "snug/Format/Npy.h"
 #include "snug/Passes/Passes.h"
+#include "snug/TensorIO/Compare.h"
+#include "snug/TensorIO/Npy.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -278,7 +278,7 @@ private:
       if (!last->isBeforeInBlock(&op) && !isa<StoreOp, ExposeOp>(op))
         continue;
       for (Value used : getUsedValues(&op))
-        for (Value input : Slice(used, [&](Value value) {
+        for (Value input : Subgraph(used, [&](Value value) {
                              return expected.contains(value);
                            }).inputs)
           if (!given.contains(input) &&

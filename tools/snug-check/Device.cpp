@@ -3,10 +3,10 @@
 #include "Device.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "snug/Analysis/Slices.h"
+#include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Emit/EmitProgram.h"
-#include "snug/Format/Try.h"
 #include "snug/Passes/Passes.h"
+#include "snug/Support/Try.h"
 #include "llvm/Support/FileUtilities.h"
 
 using namespace mlir;
@@ -123,16 +123,16 @@ static OwningOpRef<ModuleOp> extractPart(ArrayRef<Value> results,
   IRMapping mapping;
   SmallVector<Value> returned;
   for (Value result : results) {
-    Slice slice(result, [&](Value value) {
+    Subgraph subgraph(result, [&](Value value) {
       return known.contains(value) || mapping.contains(value);
     });
-    for (Value input : slice.inputs) {
+    for (Value input : subgraph.inputs) {
       if (mapping.contains(input))
         continue;
       mapping.map(input, body->addArgument(input.getType(), input.getLoc()));
       inputs.push_back(known.at(input));
     }
-    for (Operation *op : slice.ops)
+    for (Operation *op : subgraph.ops)
       builder.clone(*op, mapping);
     returned.push_back(mapping.lookup(result));
   }

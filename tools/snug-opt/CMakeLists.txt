@@ -1,3 +1,3 @@
 add_executable(snug-opt Main.cpp)
-snug_use_compiler(snug-opt)
+target_link_libraries(snug-opt PRIVATE SnugPasses)
 snug_install_tool(snug-opt)

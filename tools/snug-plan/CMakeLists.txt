@@ -3,5 +3,5 @@ target_include_directories(SnugPlanTable INTERFACE .)
 
 add_executable(snug-plan snug-plan.cpp)
 target_link_libraries(snug-plan PRIVATE
-  SnugPlanTable SnugFormat SnugPlanner CLI11::CLI11)
+  SnugPlanTable SnugPlanner CLI11::CLI11)
 snug_install_tool(snug-plan)

@@ -3,7 +3,7 @@
 #ifndef SNUG_TOOLS_SNUG_PLAN_CSV_H
 #define SNUG_TOOLS_SNUG_PLAN_CSV_H
 
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 
 #include <string>
 #include <string_view>

@@ -6,7 +6,7 @@
 #include "Table.h"
 
 #include "Csv.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 #include <array>

@@ -1,9 +1,9 @@
 //===- snug-plan.cpp - Give the buffers of a CSV file their offsets -------===//
 
 #include "Table.h"
-#include "snug/Format/AtomicFile.h"
-#include "snug/Format/MappedFile.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/AtomicFile.h"
+#include "snug/Support/MappedFile.h"
+#include "snug/Support/Try.h"
 
 #include <CLI/CLI.hpp>
 

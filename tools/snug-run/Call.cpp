@@ -4,10 +4,10 @@
 
 #include "Handles.h"
 #include "Timings.h"
-#include "snug/Format/Compare.h"
-#include "snug/Format/Npy.h"
-#include "snug/Format/Tensors.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
+#include "snug/TensorIO/Compare.h"
+#include "snug/TensorIO/Npy.h"
+#include "snug/TensorIO/Tensors.h"
 
 #include <algorithm>
 #include <chrono>

@@ -4,7 +4,7 @@
 #define SNUG_TOOLS_RUN_CALL_H
 
 #include "Options.h"
-#include "snug/Format/Array.h"
+#include "snug/TensorIO/Array.h"
 #include "snug/snug.h"
 
 #include <ostream>

@@ -5,7 +5,7 @@
 
 #include "Options.h"
 
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <CLI/CLI.hpp>
 #include <charconv>

@@ -3,7 +3,7 @@
 #include "Timings.h"
 
 #include "Handles.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 #include <iomanip>

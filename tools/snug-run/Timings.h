@@ -3,7 +3,7 @@
 #ifndef SNUG_TOOLS_RUN_TIMINGS_H
 #define SNUG_TOOLS_RUN_TIMINGS_H
 
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 #include "snug/snug.h"
 
 #include <ostream>

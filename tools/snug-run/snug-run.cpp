@@ -4,7 +4,7 @@
 #include "Handles.h"
 #include "Options.h"
 #include "ValidationLog.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 
 #include <iostream>
 

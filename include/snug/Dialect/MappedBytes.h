@@ -5,7 +5,7 @@
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/MLIRContext.h"
-#include "snug/Format/MappedFile.h"
+#include "snug/Support/MappedFile.h"
 
 #include <memory>
 

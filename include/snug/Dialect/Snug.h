@@ -35,6 +35,9 @@ constexpr llvm::StringLiteral unfoldedAttrName = "snug.unfolded";
 /// On a constant: it stays in the file, and is uploaded before each use.
 constexpr llvm::StringLiteral streamedAttrName = "snug.streamed";
 
+/// On a module: how many kernels run between an upload and its use.
+constexpr llvm::StringLiteral lookaheadAttrName = "snug.lookahead";
+
 /// These accept null.
 bool isConstantLoad(mlir::Operation *op);
 bool isStateLoad(mlir::Operation *op);

@@ -4,7 +4,7 @@
 #define SNUG_EVALUATE_CONSTANTEVALUATOR_H
 
 #include "snug/Dialect/Snug.h"
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <functional>

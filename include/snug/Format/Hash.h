@@ -1,24 +1,14 @@
-//===- Hash.h - The checksum and key of a constant --------------*- C++ -*-===//
+//===- Hash.h - The released names of Support/Hash.h ------------*- C++ -*-===//
 
 #ifndef SNUG_FORMAT_HASH_H
 #define SNUG_FORMAT_HASH_H
 
-#include <compare>
-#include <cstddef>
-#include <cstdint>
-#include <span>
+#include "snug/Support/Hash.h"
 
 namespace snug::format {
 
-/// XXH3-128.
-struct Hash {
-  uint64_t low = 0;
-  uint64_t high = 0;
-
-  auto operator<=>(const Hash &) const = default;
-};
-
-Hash hashBytes(std::span<const std::byte> bytes);
+using snug::Hash;      // NOLINT(misc-unused-using-decls)
+using snug::hashBytes; // NOLINT(misc-unused-using-decls)
 
 } // namespace snug::format
 

@@ -6,6 +6,7 @@
 #define SNUG_FORMAT_PROGRAM_H
 
 #include "snug/Format/Hash.h"
+#include "snug/TensorIO/Tensors.h"
 
 #include <array>
 #include <cstdint>
@@ -14,9 +15,6 @@
 #include <vector>
 
 namespace snug::format {
-
-/// Stored densely, in row-major order; `I1` takes a byte that is 0 or 1.
-enum class ElementType : uint8_t { I1, I8, I16, I32, I64, F16, BF16, F32, F64 };
 
 /// What a device must offer to run the program.
 struct Requirements {
@@ -194,19 +192,6 @@ using Command = std::variant<Dispatch, Barrier, Repeat, Branch, Loop, StopPoint,
 
 /// Of control commands within each other.
 inline constexpr uint32_t maxNestingDepth = 64;
-/// NumPy's own limit.
-inline constexpr uint32_t maxRank = 64;
-
-/// It lies in the arena, unless it is state.
-struct Tensor {
-  ElementType type = ElementType::F32;
-  std::vector<uint64_t> shape;
-  uint64_t offsetBytes = 0;
-  /// A call may overwrite this input, which must then be set again.
-  bool donated = false;
-
-  bool operator==(const Tensor &) const = default;
-};
 
 /// Lasts between calls. A constant at its place is its initial value; without
 /// one, every element starts as the low bytes of `fillBits`.

@@ -4,7 +4,7 @@
 #define SNUG_FORMAT_READER_H
 
 #include "snug/Format/Program.h"
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 
 #include <functional>
 #include <memory>

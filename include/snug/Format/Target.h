@@ -3,7 +3,7 @@
 #ifndef SNUG_FORMAT_TARGET_H
 #define SNUG_FORMAT_TARGET_H
 
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 
 #include <cstdint>
 #include <optional>

@@ -3,9 +3,9 @@
 #ifndef SNUG_FORMAT_WRITER_H
 #define SNUG_FORMAT_WRITER_H
 
-#include "snug/Format/AtomicFile.h"
 #include "snug/Format/Program.h"
-#include "snug/Format/Result.h"
+#include "snug/Support/AtomicFile.h"
+#include "snug/Support/Result.h"
 
 #include <cstddef>
 #include <map>

@@ -10,7 +10,6 @@ namespace snug {
 
 /// What `snug-fit-budget` leaves on a module.
 constexpr llvm::StringLiteral budgetAttrName = "snug.budget";
-constexpr llvm::StringLiteral lookaheadAttrName = "snug.lookahead";
 
 /// Equal steps, as on the strips of one chain, are listed once.
 struct BudgetStep {

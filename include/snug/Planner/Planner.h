@@ -3,7 +3,7 @@
 #ifndef SNUG_PLANNER_PLANNER_H
 #define SNUG_PLANNER_PLANNER_H
 
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 
 #include <cstdint>
 #include <optional>

@@ -3,8 +3,8 @@
 #ifndef SNUG_RUNTIME_DESCRIBE_H
 #define SNUG_RUNTIME_DESCRIBE_H
 
-#include "snug/Format/Result.h"
 #include "snug/Format/Target.h"
+#include "snug/Support/Result.h"
 
 namespace snug::runtime {
 

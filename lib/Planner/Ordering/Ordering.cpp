@@ -97,7 +97,7 @@ static bool lowerPeak(const OpGraph &graph, const std::vector<size_t> &waists,
     for (size_t begin : begins) {
       if (steps >= stepBudget)
         return false;
-      Window::Outcome outcome =
+      Window::SearchResult outcome =
           Window(graph, order, profile, begin, begin + length)
               .findOrderBelow(*peak, width);
       steps += outcome.steps;

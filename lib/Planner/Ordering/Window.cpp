@@ -72,9 +72,9 @@ void Window::expand(std::span<const State> layer, uint32_t parent,
   }
 }
 
-Window::Outcome Window::findOrderBelow(uint64_t limitBytes,
-                                       size_t width) const {
-  Outcome outcome;
+Window::SearchResult Window::findOrderBelow(uint64_t limitBytes,
+                                            size_t width) const {
+  SearchResult outcome;
   std::vector<std::vector<State>> layers = {{{0, startBytes, 0, 0, 0}}};
   std::vector<State> next;
   while (layers.size() <= ops.size()) {

@@ -17,7 +17,7 @@ public:
   /// A set of the window's ops fits one word.
   static constexpr size_t maxOps = 64;
 
-  struct Outcome {
+  struct SearchResult {
     /// Empty if none was found.
     Order order;
     /// No set of ops was dropped for lack of width.
@@ -30,7 +30,7 @@ public:
 
   /// Looks for an order of the window's ops that stays below `limitBytes`,
   /// keeping at most `width` sets of finished ops of each size.
-  Outcome findOrderBelow(uint64_t limitBytes, size_t width) const;
+  SearchResult findOrderBelow(uint64_t limitBytes, size_t width) const;
 
 private:
   using OpSet = uint64_t;

@@ -16,16 +16,17 @@ namespace snug::planner {
 static constexpr uint64_t maxRounds = 8;
 static constexpr uint64_t stepsPerItemAndRound = 100;
 
-Bundling::Bundling(const Problem &original, Dice &dice, uint64_t &steps)
+Bundling::Bundling(const Problem &original, RandomSource &random,
+                   uint64_t &steps)
     : itemCount(original.items.size()), bundles(original.items) {
   for (uint32_t index = 0; index < bundles.size(); ++index)
     bundles[index].buffer = index;
-  for (uint64_t rounds = 1 + dice.roll(maxRounds); rounds > 0; --rounds) {
+  for (uint64_t rounds = 1 + random.draw(maxRounds); rounds > 0; --rounds) {
     steps += stepsPerItemAndRound * bundles.size();
     for (size_t count = bundles.size(); count > 1; --count)
-      std::swap(bundles[count - 1], bundles[dice.roll(count)]);
+      std::swap(bundles[count - 1], bundles[random.draw(count)]);
     joinInTime();
-    joinInSpace(dice);
+    joinInSpace(random);
     std::erase_if(bundles, [](const Item &item) { return item.size == 0; });
   }
   problem = makeProblem(bundles);
@@ -55,14 +56,14 @@ void Bundling::joinInTime() {
   }
 }
 
-void Bundling::joinInSpace(Dice &dice) {
+void Bundling::joinInSpace(RandomSource &random) {
   std::map<std::tuple<uint32_t, uint32_t, uint64_t>, Item *> byLife;
   for (Item &item : bundles) {
     if (item.size == 0)
       continue;
     Item *&host = byLife[{item.first, item.end, item.alignment}];
     // Equal lives are often chance, so only half of such pairs join.
-    if (host && host->size % item.alignment == 0 && dice.roll(2) == 0)
+    if (host && host->size % item.alignment == 0 && random.draw(2) == 0)
       absorb(*host, item, host->size);
     else
       host = &item;

@@ -4,7 +4,7 @@
 #define SNUG_LIB_PLANNER_SEARCH_BUNDLING_H
 
 #include "../Problem.h"
-#include "Dice.h"
+#include "RandomSource.h"
 
 namespace snug::planner {
 
@@ -12,7 +12,7 @@ namespace snug::planner {
 /// the original, but it may have none where the original has.
 class Bundling {
 public:
-  Bundling(const Problem &original, Dice &dice, uint64_t &steps);
+  Bundling(const Problem &original, RandomSource &random, uint64_t &steps);
 
   const Problem &getProblem() const { return problem; }
 
@@ -26,7 +26,7 @@ private:
   };
 
   void joinInTime();
-  void joinInSpace(Dice &dice);
+  void joinInSpace(RandomSource &random);
   void absorb(Item &host, Item &member, uint64_t offset);
 
   size_t itemCount;

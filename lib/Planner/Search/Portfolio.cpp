@@ -47,31 +47,31 @@ static double measureBulk(const Item &item, uint64_t measure) {
 }
 
 static Strategy drawStrategy(const Problem &problem, uint64_t measure,
-                             Dice &dice) {
+                             RandomSource &random) {
   const std::vector<Item> &items = problem.items;
-  double noise = 2 * dice.rollFraction();
-  noise *= dice.rollFraction();
+  double noise = 2 * random.drawFraction();
+  noise *= random.drawFraction();
   if (measure == 0)
     noise = 0;
   std::vector<uint32_t> order =
       sortPositions(items.size(), [&](uint32_t index) {
         double bulk = measureBulk(items[index], measure);
-        return std::pair(-bulk * (1 + noise * dice.rollFraction()),
+        return std::pair(-bulk * (1 + noise * random.drawFraction()),
                          ~items[index].size);
       });
   Strategy strategy{std::vector<uint32_t>(items.size())};
   for (uint32_t rank = 0; rank < order.size(); ++rank)
     strategy.ranks[order[rank]] = rank;
   if (measure != 0) {
-    strategy.focus = Focus(dice.roll(3));
-    strategy.prefersTouchingWalls = dice.roll(2) == 0;
-    strategy.prefersLevelTops = dice.roll(2) == 0;
+    strategy.focus = Focus(random.draw(3));
+    strategy.prefersTouchingWalls = random.draw(2) == 0;
+    strategy.prefersLevelTops = random.draw(2) == 0;
   }
   return strategy;
 }
 
 Verdict Portfolio::search(uint64_t capacity, uint64_t round, uint64_t lastStep,
-                          Dice &dice, uint64_t &steps) {
+                          RandomSource &random, uint64_t &steps) {
   uint64_t itemCount = problem.items.size();
   Attempt attempt{capacity,
                   getLubyTerm(round) *
@@ -79,7 +79,7 @@ Verdict Portfolio::search(uint64_t capacity, uint64_t round, uint64_t lastStep,
                   lastStep};
   auto run = [&](const Problem &target, std::vector<double> &weights) {
     steps += setupStepsPerItem * target.items.size();
-    return backtrack(target, attempt, drawStrategy(target, searchCount, dice),
+    return backtrack(target, attempt, drawStrategy(target, searchCount, random),
                      weights, steps);
   };
   Verdict verdict = run(problem, conflictWeights);
@@ -89,7 +89,7 @@ Verdict Portfolio::search(uint64_t capacity, uint64_t round, uint64_t lastStep,
   if (verdict.placement || verdict.impossible || steps >= lastStep)
     return verdict;
 
-  Bundling bundling(problem, dice, steps);
+  Bundling bundling(problem, random, steps);
   std::vector<double> weights(bundling.getProblem().sectionCount, 1);
   if (Verdict bundled = run(bundling.getProblem(), weights); bundled.placement)
     return {bundling.unbundle(*bundled.placement)};

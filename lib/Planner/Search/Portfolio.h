@@ -4,7 +4,7 @@
 #define SNUG_LIB_PLANNER_SEARCH_PORTFOLIO_H
 
 #include "Backtracking.h"
-#include "Dice.h"
+#include "RandomSource.h"
 
 namespace snug::planner {
 
@@ -16,7 +16,7 @@ public:
 
   /// Runs the next search. `round` counts from 1 and sets its length.
   Verdict search(uint64_t capacity, uint64_t round, uint64_t lastStep,
-                 Dice &dice, uint64_t &steps);
+                 RandomSource &random, uint64_t &steps);
 
 private:
   const Problem &problem;

@@ -34,14 +34,14 @@ static uint64_t computeStepLimit(const Problem &problem, uint32_t effort,
 }
 
 static uint64_t chooseCapacity(uint64_t turn, uint64_t bound, uint64_t height,
-                               Dice &dice) {
+                               RandomSource &random) {
   if (turn % 2 == 0)
     return bound;
   // Only a failure just below the height can prove it optimal.
   if (turn % 8 == 7)
     return height - 1;
   uint64_t gap = height - bound;
-  return height - 1 - dice.roll(1 + dice.roll(gap));
+  return height - 1 - random.draw(1 + random.draw(gap));
 }
 
 static bool isSearchable(const Part &part) {
@@ -95,7 +95,7 @@ uint64_t searchForLower(const Problem &problem, uint64_t bound, uint32_t effort,
     byTop.emplace(searches.back().getTop(), searches.size() - 1);
   }
 
-  Dice dice;
+  RandomSource random;
   uint64_t steps = 0;
   while (!byTop.empty() && byTop.top().first > bound) {
     auto [top, index] = byTop.top();
@@ -103,10 +103,10 @@ uint64_t searchForLower(const Problem &problem, uint64_t bound, uint32_t effort,
     uint64_t lastStep = computeStepLimit(problem, effort, bound, top);
     if (steps >= lastStep)
       break;
-    uint64_t capacity = chooseCapacity(search.turn, bound, top, dice);
+    uint64_t capacity = chooseCapacity(search.turn, bound, top, random);
     Verdict verdict =
         search.portfolio.search(capacity - search.part.base,
-                                1 + search.turn / 2, lastStep, dice, steps);
+                                1 + search.turn / 2, lastStep, random, steps);
     ++search.turn;
     if (verdict.impossible)
       bound = capacity + 1;

@@ -5,7 +5,7 @@
 
 #include "../Lookup.h"
 #include "snug/Format/Reader.h"
-#include "snug/Format/Try.h"
+#include "snug/Support/Try.h"
 #include "snug/snug.h"
 
 #include <algorithm>

@@ -4,8 +4,8 @@
 
 #include "../Script.h"
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Sizes.h"
-#include "snug/Format/Tensors.h"
+#include "snug/Support/Sizes.h"
+#include "snug/TensorIO/Tensors.h"
 
 using namespace snug;
 using namespace snug::runtime;
@@ -18,7 +18,7 @@ static_assert(SNUG_F64 == int(format::ElementType::F64) &&
 uint64_t sumStreamed(const format::Program &program) {
   uint64_t totalBytes = 0;
   for (const format::StreamedConstant &constant : program.streamedConstants)
-    totalBytes = format::addSaturating(totalBytes, constant.stored.sizeBytes);
+    totalBytes = addSaturating(totalBytes, constant.stored.sizeBytes);
   return totalBytes;
 }
 

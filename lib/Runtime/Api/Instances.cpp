@@ -3,7 +3,7 @@
 #include "../Instance.h"
 #include "Boundary.h"
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Sizes.h"
+#include "snug/Support/Sizes.h"
 
 #include <bit>
 
@@ -27,8 +27,7 @@ snug_timing describe(const format::Program &program,
                      .step = dispatch.step,
                      .work = getWork(dispatch)};
   for (const format::Range &range : dispatch.bindings)
-    timing.size_bytes =
-        format::addSaturating(timing.size_bytes, range.sizeBytes);
+    timing.size_bytes = addSaturating(timing.size_bytes, range.sizeBytes);
   return timing;
 }
 

@@ -1,6 +1,6 @@
 //===- IndexExprTest.cpp - Symbolic indices against plain integers --------===//
 
-#include "snug/Analysis/IndexExpr.h"
+#include "snug/Analysis/Index/IndexExpr.h"
 
 #include "llvm/Support/MathExtras.h"
 

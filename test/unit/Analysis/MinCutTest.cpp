@@ -1,6 +1,6 @@
 //===- MinCutTest.cpp - The minimum cut against brute force ---------------===//
 
-#include "snug/Analysis/MinCut.h"
+#include "snug/Analysis/Graph/MinCut.h"
 
 #include <gtest/gtest.h>
 #include <optional>

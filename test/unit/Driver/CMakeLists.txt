@@ -1,4 +1,3 @@
 add_executable(SnugDriverTests CompileTest.cpp MappedBytesTest.cpp)
-snug_use_compiler(SnugDriverTests)
-target_link_libraries(SnugDriverTests PRIVATE SnugDriver GTest::gtest_main)
+target_link_libraries(SnugDriverTests PRIVATE SnugCompiler GTest::gtest_main)
 add_test(NAME driver COMMAND SnugDriverTests)

@@ -1,6 +1,6 @@
 //===- AtomicFileTest.cpp - Files that are whole or absent ----------------===//
 
-#include "snug/Format/AtomicFile.h"
+#include "snug/Support/AtomicFile.h"
 
 #include "Testing.h"
 

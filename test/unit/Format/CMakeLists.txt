@@ -11,7 +11,6 @@ add_executable(SnugFormatTests
 # Some tests build files that the writer would refuse, from its private parts.
 target_include_directories(SnugFormatTests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Format)
 target_include_directories(SnugFormatTests SYSTEM PRIVATE
-  ${SNUG_XXHASH_INCLUDE_DIR}
   $<TARGET_PROPERTY:flatbuffers::flatbuffers,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(SnugFormatTests PRIVATE SnugFormat GTest::gtest_main)
 add_test(NAME format COMMAND SnugFormatTests)

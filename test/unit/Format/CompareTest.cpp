@@ -1,6 +1,6 @@
 //===- CompareTest.cpp - Results against references -----------------------===//
 
-#include "snug/Format/Compare.h"
+#include "snug/TensorIO/Compare.h"
 
 #include "Testing.h"
 

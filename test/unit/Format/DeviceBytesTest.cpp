@@ -2,7 +2,7 @@
 
 #include "snug/Format/DeviceBytes.h"
 
-#include "snug/Format/Sizes.h"
+#include "snug/Support/Sizes.h"
 
 #include <gtest/gtest.h>
 

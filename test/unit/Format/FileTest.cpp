@@ -5,8 +5,8 @@
 #include "Testing.h"
 #include "snug/Format/Reader.h"
 #include "snug/Format/Table_generated.h"
-#include "snug/Format/Try.h"
 #include "snug/Format/Writer.h"
+#include "snug/Support/Try.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,6 +1,6 @@
 //===- NpyTest.cpp - NumPy's files and types ------------------------------===//
 
-#include "snug/Format/Npy.h"
+#include "snug/TensorIO/Npy.h"
 
 #include "Testing.h"
 

@@ -1,6 +1,6 @@
 //===- SafetensorsTest.cpp - Reading and writing safetensors --------------===//
 
-#include "snug/Format/Safetensors.h"
+#include "snug/TensorIO/Safetensors.h"
 
 #include "Testing.h"
 

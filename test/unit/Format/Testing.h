@@ -3,7 +3,7 @@
 #ifndef SNUG_TEST_UNIT_FORMAT_TESTING_H
 #define SNUG_TEST_UNIT_FORMAT_TESTING_H
 
-#include "snug/Format/Result.h"
+#include "snug/Support/Result.h"
 
 #include <cstdlib>
 #include <filesystem>

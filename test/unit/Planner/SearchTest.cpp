@@ -77,7 +77,7 @@ TEST(Search, MatchesBruteForce) {
 
 // Heuristics settle most small cases, so this asks the search directly.
 TEST(Search, NoStrategyCallsAPossibleCapacityImpossible) {
-  Dice dice;
+  RandomSource dice;
   for (uint64_t seed = 0; seed < 3000; ++seed) {
     Random random(seed);
     std::vector<Buffer> buffers = seed % 3 == 2

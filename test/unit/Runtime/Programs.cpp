@@ -3,8 +3,8 @@
 #include "Programs.h"
 
 #include "Testing.h"
-#include "snug/Format/Sizes.h"
 #include "snug/Format/Writer.h"
+#include "snug/Support/Sizes.h"
 
 #include <bit>
 #include <spirv-tools/libspirv.hpp>

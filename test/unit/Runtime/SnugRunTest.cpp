@@ -3,7 +3,7 @@
 #include "Programs.h"
 #include "Testing.h"
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Format/Npy.h"
+#include "snug/TensorIO/Npy.h"
 
 #include <algorithm>
 #include <sys/wait.h>

@@ -1,8 +1,8 @@
 //===- StateTest.cpp - State, and its files -------------------------------===//
 
 #include "Launch.h"
-#include "snug/Format/Safetensors.h"
-#include "snug/Format/Tensors.h"
+#include "snug/TensorIO/Safetensors.h"
+#include "snug/TensorIO/Tensors.h"
 
 namespace snug::test {
 namespace {

@@ -1,0 +1,70 @@
+//===- BufferFlow.h - Everything that may happen to a buffer ----*- C++ -*-===//
+
+#ifndef SNUG_ANALYSIS_BUFFERS_BUFFERFLOW_H
+#define SNUG_ANALYSIS_BUFFERS_BUFFERFLOW_H
+
+#include "mlir/IR/SymbolTable.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace snug {
+
+/// A use after which a buffer cannot be followed.
+struct Escape {
+  mlir::Operation *op = nullptr;
+  /// A clause about the buffer, such as "it is stored in memory".
+  llvm::StringRef reason;
+
+  explicit operator bool() const { return op != nullptr; }
+};
+
+/// What one function may do with one buffer. If the buffer escapes, the other
+/// fields are incomplete.
+struct BufferTrace {
+  /// The values that may be the buffer or a view of it; the first is its own.
+  llvm::SetVector<mlir::Value> holders;
+  /// For each holder, the uses that pass the buffer on to it.
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::OpOperand *, 1>> sources;
+  /// The uses that may read or write it.
+  llvm::SmallVector<mlir::OpOperand *> accesses;
+  /// Its uses by `memref.dealloc` and `bufferization.dealloc`.
+  llvm::SmallVector<mlir::OpOperand *> deallocations;
+  llvm::SmallVector<mlir::OpOperand *> returns;
+  /// A call whose callee may free it.
+  mlir::Operation *freeingCall = nullptr;
+  Escape escape;
+};
+
+/// Follows buffers through views, selects, control flow and calls.
+class BufferFlow {
+public:
+  /// Sums up what each function in `module` does with its arguments.
+  explicit BufferFlow(mlir::Operation *module);
+
+  BufferTrace trace(mlir::Value buffer);
+
+private:
+  struct ArgumentSummary {
+    bool escapes = false;
+    bool mayBeFreed = false;
+    /// The positions of the results that may hold the argument.
+    llvm::SetVector<unsigned> results;
+  };
+  struct Use;
+
+  bool summarize(mlir::BlockArgument argument);
+  Use classify(mlir::OpOperand &operand);
+  Use classifyCall(mlir::OpOperand &operand);
+
+  mlir::SymbolTableCollection symbols;
+  llvm::DenseMap<mlir::Value, ArgumentSummary> summaries;
+};
+
+/// The memrefs in `function` that may be, or view, something other than the
+/// `buffers`.
+llvm::DenseSet<mlir::Value>
+findOtherHolders(mlir::Operation *function,
+                 const llvm::DenseSet<mlir::Value> &buffers);
+
+} // namespace snug
+
+#endif // SNUG_ANALYSIS_BUFFERS_BUFFERFLOW_H

@@ -1,0 +1,85 @@
+//===- Reductions.h - Reductions and the schedules they suit ----*- C++ -*-===//
+
+#ifndef SNUG_ANALYSIS_INDEX_REDUCTIONS_H
+#define SNUG_ANALYSIS_INDEX_REDUCTIONS_H
+
+#include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Dialect/Snug.h"
+#include "snug/Format/Target.h"
+
+namespace snug {
+
+/// The most iterations that one invocation spends on one reduction. Debian's
+/// lavapipe silently ends a shader's loops after 65,535 in all, exit tests
+/// included; this leaves room for those and for a row kernel's several loops.
+constexpr int64_t maxSerialIterations = 16384;
+
+/// The fewest invocations that share a long sum of a matrix and a vector.
+constexpr int64_t minMatrixVectorTeam = 16;
+
+/// The most reductions in one row kernel.
+constexpr unsigned maxRowReductions = 4;
+
+/// The one result of `op` that has users, which dispatch formation ensures.
+mlir::OpResult getUsedResult(mlir::Operation *op);
+
+/// Whether `op` is a `linalg.generic` that needs a loop for each element.
+bool isReduction(mlir::Operation *op);
+
+llvm::SmallVector<mlir::linalg::GenericOp> getReductions(mlir::Block &body);
+
+/// A reduction whose terms may be combined in any order.
+struct Accumulation {
+  static std::optional<Accumulation> match(mlir::linalg::GenericOp op);
+
+  /// The op that joins a term to the running value.
+  mlir::Operation *combiner;
+  mlir::Value term;
+  mlir::TypedAttr neutral;
+};
+
+/// A sum of products of two inputs, as in a matmul or a convolution.
+struct Contraction {
+  static std::optional<Contraction> match(mlir::linalg::GenericOp op);
+
+  /// One of the two inputs.
+  struct Side {
+    mlir::OpOperand *operand;
+    /// The value in the body that the product takes from it.
+    mlir::Value factor;
+    /// The output's loops that the other input does not depend on.
+    llvm::SmallVector<unsigned> loops;
+    int64_t size;
+  };
+
+  LoopNest nest;
+  /// The output's loops that both inputs depend on.
+  llvm::SmallVector<unsigned> batch;
+  /// `columns` has the output's innermost dimension, if either has.
+  Side rows, columns;
+};
+
+/// The schedule of a dispatch whose first reduction is `op`.
+Schedule chooseSchedule(mlir::linalg::GenericOp op, const Target &target);
+
+/// Whether the schedule is one of those for a `Contraction`.
+inline bool isTiled(Schedule schedule) {
+  return schedule == Schedule::Contraction ||
+         schedule == Schedule::MatrixVector;
+}
+
+/// Whether a kernel of this schedule can compute what `body` yields.
+bool suitsSchedule(mlir::Block &body, Schedule schedule, const Target &target);
+
+/// The terms of the body's reductions, and the elements that it yields.
+int64_t countWork(mlir::Block &body);
+
+/// The most invocations that share one row; a power of two.
+int64_t getMaxTeamSize(const Target &target);
+
+/// The most terms that one dispatch can reduce to one element.
+int64_t getMaxReductionLength(Schedule schedule, const Target &target);
+
+} // namespace snug
+
+#endif // SNUG_ANALYSIS_INDEX_REDUCTIONS_H

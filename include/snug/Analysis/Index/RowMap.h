@@ -1,0 +1,48 @@
+//===- RowMap.h - Follow a reduction to its consumers -----------*- C++ -*-===//
+// Each element of a dispatch's first reduction starts a row. A consumer can
+// join the dispatch if each of its elements needs only one row, so that the
+// invocations which computed that row can finish it.
+//===----------------------------------------------------------------------===//
+
+#ifndef SNUG_ANALYSIS_INDEX_ROWMAP_H
+#define SNUG_ANALYSIS_INDEX_ROWMAP_H
+
+#include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Dialect/Snug.h"
+
+namespace snug {
+
+class RowMap {
+public:
+  explicit RowMap(mlir::linalg::GenericOp reduction);
+
+  /// Follows the first reduction of a formed body, or the last of an attention,
+  /// to all that depends on it. None if there is none, or something mixes rows.
+  static std::optional<RowMap> ofBody(mlir::Block &body, Schedule schedule);
+
+  /// Adds the result of `op`, which uses a value in the map, unless one of its
+  /// elements depends on several rows.
+  bool extend(mlir::Operation *op);
+
+  bool contains(mlir::Value tensor) const { return strides.contains(tensor); }
+  int64_t getRowCount() const { return rowCount; }
+  /// How many elements of `tensor` belong to each row.
+  int64_t getColumnCount(mlir::Value tensor) const;
+
+  IndexExpr getRow(mlir::Value tensor, const Index &index) const;
+  Index getIndex(mlir::Value tensor, const IndexExpr &row,
+                 const IndexExpr &column = 0) const;
+
+private:
+  std::optional<IndexExpr> getGenericRow(mlir::OpResult result,
+                                         const Index &index,
+                                         IndexPool &pool) const;
+
+  int64_t rowCount;
+  /// An element's row is the dot product of its index and these.
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<int64_t>> strides;
+};
+
+} // namespace snug
+
+#endif // SNUG_ANALYSIS_INDEX_ROWMAP_H

@@ -1,0 +1,53 @@
+//===- AtomicFile.h - A file that is whole or absent ------------*- C++ -*-===//
+
+#ifndef SNUG_SUPPORT_ATOMICFILE_H
+#define SNUG_SUPPORT_ATOMICFILE_H
+
+#include "snug/Support/FileDescriptor.h"
+#include "snug/Support/Result.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace snug {
+
+/// Collects bytes in a temporary file, which `commit` renames to the path; the
+/// destructor removes it otherwise. A symbolic link is followed. A device, a
+/// pipe or a path such as /dev/stdout is never renamed over: `commit` copies
+/// the bytes into it.
+class AtomicFile {
+public:
+  static Result<AtomicFile> create(const std::string &path);
+  AtomicFile(AtomicFile &&other) noexcept;
+  ~AtomicFile();
+
+  /// Bytes that are skipped over read as zero.
+  Status writeAt(uint64_t offsetBytes, std::span<const std::byte> bytes);
+  Status readAt(uint64_t offsetBytes, std::span<std::byte> bytes) const;
+  Status commit();
+
+private:
+  explicit AtomicFile(std::string path) : path(std::move(path)) {}
+  Status openTemporary(const std::string &folder);
+  Status copyToStream();
+
+  /// As the user wrote it, for messages.
+  std::string path;
+  std::string resolvedPath;
+  /// Empty while the temporary has no name.
+  std::string temporaryPath;
+  FileDescriptor temporary;
+  /// Open when the destination is not a regular file.
+  FileDescriptor stream;
+};
+
+/// Writes a whole file as `AtomicFile` does, but straight into a destination
+/// that is not a regular file.
+Status writeFileAtomically(const std::string &path, std::string_view contents);
+
+} // namespace snug
+
+#endif // SNUG_SUPPORT_ATOMICFILE_H

@@ -1,0 +1,45 @@
+//===- Tensors.h - Sizes and names of tensor types --------------*- C++ -*-===//
+
+#ifndef SNUG_TENSORIO_TENSORS_H
+#define SNUG_TENSORIO_TENSORS_H
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace snug::format {
+
+/// NumPy's own limit.
+inline constexpr uint32_t maxRank = 64;
+
+/// Stored densely, in row-major order; `I1` takes a byte that is 0 or 1.
+enum class ElementType : uint8_t { I1, I8, I16, I32, I64, F16, BF16, F32, F64 };
+
+/// It lies in the arena, unless it is state.
+struct Tensor {
+  ElementType type = ElementType::F32;
+  std::vector<uint64_t> shape;
+  uint64_t offsetBytes = 0;
+  /// A call may overwrite this input, which must then be set again.
+  bool donated = false;
+
+  bool operator==(const Tensor &) const = default;
+};
+
+uint64_t getElementBytes(ElementType type);
+
+/// As MLIR spells it: `f32`.
+std::string_view getElementName(ElementType type);
+
+/// Both saturate at `overflowedBytes`.
+uint64_t countElements(std::span<const uint64_t> shape);
+uint64_t getTensorBytes(const Tensor &tensor);
+
+/// `6x40`, or `scalar` for rank 0.
+std::string describeShape(std::span<const uint64_t> shape);
+
+} // namespace snug::format
+
+#endif // SNUG_TENSORIO_TENSORS_H

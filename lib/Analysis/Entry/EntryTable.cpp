@@ -1,0 +1,250 @@
+//===- EntryTable.cpp - Planned entry points, in the file's terms ---------===//
+
+#include "snug/Analysis/Entry/EntryTable.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "snug/Analysis/Entry/EntryPoint.h"
+#include "snug/Dialect/StaticLayout.h"
+#include "snug/Dialect/TargetAttribute.h"
+#include "snug/Format/DeviceBytes.h"
+
+using namespace mlir;
+using namespace snug;
+
+constexpr uint32_t arenaBlock = 0;
+
+static format::ElementType getElementType(Type type) {
+  using enum format::ElementType;
+  if (type.isFloat())
+    return type.isF16() ? F16 : type.isBF16() ? BF16 : type.isF32() ? F32 : F64;
+  if (type.isInteger(1))
+    return I1;
+  return std::array{I8, I16, I32, I64}[llvm::Log2_64(getElementBytes(type))];
+}
+
+format::Tensor snug::describeTensor(Type type) {
+  auto shaped = cast<ShapedType>(type);
+  return {getElementType(shaped.getElementType()),
+          {shaped.getShape().begin(), shaped.getShape().end()}};
+}
+
+static format::Tensor describeInArena(Value memref) {
+  format::Tensor tensor = describeTensor(memref.getType());
+  tensor.offsetBytes = getArenaOffsetBytes(memref);
+  return tensor;
+}
+
+format::Program snug::startTable(const Target &target) {
+  return {.requirements = {.alignmentBytes = target.alignmentBytes},
+          .blocks = {{format::BlockKind::Arena, 0}}};
+}
+
+format::Range snug::reserveState(StateOp state, const Target &target,
+                                 format::Program &table) {
+  RankedTensorType type = state.getTensorType();
+  format::Range place = format::reserveRange(table, format::BlockKind::State,
+                                             *getSizeBytes(type), target);
+  table.states.push_back(
+      {state.getSymName().str(), describeTensor(type), place.block});
+  table.states.back().tensor.offsetBytes = place.offsetBytes;
+  return place;
+}
+
+bool snug::isStreamedLoad(Value value, const SymbolTable &symbols) {
+  auto load = value.getDefiningOp<LoadOp>();
+  return isConstantLoad(load) &&
+         symbols.lookup(load.getSymbol())->hasAttr(streamedAttrName);
+}
+
+bool snug::isLaunchableUpload(DispatchOp upload, const SymbolTable &symbols) {
+  auto isDense = [](Value operand) {
+    auto type = dyn_cast<MemRefType>(operand.getType());
+    return type && type.getNumElements() != 0 && isDenseRowMajor(type);
+  };
+  auto isInArena = [](Value operand) {
+    return !getRootBuffer(operand).getDefiningOp<LoadOp>();
+  };
+  OperandRange inputs = upload.getInputs();
+  if (inputs.empty() || inputs.size() > 2 || upload.getOutputs().size() != 1 ||
+      !llvm::all_of(upload.getOperands(), isDense) ||
+      !isStreamedLoad(getRootBuffer(inputs[0]), symbols) ||
+      !llvm::all_of(upload.getOperands().drop_front(), isInArena))
+    return false;
+  auto source = cast<MemRefType>(inputs[0].getType());
+  auto output = cast<MemRefType>(upload.getOutputs()[0].getType());
+  if (source.getElementType() != output.getElementType())
+    return false;
+  if (inputs.size() == 1)
+    return source.getNumElements() == output.getNumElements();
+  auto numbers = cast<MemRefType>(inputs[1].getType());
+  return numbers.getElementType().isInteger(32) && output.getRank() == 2 &&
+         numbers.getShape() == output.getShape().take_front() &&
+         source.getNumElements() % output.getDimSize(1) == 0;
+}
+
+namespace {
+
+class EntryBuilder {
+public:
+  EntryBuilder(const EntryReferences &references, const SymbolTable &symbols,
+               uint64_t alignmentBytes)
+      : references(references), symbols(symbols),
+        alignmentBytes(alignmentBytes) {}
+
+  FailureOr<format::Entry> build(func::FuncOp function,
+                                 const EntryPlan &plan) && {
+    entry.name = plan.name;
+    for (const PlannedBuffer &buffer : plan.buffers)
+      entry.liveRanges.push_back(
+          {buffer.offsetBytes, buffer.sizeBytes, buffer.lower, buffer.upper});
+    if (failed(addCommands(function.front())))
+      return failure();
+    return std::move(entry);
+  }
+
+private:
+  void addSignature(DeliverOp deliver) {
+    ReceiveOp receive = *deliver->getBlock()->getOps<ReceiveOp>().begin();
+    for (Value input : receive.getInputs())
+      entry.inputs.emplace_back(describeInArena(input)).donated =
+          !llvm::is_contained(deliver.getKept(), input);
+    for (Value result : deliver.getValues())
+      entry.results.push_back(describeInArena(result));
+  }
+
+  LogicalResult addCommands(Block &block) {
+    for (Operation &op : block) {
+      if (auto deliver = dyn_cast<DeliverOp>(op)) {
+        addSignature(deliver);
+      } else if (isa<BarrierOp>(op)) {
+        entry.commands.emplace_back(format::Barrier{});
+      } else if (auto expose = dyn_cast<ExposeOp>(op)) {
+        std::string name = expose.getLabel().str();
+        entry.exposed.push_back({name, describeInArena(expose.getValue())});
+        entry.commands.emplace_back(format::StopPoint{name, hasWrittenState});
+      } else if (auto dispatch = dyn_cast<DispatchOp>(op)) {
+        if (failed(isUpload(dispatch) ? addUpload(dispatch)
+                                      : addDispatch(dispatch)))
+          return failure();
+      } else if (!getControlBodies(&op).empty() && failed(addControl(&op))) {
+        return failure();
+      }
+    }
+    return success();
+  }
+
+  LogicalResult addControl(Operation *op) {
+    size_t position = entry.commands.size();
+    entry.commands.emplace_back(format::Barrier{});
+    ++step;
+    std::array<uint32_t, 2> lengths = {};
+    for (auto [body, length] : llvm::zip(getControlBodies(op), lengths)) {
+      size_t first = entry.commands.size();
+      if (failed(addCommands(*body)))
+        return failure();
+      length = entry.commands.size() - first;
+    }
+    ++step;
+    format::Command &command = entry.commands[position];
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      command =
+          format::Repeat{loop.getStaticTripCount()->getZExtValue(), lengths[0]};
+    else if (isa<scf::WhileOp>(op))
+      command = format::Loop{getArenaOffsetBytes(getPredicate(op)), lengths[0]};
+    else
+      command = format::Branch{getArenaOffsetBytes(getPredicate(op)),
+                               lengths[0], lengths[1]};
+    return success();
+  }
+
+  LogicalResult addDispatch(DispatchOp op) {
+    format::Dispatch dispatch{.step = ++step,
+                              .location = formatLocation(op.getLoc())};
+    for (const Window &window : getWindows(op, alignmentBytes)) {
+      if (isStreamedLoad(window.root, symbols))
+        return emitError(op.getLoc(),
+                         "this dispatch reads a streamed "
+                         "constant; run snug-stream-weights first");
+      auto load = window.root.getDefiningOp<LoadOp>();
+      FailureOr<format::Range> root =
+          load ? references.getPlace(load)
+               : format::Range{arenaBlock, getArenaOffsetBytes(window.root)};
+      if (failed(root))
+        return failure();
+      dispatch.bindings.push_back({root->block,
+                                   root->offsetBytes + window.offsetBytes,
+                                   window.sizeBytes});
+    }
+    for (Value output : op.getOutputs())
+      hasWrittenState |= isStateLoad(getRootBuffer(output).getDefiningOp());
+    if (failed(references.setKernel(op, dispatch)))
+      return failure();
+    entry.commands.emplace_back(std::move(dispatch));
+    return success();
+  }
+
+  LogicalResult addUpload(DispatchOp op) {
+    if (!isLaunchableUpload(op, symbols))
+      return emitError(op.getLoc(), "the launcher cannot run this upload; run "
+                                    "snug-stream-weights first");
+    Value source = op.getInputs().front(), output = op.getOutputs().front();
+    FailureOr<uint32_t> constant =
+        references.getStreamed(getRootBuffer(source).getDefiningOp<LoadOp>());
+    if (failed(constant))
+      return failure();
+    auto type = cast<MemRefType>(source.getType());
+    uint64_t elementBytes = getElementBytes(type.getElementType());
+    uint64_t startBytes = getSpan(type).begin * elementBytes;
+    uint64_t sourceBytes = *getSizeBytes(type);
+    std::string location = formatLocation(op.getLoc());
+    if (op.getInputs().size() == 1) {
+      entry.commands.emplace_back(
+          format::Upload{*constant, startBytes, getArenaOffsetBytes(output),
+                         sourceBytes, ++step, location});
+      return success();
+    }
+    ArrayRef<int64_t> rows = cast<MemRefType>(output.getType()).getShape();
+    uint64_t rowBytes = rows[1] * elementBytes;
+    entry.commands.emplace_back(format::UploadRows{
+        *constant, startBytes, getArenaOffsetBytes(output), rowBytes,
+        sourceBytes / rowBytes, getArenaOffsetBytes(op.getInputs()[1]),
+        uint64_t(rows[0]), ++step, location});
+    return success();
+  }
+
+  const EntryReferences &references;
+  const SymbolTable &symbols;
+  uint64_t alignmentBytes;
+  format::Entry entry;
+  /// The latest one.
+  uint32_t step = 0;
+  bool hasWrittenState = false;
+};
+
+} // namespace
+
+FailureOr<std::vector<EntryPlan>>
+snug::addEntries(ModuleOp planned, const EntryReferences &references,
+                 format::Program &table) {
+  Target target = getTarget(planned);
+  SymbolTable symbols(planned);
+  std::vector<EntryPlan> plans;
+  uint64_t arenaBytes = 0;
+  for (auto function : planned.getOps<func::FuncOp>()) {
+    FailureOr<EntryPlan> plan = readEntryPlan(function);
+    if (failed(plan))
+      return failure();
+    FailureOr<format::Entry> entry =
+        EntryBuilder(references, symbols, target.alignmentBytes)
+            .build(function, *plan);
+    if (failed(entry))
+      return failure();
+    table.entries.push_back(std::move(*entry));
+    arenaBytes = std::max(arenaBytes, plan->arenaBytes);
+    plans.push_back(std::move(*plan));
+  }
+  uint64_t segmentBytes = format::getMaxSegmentBytes(target);
+  table.blocks[arenaBlock] = {format::BlockKind::Arena, arenaBytes,
+                              arenaBytes > segmentBytes ? segmentBytes : 0};
+  return plans;
+}

@@ -1,0 +1,278 @@
+//===- Attention.cpp - Find attention by its structure --------------------===//
+// Follows one symbolic weight back through views, casts and generics, however
+// an exporter has cut the softmax into ops. Two reads count as the same only if
+// the index arithmetic proves it.
+//===----------------------------------------------------------------------===//
+
+#include "snug/Analysis/Index/Attention.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+#include "snug/Analysis/Graph/Subgraph.h"
+
+using namespace mlir;
+using namespace snug;
+
+/// A query stays in registers, and its products with a key are unrolled.
+constexpr int64_t maxHeadSize = 256;
+/// Of the ops between a product and its score, scalar ones included.
+constexpr unsigned maxScoreOps = 64;
+
+/// What `element` is a copy of, one op back.
+static std::optional<Element> stepBack(const Element &element) {
+  const auto &[value, index] = element;
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    auto op = dyn_cast<linalg::GenericOp>(argument.getOwner()->getParentOp());
+    if (!op)
+      return std::nullopt;
+    OpOperand *operand = op.getMatchingOpOperand(argument);
+    if (op.isDpsInit(operand) && isReduction(op))
+      return std::nullopt;
+    return Element{operand->get(),
+                   applyMap(op.getMatchingIndexingMap(operand), index)};
+  }
+  Operation *op = value.getDefiningOp();
+  if (isa<arith::ExtFOp, arith::TruncFOp>(op))
+    return Element{op->getOperand(0), index};
+  if (std::optional<Index> source = getViewSourceIndex(op, index))
+    return Element{op->getOperand(0), *source};
+  auto generic = dyn_cast<linalg::GenericOp>(op);
+  if (!generic || op->getNumResults() != 1 || isReduction(op))
+    return std::nullopt;
+  return Element{generic.getBody()->getTerminator()->getOperand(0),
+                 LoopNest(op->getOpResult(0)).getLoops(index)};
+}
+
+static Element resolve(Element element) {
+  while (std::optional<Element> earlier = stepBack(element))
+    element = *earlier;
+  return element;
+}
+
+/// The resolved operands of `element`, if an `Op` computes it; else none.
+template <typename Op>
+static SmallVector<Element, 3> matchOp(const Element &element) {
+  auto op = element.value.getDefiningOp<Op>();
+  if (!op)
+    return {};
+  return llvm::map_to_vector<3>(op->getOperands(), [&](Value operand) {
+    return resolve({operand, element.index});
+  });
+}
+
+static bool dependsOn(const Index &index, const IndexExpr &variable) {
+  auto uses = [&](auto &self, const IndexExpr &expr) -> bool {
+    return llvm::any_of(expr.getTerms(), [&](const IndexExpr::Term &term) {
+      return term.atom == variable.getTerms().front().atom ||
+             self(self, term.atom->operand);
+    });
+  };
+  return llvm::any_of(index,
+                      [&](const IndexExpr &expr) { return uses(uses, expr); });
+}
+
+namespace {
+/// exp(score - maximum) / sum, and perhaps 0 where a guard holds.
+struct Softmax {
+  static std::optional<Softmax> match(const Element &weight) {
+    Softmax softmax;
+    Element quotient = resolve(weight);
+    if (auto choice = matchOp<arith::SelectOp>(quotient); !choice.empty()) {
+      if (!matchPattern(choice[1].value, m_AnyZeroFloat()))
+        return std::nullopt;
+      softmax.guard = choice[0];
+      quotient = choice[2];
+    }
+    SmallVector<Element, 3> parts = matchDivision(quotient);
+    if (parts.empty())
+      return std::nullopt;
+    softmax.power = parts[0];
+    softmax.sum = parts[1];
+    parts = matchOp<math::ExpOp>(softmax.power);
+    if (!parts.empty())
+      parts = matchOp<arith::SubFOp>(parts[0]);
+    if (parts.empty())
+      return std::nullopt;
+    softmax.score = parts[0];
+    softmax.maximum = parts[1];
+    return softmax;
+  }
+
+  /// TOSA multiplies by a reciprocal.
+  static SmallVector<Element, 3> matchDivision(const Element &quotient) {
+    SmallVector<Element, 3> factors = matchOp<arith::MulFOp>(quotient);
+    for (size_t side = 0; side < factors.size(); ++side)
+      if (auto reciprocal = matchOp<arith::DivFOp>(factors[side]);
+          !reciprocal.empty() &&
+          matchPattern(reciprocal[0].value, m_OneFloat()))
+        return {factors[1 - side], reciprocal[1]};
+    return matchOp<arith::DivFOp>(quotient);
+  }
+
+  Element score, maximum, power, sum;
+  std::optional<Element> guard;
+};
+
+/// A reduction along the keys, as it takes in one key.
+struct KeyReduction {
+  template <typename... Combiners>
+  static std::optional<KeyReduction> match(const Element &total,
+                                           const IndexExpr &key) {
+    auto op = total.value.getDefiningOp<linalg::GenericOp>();
+    if (!op || op.getNumResults() != 1 || dependsOn(total.index, key))
+      return std::nullopt;
+    LoopNest nest(op->getOpResult(0));
+    Operation *combiner =
+        op.getBody()->getTerminator()->getOperand(0).getDefiningOp();
+    Value running = op.getRegionOutputArgs().front();
+    if (!nest.isDense ||
+        nest.countIterations(nest.serial) != key.getHighest() + 1 ||
+        !isa_and_nonnull<Combiners...>(combiner) || !running.hasOneUse() ||
+        *running.user_begin() != combiner)
+      return std::nullopt;
+    Index loops = nest.getLoops(total.index);
+    nest.setLoops(loops, nest.serial, key);
+    Value term = combiner->getOperand(combiner->getOperand(0) == running);
+    return KeyReduction{resolve({term, loops}),
+                        resolve({op.getOutputs().front(), total.index}).value};
+  }
+
+  Element term;
+  Value initial;
+};
+} // namespace
+
+static bool isAllMasked(const Element &guard, const Element &score,
+                        const IndexExpr &key) {
+  auto all = KeyReduction::match<arith::AndIOp>(guard, key);
+  if (!all || !matchPattern(all->initial, m_One()))
+    return false;
+  SmallVector<Element, 3> compared = matchOp<arith::CmpFOp>(all->term);
+  return !compared.empty() && compared[0] == score &&
+         all->term.value.getDefiningOp<arith::CmpFOp>().getPredicate() ==
+             arith::CmpFPredicate::OEQ &&
+         matchPattern(compared[1].value, m_NegInfFloat());
+}
+
+static bool runsAlong(const Softmax &softmax, const IndexExpr &key) {
+  auto sum = KeyReduction::match<arith::AddFOp>(softmax.sum, key);
+  auto maximum = KeyReduction::match<arith::MaximumFOp, arith::MaxNumFOp>(
+      softmax.maximum, key);
+  return sum && sum->term == softmax.power &&
+         matchPattern(sum->initial, m_AnyZeroFloat()) && maximum &&
+         maximum->term == softmax.score &&
+         matchPattern(maximum->initial, m_Constant()) &&
+         (!softmax.guard || isAllMasked(*softmax.guard, softmax.score, key));
+}
+
+/// The elements of reductions that `score` is computed from, nearest first.
+static SmallVector<Element> findSums(const Element &score) {
+  SmallVector<Element> sums, found = {score};
+  for (size_t next = 0; next < found.size() && next < maxScoreOps; ++next) {
+    Element element = found[next];
+    Operation *op = element.value.getDefiningOp();
+    if (op && isReduction(op))
+      sums.push_back(element);
+    if (!op || !isa<linalg::GenericOp>(op->getParentOp()) ||
+        isa<tensor::ExtractOp>(op))
+      continue;
+    for (Value operand : op->getOperands())
+      if (Element earlier = resolve({operand, element.index});
+          !llvm::is_contained(found, earlier))
+        found.push_back(earlier);
+  }
+  return sums;
+}
+
+/// The ops from `first` to `last`; none if anything else uses their results.
+static SetVector<Operation *> findPrivateOps(Operation *first,
+                                             Operation *last) {
+  SetVector<Operation *> ops;
+  ops.insert(first);
+  for (size_t next = 0; next < ops.size(); ++next) {
+    if (ops[next] == last)
+      continue;
+    for (Operation *user : ops[next]->getUsers()) {
+      if (user->getBlock() != last->getBlock() || last->isBeforeInBlock(user) ||
+          !(isReshape(user) || isa<linalg::GenericOp>(user)) ||
+          ops.size() > maxScoreOps)
+        return {};
+      ops.insert(user);
+    }
+  }
+  SmallVector<Operation *> sorted = ops.takeVector();
+  llvm::sort(sorted,
+             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  return {sorted.begin(), sorted.end()};
+}
+
+static std::optional<Attention> matchSides(const Contraction &mixing,
+                                           bool weightsAreRows) {
+  const LoopNest &nest = mixing.nest;
+  IndexPool pool;
+  Index loops = addVariables(pool, nest.extents);
+  int64_t keyCount = nest.countIterations(nest.serial);
+  IndexExpr key = pool.addVariable(keyCount);
+  nest.setLoops(loops, nest.serial, key);
+  const Contraction::Side &weights =
+      weightsAreRows ? mixing.rows : mixing.columns;
+  const Contraction::Side &values =
+      weightsAreRows ? mixing.columns : mixing.rows;
+  std::optional<Softmax> softmax = Softmax::match({weights.factor, loops});
+  if (!softmax || keyCount > maxSerialIterations || !runsAlong(*softmax, key) ||
+      getElementTypeOrSelf(softmax->score.value).isF64())
+    return std::nullopt;
+
+  SmallVector<Element> sums = findSums(softmax->score);
+  for (const Element &sum : sums) {
+    auto op = sum.value.getDefiningOp<linalg::GenericOp>();
+    std::optional<Contraction> scoring = Contraction::match(op);
+    if (!scoring || !scoring->rows.factor.getType().isF32() ||
+        scoring->nest.countIterations(scoring->nest.serial) > maxHeadSize ||
+        countElements(sum.value) !=
+            nest.countIterations(mixing.batch) * weights.size * keyCount ||
+        llvm::count_if(sums, [&](const Element &other) {
+          return other.value == sum.value;
+        }) != 1)
+      continue;
+    SetVector<Operation *> ops = findPrivateOps(op, nest.op);
+    bool isGuarded = softmax->guard.has_value();
+    if (llvm::count_if(ops, isReduction) == 4 + isGuarded &&
+        !ops.contains(values.operand->get().getDefiningOp()) &&
+        !ops.contains(nest.op->getOperands().back().getDefiningOp()))
+      return Attention{*scoring, mixing, weightsAreRows, isGuarded, ops};
+  }
+  return std::nullopt;
+}
+
+std::optional<Attention> Attention::match(linalg::GenericOp op) {
+  std::optional<Contraction> mixing = Contraction::match(op);
+  if (!mixing || !mixing->rows.factor.getType().isF32())
+    return std::nullopt;
+  std::optional<Attention> found = matchSides(*mixing, true);
+  return found ? found : matchSides(*mixing, false);
+}
+
+std::optional<Attention> Attention::ofBody(Block &body) {
+  SmallVector<linalg::GenericOp> reductions = getReductions(body);
+  std::optional<Attention> found =
+      reductions.empty() ? std::nullopt : match(reductions.back());
+  if (found && llvm::all_of(reductions, [&](linalg::GenericOp op) {
+        return found->ops.contains(op);
+      }))
+    return found;
+  return std::nullopt;
+}
+
+Element Attention::getScore(const Index &loops) const {
+  return Softmax::match({getWeights().factor, loops})->score;
+}
+
+Index Attention::getScoringLoops(const Element &score) const {
+  SmallVector<Element> sums = findSums(score);
+  return scoring.nest.getLoops(llvm::find_if(sums, [&](const Element &sum) {
+                                 return sum.value.getDefiningOp() ==
+                                        scoring.nest.op;
+                               })->index);
+}

@@ -1,0 +1,180 @@
+//===- Reductions.cpp - Reductions and the schedules they suit ------------===//
+
+#include "snug/Analysis/Index/Reductions.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "snug/Analysis/Index/Attention.h"
+#include "snug/Analysis/Index/RowMap.h"
+
+using namespace mlir;
+using namespace snug;
+
+/// Of a convolution that one invocation runs by itself.
+constexpr int64_t maxWindowSize = 64;
+
+OpResult snug::getUsedResult(Operation *op) {
+  for (OpResult result : op->getResults())
+    if (!result.use_empty())
+      return result;
+  return op->getOpResult(0);
+}
+
+bool snug::isReduction(Operation *op) {
+  return isa<linalg::GenericOp>(op) &&
+         !LoopNest(getUsedResult(op)).isElementwise();
+}
+
+SmallVector<linalg::GenericOp> snug::getReductions(Block &body) {
+  return llvm::filter_to_vector(body.getOps<linalg::GenericOp>(), isReduction);
+}
+
+static TypedAttr getNeutralElement(Operation *combiner) {
+  if (!isa<arith::AddFOp, arith::MulFOp, arith::MaximumFOp, arith::MinimumFOp,
+           arith::MaxNumFOp, arith::MinNumFOp, arith::AddIOp, arith::MulIOp,
+           arith::AndIOp, arith::OrIOp, arith::XOrIOp, arith::MaxSIOp,
+           arith::MinSIOp, arith::MaxUIOp, arith::MinUIOp>(combiner))
+    return nullptr;
+  return arith::getNeutralElement(combiner).value_or(nullptr);
+}
+
+std::optional<Accumulation> Accumulation::match(linalg::GenericOp op) {
+  if (op.getNumResults() != 1)
+    return std::nullopt;
+  LoopNest nest(op->getOpResult(0));
+  Value running = op.getRegionOutputArgs().front();
+  Type type = running.getType();
+  // Partial results pass through workgroup memory, in their own type.
+  if (!nest.isDense || nest.countIterations(nest.serial) < 2 ||
+      !running.hasOneUse() ||
+      !(type.isF32() || type.isF64() || type.isInteger(32)))
+    return std::nullopt;
+
+  Operation *combiner = *running.user_begin();
+  TypedAttr neutral = getNeutralElement(combiner);
+  if (!neutral ||
+      op.getBody()->getTerminator()->getOperand(0) != combiner->getResult(0))
+    return std::nullopt;
+  Value term = combiner->getOperand(combiner->getOperand(0) == running ? 1 : 0);
+  return Accumulation{combiner, term, neutral};
+}
+
+/// The input that `factor` is, or is converted from.
+static OpOperand *getFactorInput(linalg::GenericOp op, Value factor) {
+  while (auto conversion = factor.getDefiningOp<CastOpInterface>())
+    factor = conversion->getOperand(0);
+  auto argument = dyn_cast<BlockArgument>(factor);
+  if (!argument || argument.getOwner() != op.getBody())
+    return nullptr;
+  OpOperand *input = op.getMatchingOpOperand(argument);
+  return op.isScalar(input) ? nullptr : input;
+}
+
+std::optional<Contraction> Contraction::match(linalg::GenericOp op) {
+  std::optional<Accumulation> sum = Accumulation::match(op);
+  if (!sum || !isa<arith::AddFOp, arith::AddIOp>(sum->combiner) ||
+      sum->term.getType().isF64())
+    return std::nullopt;
+  Operation *product = sum->term.getDefiningOp();
+  if (!isa_and_nonnull<arith::MulFOp, arith::MulIOp>(product))
+    return std::nullopt;
+  Side rows{getFactorInput(op, product->getOperand(0)), product->getOperand(0)};
+  Side columns{getFactorInput(op, product->getOperand(1)),
+               product->getOperand(1)};
+  if (!rows.operand || !columns.operand)
+    return std::nullopt;
+
+  LoopNest nest(op->getOpResult(0));
+  SmallVector<unsigned> batch;
+  bool endsInRows = false;
+  for (AffineExpr expr : nest.outputMap.getResults()) {
+    auto dim = dyn_cast<AffineDimExpr>(expr);
+    if (!dim || nest.extents[dim.getPosition()] == 1)
+      continue;
+    unsigned loop = dim.getPosition();
+    bool inRows = op.getMatchingIndexingMap(rows.operand).isFunctionOfDim(loop);
+    bool inColumns =
+        op.getMatchingIndexingMap(columns.operand).isFunctionOfDim(loop);
+    endsInRows = inRows && !inColumns;
+    if (inRows == inColumns)
+      batch.push_back(loop);
+    else
+      (inRows ? rows : columns).loops.push_back(loop);
+  }
+  rows.size = nest.countIterations(rows.loops);
+  columns.size = nest.countIterations(columns.loops);
+  if (endsInRows)
+    std::swap(rows, columns);
+  return Contraction{nest, batch, rows, columns};
+}
+
+Schedule snug::chooseSchedule(linalg::GenericOp op, const Target &target) {
+  if (target.tiling == Tiling::None || !Accumulation::match(op))
+    return Schedule::Elementwise;
+  std::optional<Contraction> contraction = Contraction::match(op);
+  if (!contraction)
+    return Schedule::Row;
+  auto [narrow, wide] =
+      std::minmax(contraction->rows.size, contraction->columns.size);
+  // A tile would leave more idle than it uses.
+  if (wide < 8)
+    return Schedule::Row;
+  if (target.tiling == Tiling::Cpu)
+    return Schedule::Contraction;
+  // Both count on what Vulkan promises, which a target file may deny.
+  if (target.maxInvocations < 128 || target.maxSharedBytes < 16 << 10)
+    return Schedule::Row;
+  if (narrow >= 4)
+    return Schedule::Contraction;
+  if (llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
+        return map.isProjectedPermutation(/*allowZeroInResults=*/true);
+      }))
+    return Schedule::MatrixVector;
+  // A depthwise convolution, whose channels may be the neighbours in memory.
+  const LoopNest &nest = contraction->nest;
+  return nest.countIterations(nest.serial) <= maxWindowSize
+             ? Schedule::Elementwise
+             : Schedule::Contraction;
+}
+
+bool snug::suitsSchedule(Block &body, Schedule schedule, const Target &target) {
+  if (schedule == Schedule::Elementwise)
+    return true;
+  SmallVector<linalg::GenericOp> reductions = getReductions(body);
+  std::optional<RowMap> rows = RowMap::ofBody(body, schedule);
+  if (!rows)
+    return false;
+  if (schedule == Schedule::Row)
+    return llvm::all_of(reductions, Accumulation::match);
+  if (rows->getColumnCount(body.getTerminator()->getOperand(0)) != 1)
+    return false;
+  if (schedule == Schedule::Attention)
+    return Attention::ofBody(body).has_value();
+  if (reductions.size() != 1)
+    return false;
+  return schedule == Schedule::Contraction
+             ? Contraction::match(reductions.front()).has_value()
+             : chooseSchedule(reductions.front(), target) == schedule;
+}
+
+int64_t snug::countWork(Block &body) {
+  int64_t work = countElements(body.getTerminator()->getOperand(0));
+  for (linalg::GenericOp op : getReductions(body))
+    work += llvm::product_of(op.getStaticLoopRanges());
+  return work;
+}
+
+int64_t snug::getMaxTeamSize(const Target &target) {
+  // Each member shares a partial result of each of the row's reductions.
+  uint32_t fitInShared =
+      target.maxSharedBytes / (maxRowReductions * sizeof(double));
+  return llvm::bit_floor(
+      std::clamp(std::min(target.maxInvocations, fitInShared), 1U, 256U));
+}
+
+int64_t snug::getMaxReductionLength(Schedule schedule, const Target &target) {
+  if (schedule == Schedule::MatrixVector)
+    return maxSerialIterations * minMatrixVectorTeam;
+  if (schedule != Schedule::Row)
+    return maxSerialIterations;
+  return maxSerialIterations / 2 * getMaxTeamSize(target);
+}

@@ -1,0 +1,227 @@
+//===- AttentionSchedule.cpp - Attention without its scores ---------------===//
+// An invocation takes one query through the keys, a few at a time. It keeps the
+// largest score so far, and the sums of the powers and of the weighted values
+// relative to that; a new maximum scales both down. Neighbouring invocations
+// have neighbouring queries, so they load the same keys and values. Where there
+// are few queries, a team shares the keys of each.
+//===----------------------------------------------------------------------===//
+
+#include "Kernel/Team.h"
+#include "snug/Schedules/Schedules.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+using namespace mlir;
+using namespace snug;
+
+/// The sums that an invocation keeps. Wider values are done in parts, each of
+/// which computes the scores again.
+constexpr int64_t maxPartSize = 128;
+/// The multiply-adds of one trip; lavapipe slows down on longer loops.
+constexpr int64_t maxTripTerms = 256;
+/// Enough invocations to occupy a large GPU.
+constexpr int64_t enoughAttentionInvocations = 1 << 15;
+
+namespace {
+struct AttentionShape {
+  AttentionShape(const ContractionTerms &terms, const Attention &attention)
+      : keyCount(terms.stepCount), queryCount(attention.getWeights().size),
+        headSize(attention.scoring.nest.countIterations(
+            attention.scoring.nest.serial)),
+        partSize(findDivisor(attention.getValues().size, maxPartSize)),
+        partCount(attention.getValues().size / partSize),
+        keysPerTrip(llvm::bit_floor(
+            std::clamp<uint64_t>(maxTripTerms / (headSize + partSize), 1, 4))) {
+    const Target &target = terms.kernel.builder.getTarget();
+    bool isCpu = target.tiling == Tiling::Cpu;
+    int64_t most = std::min<int64_t>(getMaxTeamSize(target), isCpu ? 8 : 128);
+    lanes = std::min({queryCount, most, int64_t(32)});
+    int64_t rows = terms.batchCount * partCount * queryCount;
+    while (lanes * teamSize * 2 <= most &&
+           teamSize * keysPerTrip * 4 <= keyCount &&
+           (isCpu || rows * teamSize < enoughAttentionInvocations))
+      teamSize *= 2;
+  }
+
+  int64_t keyCount, queryCount, headSize, partSize, partCount, keysPerTrip;
+  int64_t lanes = 1, teamSize = 1;
+};
+
+/// The work of one invocation. Its state is the weighted values, then the sum
+/// of the powers, then the maximum.
+class QueryRow {
+public:
+  QueryRow(ContractionTerms &terms, const Attention &attention,
+           const AttentionShape &shape, IndexExpr batch, IndexExpr query,
+           IndexExpr firstColumn)
+      : terms(terms), builder(terms.kernel.builder),
+        reader(terms.kernel.reader), attention(attention), shape(shape),
+        batch(std::move(batch)), query(std::move(query)),
+        firstColumn(std::move(firstColumn)),
+        masked(getFloat(-std::numeric_limits<float>::infinity())) {}
+
+  Values walkKeys(const Team &team) {
+    // Ahead of the loop, which then reuses all that depends on no key.
+    computeScore(0);
+    Values state(shape.partSize + 1, getFloat(0));
+    state.push_back(masked);
+    int64_t runs = llvm::divideCeil(shape.keyCount, shape.keysPerTrip);
+    return builder.loop(llvm::divideCeil(runs, team.size), 1, state,
+                        [&](const IndexExpr &turn, Values carried) {
+                          return addKeys((turn * team.size + team.member) *
+                                             shape.keysPerTrip,
+                                         std::move(carried));
+                        });
+  }
+
+  /// Gives the weighted values and the sum of the powers, of all keys.
+  Values join(Team &team, Values state) {
+    Value own = state.pop_back_val();
+    if (team.size == 1)
+      return state;
+    rescale(
+        state, own,
+        getBase(team.join(arith::MaximumFOp::getOperationName(), {own})[0]));
+    return team.join(arith::AddFOp::getOperationName(), state);
+  }
+
+  void store(Values sums) {
+    Value total = sums.pop_back_val();
+    // The largest score has a power of 1, so only a masked row sums to 0.
+    Value scale =
+        builder.select(arith::CmpFOp::create(builder, arith::CmpFPredicate::OEQ,
+                                             total, getFloat(0)),
+                       getFloat(attention.zeroesMaskedRows
+                                    ? 0
+                                    : std::numeric_limits<float>::quiet_NaN()),
+                       arith::DivFOp::create(builder, getFloat(1), total));
+    int64_t width = findDivisor(shape.partSize, 4);
+    builder.forEachRun(sums, width, [&](const IndexExpr &run, ValueRange own) {
+      for (auto [lane, sum] : llvm::enumerate(own)) {
+        IndexExpr row = query, column = firstColumn + run * width + lane;
+        if (!attention.weightsAreRows)
+          std::swap(row, column);
+        terms.store(batch, row, column,
+                    arith::MulFOp::create(builder, sum, scale));
+      }
+    });
+  }
+
+private:
+  Value getFloat(float value) {
+    return builder.getConstant(builder.getF32FloatAttr(value));
+  }
+
+  Value computeScore(const IndexExpr &key) {
+    Element score = attention.getScore(
+        terms.getLoops(attention.getWeights(), batch, query, key));
+    const Contraction &scoring = attention.scoring;
+    const LoopNest &nest = scoring.nest;
+    Index loops = attention.getScoringLoops(score);
+    Value product = reader.readInitial(nest.op, 0, loops);
+    for (int64_t step = 0; step < shape.headSize; ++step) {
+      nest.setLoops(loops, nest.serial, step);
+      Value left = reader.evaluate(nest.op, scoring.rows.factor, loops);
+      product = terms.multiplyAdd(
+          left, reader.evaluate(nest.op, scoring.columns.factor, loops),
+          product);
+    }
+    reader.provide(nest.op->getResult(0), product);
+    Value value =
+        isa<TensorType>(score.value.getType())
+            ? reader.read(score.value, score.index)
+            : reader.evaluate(cast<linalg::GenericOp>(
+                                  score.value.getParentBlock()->getParentOp()),
+                              score.value, score.index);
+    if (value.getType().isF32())
+      return value;
+    return arith::ExtFOp::create(builder, builder.getF32Type(), value);
+  }
+
+  /// What to subtract from scores. While all are -inf, that would give NaN.
+  Value getBase(Value maximum) {
+    return builder.select(arith::CmpFOp::create(builder,
+                                                arith::CmpFPredicate::OEQ,
+                                                maximum, masked),
+                          getFloat(0), maximum);
+  }
+
+  Value getPower(Value score, Value base) {
+    return math::ExpOp::create(builder,
+                               arith::SubFOp::create(builder, score, base));
+  }
+
+  void rescale(Values &sums, Value oldMaximum, Value base) {
+    Value factor = getPower(oldMaximum, base);
+    for (Value &sum : sums)
+      sum = arith::MulFOp::create(builder, sum, factor);
+  }
+
+  Values addKeys(const IndexExpr &first, Values state) {
+    Value oldMaximum = state.pop_back_val(), maximum = oldMaximum;
+    Values scores;
+    auto getKey = [&](int64_t number) {
+      return (first + number).min(shape.keyCount - 1);
+    };
+    for (int64_t number = 0; number < shape.keysPerTrip; ++number) {
+      Value score = computeScore(getKey(number));
+      score = builder.select(builder.isLess(first + number, shape.keyCount),
+                             score, masked);
+      // A NaN is passed over here, and reaches the sums through its power.
+      maximum = builder.select(arith::CmpFOp::create(builder,
+                                                     arith::CmpFPredicate::OGT,
+                                                     score, maximum),
+                               score, maximum);
+      scores.push_back(score);
+    }
+    Value base = getBase(maximum);
+    rescale(state, oldMaximum, base);
+    for (auto [number, score] : llvm::enumerate(scores)) {
+      Value power = getPower(score, base);
+      state.back() = terms.add(state.back(), power);
+      Value counts = builder.isLess(first + number, shape.keyCount);
+      for (int64_t column = 0; column < shape.partSize; ++column) {
+        Value value = terms.readFactor(attention.getValues(), batch,
+                                       firstColumn + column, getKey(number));
+        state[column] = terms.multiplyAdd(
+            power, builder.select(counts, value, getFloat(0)), state[column]);
+      }
+    }
+    state.push_back(maximum);
+    return state;
+  }
+
+  ContractionTerms &terms;
+  KernelBuilder &builder;
+  ElementReader &reader;
+  const Attention &attention;
+  const AttentionShape &shape;
+  IndexExpr batch, query, firstColumn;
+  Value masked;
+};
+} // namespace
+
+void snug::buildAttention(ContractionTerms &terms, const Attention &attention) {
+  KernelBuilder &builder = terms.kernel.builder;
+  AttentionShape shape(terms, attention);
+  SmallVector<int64_t> grid = {
+      terms.batchCount, shape.partCount,
+      llvm::divideCeilSigned(shape.queryCount, shape.lanes)};
+  builder.launch(
+      llvm::product_of(grid), shape.lanes * shape.teamSize,
+      [&](const IndexExpr &workgroup, const IndexExpr &invocation) {
+        Index place = builder.bindEach(workgroup, grid);
+        Team team(builder, invocation, shape.lanes, shape.teamSize,
+                  Team::Neighbours::Teams);
+        IndexExpr query = place[2] * shape.lanes + team.number;
+        QueryRow row(terms, attention, shape, place[0],
+                     builder.bind(builder.emit(query.min(shape.queryCount - 1)),
+                                  shape.queryCount),
+                     place[1] * shape.partSize);
+        Values sums = row.join(team, row.walkKeys(team));
+        Value isFirstMember = builder.isLess(team.member, 1);
+        builder.when(builder.both(isFirstMember,
+                                  builder.isLess(query, shape.queryCount)),
+                     [&] { row.store(sums); });
+      });
+}

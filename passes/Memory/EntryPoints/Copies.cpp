@@ -1,0 +1,75 @@
+//===- Copies.cpp - Copies between the buffers of an entry point ----------===//
+
+#include "Copies.h"
+
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Iterators.h"
+#include "snug/Dialect/StaticLayout.h"
+
+using namespace mlir;
+using namespace snug;
+
+bool snug::areSameView(Value left, Value right) {
+  std::optional<StaticLayout> layout =
+      getStaticLayout(cast<MemRefType>(left.getType()));
+  return getRootBuffer(left) == getRootBuffer(right) && layout &&
+         layout == getStaticLayout(cast<MemRefType>(right.getType()));
+}
+
+Value snug::createBufferLike(OpBuilder &builder, Value shaped) {
+  auto type = cast<ShapedType>(shaped.getType());
+  return memref::AllocOp::create(
+      builder, shaped.getLoc(),
+      MemRefType::get(type.getShape(), type.getElementType()));
+}
+
+Value snug::createCopyOf(OpBuilder &builder, Value source) {
+  Value buffer = createBufferLike(builder, source);
+  memref::CopyOp::create(builder, source.getLoc(), source, buffer);
+  return buffer;
+}
+
+void snug::createCopyDispatch(OpBuilder &builder, Location location,
+                              Schedule schedule, Value source, Value target) {
+  auto dispatch = DispatchOp::create(builder, location, schedule,
+                                     ValueRange(source), ValueRange(target));
+  Block &body = dispatch.getBody().front();
+  OpBuilder inside = OpBuilder::atBlockEnd(&body);
+  YieldOp::create(inside, location, body.getArguments());
+}
+
+void snug::eraseUnusedBuffers(func::FuncOp entry) {
+  entry.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (op->getNumResults() == 1 && isa<MemRefType>(op->getResultTypes()[0]) &&
+        isOpTriviallyDead(op))
+      op->erase();
+  });
+}
+
+void snug::createParallelCopy(OpBuilder &builder, ValueRange sources,
+                              ValueRange targets) {
+  SmallVector<std::pair<Value, Value>> moves;
+  for (auto [source, target] : llvm::zip_equal(sources, targets))
+    if (!areSameView(source, target))
+      moves.emplace_back(source, target);
+  auto isStillToBeRead = [&](Value target) {
+    return llvm::any_of(moves, [&](const auto &move) {
+      return move.second != target &&
+             getRootBuffer(move.first) == getRootBuffer(target);
+    });
+  };
+  while (!moves.empty()) {
+    auto *ready = llvm::find_if(
+        moves, [&](const auto &move) { return !isStillToBeRead(move.second); });
+    if (ready != moves.end()) {
+      memref::CopyOp::create(builder, ready->first.getLoc(), ready->first,
+                             ready->second);
+      moves.erase(ready);
+      continue;
+    }
+    // A cycle, as in a swap: the first target's readers step aside.
+    for (auto &[source, target] : llvm::drop_begin(moves))
+      if (getRootBuffer(source) == getRootBuffer(moves.front().second))
+        source = createCopyOf(builder, source);
+  }
+}
