@@ -28,6 +28,11 @@ include(SnugLayers)
 
 add_compile_options(-Wall -Wextra -Wno-unused-parameter
                     -Wno-missing-field-initializers)
+# Clang warns of a deprecated call inside libstdc++ 12's own std::stable_sort.
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 20)
+  add_compile_options(
+    $<$<COMPILE_LANGUAGE:CXX>:--warning-suppression-mappings=${PROJECT_SOURCE_DIR}/cmake/Warnings.txt>)
+endif()
 if(SNUG_ASSERTIONS)
   add_compile_options(-UNDEBUG)
 endif()

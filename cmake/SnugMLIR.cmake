@@ -24,11 +24,13 @@ function(snug_tablegen input output)
   cmake_path(GET input PARENT_PATH folder)
   set(generated ${PROJECT_BINARY_DIR}/include/snug/${folder}/${output})
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/snug/${folder})
+  # It may include them.
+  file(GLOB neighbours ${PROJECT_SOURCE_DIR}/include/snug/${folder}/*.td)
   add_custom_command(
     OUTPUT ${generated}
     COMMAND mlir-tblgen ${ARGN} ${PROJECT_SOURCE_DIR}/include/snug/${input}
-            "-I$<JOIN:${MLIR_INCLUDE_DIRS},;-I>" --write-if-changed -o ${generated}
-    DEPENDS ${PROJECT_SOURCE_DIR}/include/snug/${input}
+            -I${PROJECT_SOURCE_DIR}/include "-I$<JOIN:${MLIR_INCLUDE_DIRS},;-I>" --write-if-changed -o ${generated}
+    DEPENDS ${neighbours}
     COMMAND_EXPAND_LISTS VERBATIM)
   add_custom_target(SnugGenerate-${output} DEPENDS ${generated})
   add_dependencies(SnugGenerated SnugGenerate-${output})

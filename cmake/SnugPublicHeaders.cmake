@@ -16,6 +16,7 @@ if(NOT SNUG_RUNTIME_ONLY)
     Analysis/DeviceBytes.h
     Analysis/EntryPlan.h
     Dialect/Snug.h
+    Dialect/SnugAttributes.h.inc
     Dialect/SnugDialect.h.inc
     Dialect/SnugEnums.h.inc
     Dialect/SnugOps.h.inc

@@ -24,7 +24,8 @@ does. [The dialect](dialect.md) has the ops."""
 
 
 def run_tablegen(program: str, action: str, source: Path) -> str:
-    command = [f"{LLVM_DIR}/bin/{program}", action, f"-I{LLVM_DIR}/include", str(source)]
+    includes = [f"-I{LLVM_DIR}/include", f"-I{INCLUDE_DIR.parent}"]
+    command = [f"{LLVM_DIR}/bin/{program}", action, *includes, str(source)]
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 

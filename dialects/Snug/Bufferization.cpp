@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/Snug.h"
 #include "snug/Dialect/Views.h"
 
@@ -40,8 +41,9 @@ static bool onlyReads(OpOperand &use) {
   Operation *op = use.getOwner();
   if (isReshape(op) || isa<tensor::ExtractSliceOp>(op))
     return llvm::all_of(op->getUses(), onlyReads);
-  auto dispatch = dyn_cast<DispatchOp>(op);
-  return dispatch ? !dispatch.isDpsInit(&use) : isa<DeliverOp, ExposeOp>(op);
+  if (isa<DispatchOp, UploadOp>(op))
+    return !cast<DestinationStyleOpInterface>(op).isDpsInit(&use);
+  return isa<DeliverOp, ExposeOp>(op);
 }
 
 /// Whether `destination` is all of a buffer that its own block has made, and no
@@ -163,11 +165,12 @@ getBuffers(RewriterBase &rewriter, ValueRange values,
 
 namespace {
 
-struct DispatchModel
-    : DstBufferizableOpInterfaceExternalModel<DispatchModel, DispatchOp> {
+/// What dispatches and uploads have in common.
+template <typename Model, typename Op>
+struct WriterModel : DstBufferizableOpInterfaceExternalModel<Model, Op> {
   bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
                               const AnalysisState &) const {
-    return !cast<DispatchOp>(op).isDpsInit(&operand);
+    return !cast<Op>(op).isDpsInit(&operand) || attr::accumulates.isOn(op);
   }
 
   /// Once a whole buffer is overwritten nothing old is left in it, so the
@@ -175,12 +178,30 @@ struct DispatchModel
   /// overwrites, and the analysis takes time cubic in their size.
   AliasingValueList getAliasingValues(Operation *op, OpOperand &operand,
                                       const AnalysisState &) const {
-    auto dispatch = cast<DispatchOp>(op);
-    if (!dispatch.isDpsInit(&operand) || takesOverBuffer(operand))
+    auto writer = cast<Op>(op);
+    if (!writer.isDpsInit(&operand) ||
+        (!attr::accumulates.isOn(op) && takesOverBuffer(operand)))
       return {};
-    return {{dispatch.getTiedOpResult(&operand), BufferRelation::Equivalent}};
+    return {{writer.getTiedOpResult(&operand), BufferRelation::Equivalent}};
   }
+};
 
+struct UploadModel : WriterModel<UploadModel, UploadOp> {
+  LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
+                          const BufferizationOptions &options,
+                          BufferizationState &state) const {
+    FailureOr<SmallVector<Value>> buffers =
+        getBuffers(rewriter, op->getOperands(), options, state);
+    if (failed(buffers))
+      return failure();
+    UploadOp::create(rewriter, op->getLoc(), TypeRange(), *buffers);
+    replaceOpWithBufferizedValues(
+        rewriter, op, ValueRange(*buffers).take_back(op->getNumResults()));
+    return success();
+  }
+};
+
+struct DispatchModel : WriterModel<DispatchModel, DispatchOp> {
   /// The body does not count: it stays on tensors.
   bool hasTensorSemantics(Operation *op) const {
     return llvm::any_of(op->getOperandTypes(), llvm::IsaPred<TensorType>);
@@ -326,5 +347,6 @@ void snug::registerBufferizationModels(DialectRegistry &registry) {
     LoopOp::attachInterface<ControlModel<LoopOp>>(*context);
     DispatchOp::attachInterface<DispatchModel>(*context);
     LoadOp::attachInterface<LoadModel>(*context);
+    UploadOp::attachInterface<UploadModel>(*context);
   });
 }

@@ -1,10 +1,11 @@
 //===- Dialect.cpp - The snug dialect and its notion of size --------------===//
 
 #include "snug/Dialect/Snug.h"
-#include "snug/Dialect/TargetAttribute.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/DialectImplementation.h"
 #include "mlir/Interfaces/ViewLikeInterface.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace snug;
@@ -12,21 +13,25 @@ using namespace snug;
 #include "snug/Dialect/SnugDialect.cpp.inc"
 #include "snug/Dialect/SnugEnums.cpp.inc"
 
+namespace snug {
+// NOLINTNEXTLINE(readability-identifier-naming): LLVM's hashing looks for it.
+static llvm::hash_code hash_value(const Target &target) {
+  return llvm::hash_value(target.name);
+}
+} // namespace snug
+
+#define GET_ATTRDEF_CLASSES
+#include "snug/Dialect/SnugAttributes.cpp.inc"
+
 void SnugDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "snug/Dialect/SnugAttributes.cpp.inc"
+      >();
   addOperations<
 #define GET_OP_LIST
 #include "snug/Dialect/SnugOps.cpp.inc"
       >();
-}
-
-LogicalResult SnugDialect::verifyOperationAttribute(Operation *op,
-                                                    NamedAttribute attribute) {
-  if (attribute.getName() != targetAttrName)
-    return success();
-  Result<Target> target = convertToTarget(attribute.getValue());
-  if (!target.ok())
-    return op->emitError(targetAttrName + ": " + target.error().message);
-  return success();
 }
 
 bool snug::isConstantLoad(Operation *op) {

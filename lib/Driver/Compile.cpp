@@ -9,6 +9,7 @@
 #include "mlir/InitAllExtensions.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Emit/EmitProgram.h"
 #include "snug/Emit/HtmlReport.h"
@@ -71,7 +72,7 @@ OwningOpRef<ModuleOp> snug::readModels(ArrayRef<std::string> paths,
   bool isComplete = models.size() == paths.size();
   OwningOpRef<ModuleOp> joined = joinModels(std::move(models));
   if (!isComplete)
-    (*joined)->setAttr(unparsedAttrName, UnitAttr::get(&context));
+    attr::unparsed.mark(*joined);
   return joined;
 }
 
@@ -99,7 +100,7 @@ static OwningOpRef<ModuleOp> readAndLower(const CompileOptions &options,
   if (!module)
     return nullptr;
   // What these options name may be in the part that could not be read.
-  if ((*module)->hasAttr(unparsedAttrName) &&
+  if (attr::unparsed.isOn(*module) &&
       (!options.shapes.empty() || !options.states.empty()))
     return nullptr;
   if (failed(markArguments(*module, options)))

@@ -7,6 +7,7 @@
 #include "TextWithoutWeights.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/MappedBytes.h"
 #include "snug/Passes/Input.h"
 #include "llvm/Config/llvm-config.h"
@@ -65,7 +66,7 @@ static OwningOpRef<ModuleOp> readText(const MappedFile &file, StringRef path,
   }
   OwningOpRef<ModuleOp> rest = reportParseErrors(*model, path, context);
   if (rest)
-    (*rest)->setAttr(unparsedAttrName, UnitAttr::get(&context));
+    attr::unparsed.mark(*rest);
   return rest;
 }
 

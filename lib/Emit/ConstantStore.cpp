@@ -4,6 +4,7 @@
 
 #include "Folding.h"
 #include "snug/Analysis/Entry/EntryTable.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/ConstantBytes.h"
 #include "snug/Dialect/MappedBytes.h"
 #include "snug/Dialect/TargetAttribute.h"
@@ -101,10 +102,9 @@ LogicalResult ConstantStore::addStates() {
       return failure();
     advance(*getSizeBytes(state.getTensorType()));
   }
-  if (auto frozen = module->getAttrOfType<ArrayAttr>(frozenAttrName))
-    for (Attribute name : frozen)
-      if (auto text = dyn_cast<StringAttr>(name))
-        table.frozenStates.push_back(text.str());
+  if (auto frozen = attr::frozen.get(module))
+    for (StringRef name : frozen.getAsValueRange<StringAttr>())
+      table.frozenStates.push_back(name.str());
   return success();
 }
 

@@ -6,9 +6,9 @@
 #include "Kernels.h"
 #include "snug/Analysis/Entry/EntryPoint.h"
 #include "snug/Analysis/Entry/EntryTable.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Format/DeviceBytes.h"
-#include "snug/Passes/LaunchAttributes.h"
 
 using namespace mlir;
 using namespace snug;
@@ -33,8 +33,7 @@ static LogicalResult checkBufferSizes(ModuleOp module, const Target &target) {
       return failure();
     SmallVector<Value> roots(liveness->buffers.keys());
     for (Operation *step : liveness->steps)
-      if (auto dispatch = dyn_cast<DispatchOp>(step);
-          dispatch && !isUpload(step))
+      if (auto dispatch = dyn_cast<DispatchOp>(step))
         llvm::append_range(roots, dispatch.getBindings());
     for (Value root : roots)
       if (failed(check(root.getLoc(), root.getType())))
@@ -101,9 +100,8 @@ private:
     if (isNew && failed(addKernel(kernel, dispatch.bindings.size(), table)))
       return failure();
     dispatch.kernel = number->second;
-    dispatch.work = kernel->getAttrOfType<IntegerAttr>(workAttrName).getInt();
-    llvm::copy(kernel->getAttrOfType<DenseI32ArrayAttr>(workgroupsAttrName)
-                   .asArrayRef(),
+    dispatch.work = attr::work.get(kernel).getInt();
+    llvm::copy(attr::workgroups.get(kernel).asArrayRef(),
                dispatch.workgroups.begin());
     for (auto [needed, count] : llvm::zip_equal(
              table.requirements.workgroupCount, dispatch.workgroups))

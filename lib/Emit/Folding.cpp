@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Dialect/Annotations.h"
 
 using namespace mlir;
 using namespace snug;
@@ -50,7 +51,7 @@ std::string snug::describeFolding(ConstantOp constant,
       if (StringRef name = getWorkName(inner); !name.empty())
         work.insert(name);
     });
-    if (auto unfolded = op->getAttrOfType<StringAttr>(unfoldedAttrName))
+    if (auto unfolded = attr::unfolded.get(op))
       reason = unfolded;
   }
 

@@ -3,8 +3,9 @@
 #include "Kernels.h"
 
 #include "mlir/Target/SPIRV/Serialization.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/TargetAttribute.h"
-#include "snug/Passes/LaunchAttributes.h"
+#include "snug/Format/Features.h"
 
 #include <spirv-tools/libspirv.hpp>
 
@@ -38,16 +39,14 @@ LogicalResult snug::addKernel(spirv::ModuleOp kernel, uint32_t bindingCount,
 
   format::Requirements &needs = table.requirements;
   auto capabilities = kernel.getVceTriple()->getCapabilities();
-  needs.int64 |= llvm::is_contained(capabilities, spirv::Capability::Int64);
-  needs.float64 |= llvm::is_contained(capabilities, spirv::Capability::Float64);
-  needs.float16 |= llvm::is_contained(capabilities, spirv::Capability::Float16);
+  for (const Feature &feature : deviceFeatures)
+    needs.*feature.isNeeded |= llvm::is_contained(
+        capabilities, *spirv::symbolizeCapability(feature.spirvCapability));
   if (llvm::is_contained(capabilities,
                          spirv::Capability::GroupNonUniformArithmetic))
     needs.subgroupSize = getTarget(kernel).subgroupSize;
   raiseTo(needs.bindings, bindingCount);
-  raiseTo(needs.invocations,
-          kernel->getAttrOfType<IntegerAttr>(invocationsAttrName).getInt());
-  raiseTo(needs.sharedBytes,
-          kernel->getAttrOfType<IntegerAttr>(sharedBytesAttrName).getInt());
+  raiseTo(needs.invocations, attr::invocations.get(kernel).getInt());
+  raiseTo(needs.sharedBytes, attr::sharedBytes.get(kernel).getInt());
   return success();
 }

@@ -15,6 +15,7 @@ snug_add_launcher_layer(Format
   EncodeTable.cpp
   Reader.cpp
   Target.cpp
+  TargetFields.cpp
   VerifyEntry.cpp
   VerifyProgram.cpp
   Writer.cpp

@@ -2,8 +2,11 @@
 
 #include "Table.h"
 
+#include "snug/Format/Features.h"
 #include "snug/Format/Table_generated.h"
 #include "snug/Support/Try.h"
+
+#include <algorithm>
 
 namespace snug::format {
 namespace {
@@ -37,16 +40,13 @@ Result<Requirements> decodeRequirements(const fb::Requirements &table) {
                      .bindingBytes = table.binding_bytes(),
                      .alignmentBytes = table.alignment_bytes(),
                      .subgroupSize = table.subgroup_size()};
-  for (const flatbuffers::String *feature : *table.features()) {
-    std::string name = feature->str();
-    if (name == int64Feature)
-      needs.int64 = true;
-    else if (name == float64Feature)
-      needs.float64 = true;
-    else if (name == float16Feature)
-      needs.float16 = true;
-    else
+  for (const flatbuffers::String *text : *table.features()) {
+    std::string name = text->str();
+    const auto *feature =
+        std::ranges::find(deviceFeatures, name, &Feature::name);
+    if (feature == deviceFeatures.end())
       return refuseAsUnsupported("the feature '" + name + "'");
+    needs.*feature->isNeeded = true;
   }
   return needs;
 }

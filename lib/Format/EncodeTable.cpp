@@ -5,6 +5,7 @@
 
 #include "Table.h"
 
+#include "snug/Format/Features.h"
 #include "snug/Format/Table_generated.h"
 
 namespace snug::format {
@@ -35,12 +36,9 @@ fb::Extent encodeExtent(const std::array<uint32_t, 3> &extent) {
 Offset<fb::Requirements> encodeRequirements(Builder &builder,
                                             const Requirements &needs) {
   std::vector<std::string> names;
-  if (needs.int64)
-    names.emplace_back(int64Feature);
-  if (needs.float64)
-    names.emplace_back(float64Feature);
-  if (needs.float16)
-    names.emplace_back(float16Feature);
+  for (const Feature &feature : deviceFeatures)
+    if (needs.*feature.isNeeded)
+      names.emplace_back(feature.name);
   auto features = builder.CreateVectorOfStrings(names);
   fb::Extent workgroupCount = encodeExtent(needs.workgroupCount);
   return fb::CreateRequirements(builder, features, needs.bindings,

@@ -12,10 +12,6 @@
 
 namespace snug::format {
 
-inline constexpr std::string_view int64Feature = "int64";
-inline constexpr std::string_view float64Feature = "float64";
-inline constexpr std::string_view float16Feature = "float16";
-
 /// Room for about a million dispatches.
 inline constexpr uint64_t maxTableBytes = 256 << 20;
 

@@ -3,6 +3,7 @@
 #include "Limits.h"
 
 #include "snug/Format/DeviceBytes.h"
+#include "snug/Format/Features.h"
 #include "snug/Support/Try.h"
 
 #include <algorithm>
@@ -122,12 +123,9 @@ Status checkRequirements(const format::Program &program, const Target &device) {
              std::to_string(offered) + ")");
   };
 
-  if (needs.int64 && !device.hasInt64)
-    report("shaderInt64");
-  if (needs.float64 && !device.hasFloat64)
-    report("shaderFloat64");
-  if (needs.float16 && !device.hasFloat16)
-    report("shaderFloat16");
+  for (const Feature &feature : deviceFeatures)
+    if (needs.*feature.isNeeded && !(device.*feature.isOffered))
+      report(std::string(feature.vulkanName));
   checkLimit("bindings", needs.bindings, device.maxBindings);
   checkLimit("invocations per workgroup", needs.invocations,
              device.maxInvocations);

@@ -6,10 +6,11 @@
 // are few queries, a team shares the keys of each.
 //===----------------------------------------------------------------------===//
 
+#include "Kernel/ContractionTerms.h"
 #include "Kernel/Team.h"
-#include "snug/Schedules/Schedules.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "snug/Analysis/Index/Attention.h"
 
 using namespace mlir;
 using namespace snug;
@@ -19,32 +20,20 @@ using namespace snug;
 constexpr int64_t maxPartSize = 128;
 /// The multiply-adds of one trip; lavapipe slows down on longer loops.
 constexpr int64_t maxTripTerms = 256;
+constexpr int64_t maxKeysPerTrip = 4;
 /// Enough invocations to occupy a large GPU.
 constexpr int64_t enoughAttentionInvocations = 1 << 15;
 
 namespace {
 struct AttentionShape {
-  AttentionShape(const ContractionTerms &terms, const Attention &attention)
-      : keyCount(terms.stepCount), queryCount(attention.getWeights().size),
+  AttentionShape(const ContractionSpace &space, const Attention &attention)
+      : keyCount(space.stepCount), queryCount(attention.getWeights().size),
         headSize(attention.scoring.nest.countIterations(
             attention.scoring.nest.serial)),
-        partSize(findDivisor(attention.getValues().size, maxPartSize)),
-        partCount(attention.getValues().size / partSize),
-        keysPerTrip(llvm::bit_floor(
-            std::clamp<uint64_t>(maxTripTerms / (headSize + partSize), 1, 4))) {
-    const Target &target = terms.kernel.builder.getTarget();
-    bool isCpu = target.tiling == Tiling::Cpu;
-    int64_t most = std::min<int64_t>(getMaxTeamSize(target), isCpu ? 8 : 128);
-    lanes = std::min({queryCount, most, int64_t(32)});
-    int64_t rows = terms.batchCount * partCount * queryCount;
-    while (lanes * teamSize * 2 <= most &&
-           teamSize * keysPerTrip * 4 <= keyCount &&
-           (isCpu || rows * teamSize < enoughAttentionInvocations))
-      teamSize *= 2;
-  }
+        valueSize(attention.getValues().size) {}
 
-  int64_t keyCount, queryCount, headSize, partSize, partCount, keysPerTrip;
-  int64_t lanes = 1, teamSize = 1;
+  int64_t keyCount, queryCount, headSize, valueSize;
+  int64_t partSize = 1, keysPerTrip = 1, lanes = 1, teamSize = 1;
 };
 
 /// The work of one invocation. Its state is the weighted values, then the sum
@@ -201,11 +190,11 @@ private:
 };
 } // namespace
 
-void snug::buildAttention(ContractionTerms &terms, const Attention &attention) {
+static void buildAttention(ContractionTerms &terms, const Attention &attention,
+                           const AttentionShape &shape) {
   KernelBuilder &builder = terms.kernel.builder;
-  AttentionShape shape(terms, attention);
   SmallVector<int64_t> grid = {
-      terms.batchCount, shape.partCount,
+      terms.batchCount, shape.valueSize / shape.partSize,
       llvm::divideCeilSigned(shape.queryCount, shape.lanes)};
   builder.launch(
       llvm::product_of(grid), shape.lanes * shape.teamSize,
@@ -224,4 +213,67 @@ void snug::buildAttention(ContractionTerms &terms, const Attention &attention) {
                                   builder.isLess(query, shape.queryCount)),
                      [&] { row.store(sums); });
       });
+}
+
+namespace {
+struct AttentionRules : ScheduleRules {
+  SetVector<Operation *> claim(linalg::GenericOp op,
+                               const Target &) const override {
+    std::optional<Attention> attention = Attention::match(op);
+    return attention ? attention->ops : SetVector<Operation *>();
+  }
+
+  /// Such as the scale of the keys, which would otherwise copy a whole cache.
+  FusionRules getFusionRules() const override {
+    return {.repeatsCheapWork = true};
+  }
+
+  bool suits(Block &body, const Target &target) const override {
+    return followsLastReduction(body) && Attention::ofBody(body);
+  }
+
+  SmallVector<ConfigCandidate>
+  listConfigs(KernelOp kernel, const Target &target) const override {
+    Block &body = kernel.getBody().front();
+    ContractionSpace space(body);
+    AttentionShape shape(space, *Attention::ofBody(body));
+    int64_t partSize = findDivisor(shape.valueSize, maxPartSize);
+    int64_t keys = llvm::bit_floor(std::clamp<uint64_t>(
+        maxTripTerms / (shape.headSize + partSize), 1, maxKeysPerTrip));
+    bool isCpu = target.tiling == Tiling::Cpu;
+    int64_t most = std::min<int64_t>(getMaxTeamSize(target), isCpu ? 8 : 128);
+    int64_t teams = std::min({shape.queryCount, most, int64_t(32)});
+    int64_t rows =
+        space.batchCount * (shape.valueSize / partSize) * shape.queryCount;
+    int64_t teamSize = 1;
+    while (teams * teamSize * 2 <= most &&
+           teamSize * keys * 4 <= shape.keyCount &&
+           (isCpu || rows * teamSize < enoughAttentionInvocations))
+      teamSize *= 2;
+    Config config = {{"columns", partSize},
+                     {"keys", keys},
+                     {"team_size", teamSize},
+                     {"teams", teams}};
+    return {{config}};
+  }
+
+  void build(KernelContext &kernel, ConfigReader &config) const override {
+    ContractionTerms terms(kernel);
+    Attention attention = *Attention::ofBody(kernel.body);
+    AttentionShape shape(terms, attention);
+    int64_t most = kernel.builder.getTarget().maxInvocations;
+    shape.partSize = config.read(
+        "columns", {.most = maxPartSize, .divides = shape.valueSize});
+    shape.keysPerTrip = config.read("keys", {maxKeysPerTrip});
+    shape.teamSize =
+        config.read("team_size", {.most = most, .isPowerOfTwo = true});
+    shape.lanes = config.read("teams", {most / shape.teamSize});
+    buildAttention(terms, attention, shape);
+  }
+};
+} // namespace
+
+const ScheduleRules &snug::getAttentionRules() {
+  static const AttentionRules rules;
+  return rules;
 }

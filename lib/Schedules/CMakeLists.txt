@@ -1,7 +1,13 @@
+# <Name>Schedule.cpp holds the rules of Schedule::<Name>.
+file(GLOB schedules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *Schedule.cpp)
+list(TRANSFORM schedules REPLACE "(.*)Schedule.cpp" "SNUG_SCHEDULE(\\1)\n" OUTPUT_VARIABLE lines)
+string(CONCAT lines ${lines})
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/snug/Schedules/Schedules.inc CONTENT "${lines}")
+
 snug_add_compiler_layer(Schedules
-  AttentionSchedule.cpp
-  ContractionSchedule.cpp
-  ElementwiseSchedule.cpp
+  ${schedules}
+  BuildKernel.cpp
+  Config.cpp
   InPlace.cpp
   Kernel/ContractionTerms.cpp
   Kernel/ElementReader.cpp
@@ -10,6 +16,5 @@ snug_add_compiler_layer(Schedules
   Kernel/RegisterTiles.cpp
   Kernel/SharedTiles.cpp
   Kernel/Team.cpp
-  MatrixVectorSchedule.cpp
-  RowSchedule.cpp
+  ScheduleRules.cpp
   USES SnugTransforms)

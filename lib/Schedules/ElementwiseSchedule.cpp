@@ -1,58 +1,132 @@
 //===- ElementwiseSchedule.cpp - An invocation for each element -----------===//
+// Runs any body: each invocation computes `width` neighbours of each result by
+// itself, loops included. An insertion into the tensor that it overwrites
+// stores only the inserted part.
+//===----------------------------------------------------------------------===//
 
-#include "snug/Schedules/Schedules.h"
+#include "Kernel/ContractionTerms.h"
 
-#include "snug/Analysis/Graph/UpdateChain.h"
+#include <numeric>
 
 using namespace mlir;
 using namespace snug;
 
-static void forEachElement(KernelContext &kernel, Value tensor,
-                           function_ref<void(const Index &)> visit) {
-  int64_t elements = countElements(tensor);
-  // Neighbours make wide accesses, and share the loads of their windows. But
-  // each would run a loop of its own.
-  int64_t width = getRunLength(kernel.builder.getTarget());
-  if (elements % width != 0 ||
-      llvm::any_of(getReductions(kernel.body), [](linalg::GenericOp op) {
-        LoopNest nest(getUsedResult(op));
-        return nest.countIterations(nest.serial) > maxUnrolledIterations;
-      }))
-    width = 1;
-  kernel.builder.launchEach(elements / width, [&](const IndexExpr &number) {
-    for (int64_t lane = 0; lane < width; ++lane)
-      visit(delinearize(number * width + lane, getShape(tensor)));
-  });
-}
+/// Of a convolution that one invocation runs by itself.
+constexpr int64_t maxWindowSize = 64;
+constexpr int64_t maxElementWidth = 16;
 
-/// The insertion that gives the result, if the rest of that is already in its
-/// place.
-static tensor::InsertSliceOp matchUpdate(KernelContext &kernel) {
-  auto insert =
-      skipReshapes(kernel.result).getDefiningOp<tensor::InsertSliceOp>();
-  if (!insert || countElements(insert.getSource()) == 0 ||
-      llvm::is_contained(insert.getStaticStrides(), 0))
-    return nullptr;
-  auto old = dyn_cast<BlockArgument>(skipReshapes(insert.getDest()));
-  return old && kernel.buffers.coincide(old.getArgNumber(),
-                                        kernel.body.getNumArguments())
-             ? insert
-             : nullptr;
-}
+namespace {
+/// The elements that a kernel stores for one of its results.
+struct StoredPart {
+  StoredPart(KernelOp kernel, OpOperand &yielded)
+      : position(yielded.getOperandNumber()), tensor(yielded.get()) {
+    auto insert = skipReshapes(tensor).getDefiningOp<tensor::InsertSliceOp>();
+    if (!insert || countElements(insert.getSource()) == 0 ||
+        llvm::is_contained(insert.getStaticStrides(), 0))
+      return;
+    auto old = dyn_cast<BlockArgument>(skipReshapes(insert.getDest()));
+    if (old && coincide(kernel, old.getArgNumber(),
+                        kernel.getBody().getNumArguments() + position)) {
+      update = insert;
+      tensor = insert.getSource();
+    }
+  }
 
-void snug::buildElementwise(KernelContext &kernel) {
-  tensor::InsertSliceOp update = matchUpdate(kernel);
-  if (!update)
-    return forEachElement(kernel, kernel.result, [&](const Index &index) {
-      kernel.storeResult(index);
-    });
-  Index offsets = kernel.reader.getOffsets(update, update.getDest());
-  forEachElement(kernel, update.getSource(), [&](const Index &index) {
+  void store(KernelContext &kernel, const Index &index) {
+    if (!update)
+      return kernel.storeResult(position, index);
     Index place = addSliceIndex(offsets, update.getStaticStrides(),
                                 update.getDroppedDims(), index);
-    kernel.buffers.store(kernel.body.getNumArguments(),
+    kernel.buffers.store(kernel.body.getNumArguments() + position,
                          delinearize(linearize(place, getShape(update)),
-                                     getShape(kernel.result)),
-                         kernel.reader.read(update.getSource(), index));
+                                     getShape(kernel.results[position])),
+                         kernel.reader.read(tensor, index));
+  }
+
+  unsigned position;
+  Value tensor;
+  /// The insertion that gives the result, if the rest is already in its place.
+  tensor::InsertSliceOp update;
+  Index offsets;
+};
+
+struct StoredParts {
+  explicit StoredParts(KernelOp kernel) {
+    for (OpOperand &yielded :
+         kernel.getBody().front().getTerminator()->getOpOperands()) {
+      int64_t count = countElements(parts.emplace_back(kernel, yielded).tensor);
+      largestCount = std::max(largestCount, count);
+      commonDivisor = std::gcd(commonDivisor, count);
+    }
+  }
+
+  std::vector<StoredPart> parts;
+  int64_t largestCount = 0, commonDivisor = 0;
+};
+} // namespace
+
+static bool hasLoops(Block &body) {
+  return llvm::any_of(getReductions(body), [](linalg::GenericOp op) {
+    LoopNest nest(getUsedResult(op));
+    return nest.countIterations(nest.serial) > maxUnrolledIterations;
   });
+}
+
+namespace {
+struct ElementwiseRules : ScheduleRules {
+  Fit rate(linalg::GenericOp op, const Target &target) const override {
+    // A depthwise convolution, whose channels may be the neighbours in memory.
+    std::optional<Contraction> sum = matchForTiles(op, target);
+    return sum && isNarrow(*sum, target) && hasWindow(*sum) &&
+                   sum->nest.countIterations(sum->nest.serial) <= maxWindowSize
+               ? Fit::Special
+               : Fit::Fallback;
+  }
+
+  bool suits(Block &, const Target &) const override { return true; }
+
+  SmallVector<ConfigCandidate>
+  listConfigs(KernelOp kernel, const Target &target) const override {
+    StoredParts stored(kernel);
+    // Neighbours make wide accesses, and share the loads of their windows. But
+    // each would run a loop of its own.
+    int64_t width = getRunLength(target);
+    if (stored.commonDivisor % width != 0 || hasLoops(kernel.getBody().front()))
+      width = 1;
+    int64_t invocations =
+        std::min<int64_t>({stored.largestCount / width, target.maxInvocations,
+                           target.tiling == Tiling::Cpu ? 64 : 256});
+    Config config = {{"width", width}, {"invocations", invocations}};
+    return {{config}};
+  }
+
+  void build(KernelContext &kernel, ConfigReader &config) const override {
+    KernelBuilder &builder = kernel.builder;
+    StoredParts stored(kernel.op);
+    int64_t width = config.read(
+        "width", {.most = maxElementWidth, .divides = stored.commonDivisor});
+    int64_t invocations =
+        config.read("invocations", {builder.getTarget().maxInvocations});
+    for (StoredPart &part : stored.parts)
+      if (part.update)
+        part.offsets =
+            kernel.reader.getOffsets(part.update, part.update.getDest());
+    builder.launchEach(
+        stored.largestCount / width, invocations, [&](const IndexExpr &run) {
+          for (StoredPart &part : stored.parts) {
+            int64_t runs = countElements(part.tensor) / width;
+            builder.when(builder.isLess(run, runs), [&] {
+              for (int64_t lane = 0; lane < width; ++lane)
+                part.store(kernel, delinearize(run.min(runs - 1) * width + lane,
+                                               getShape(part.tensor)));
+            });
+          }
+        });
+  }
+};
+} // namespace
+
+const ScheduleRules &snug::getElementwiseRules() {
+  static const ElementwiseRules rules;
+  return rules;
 }

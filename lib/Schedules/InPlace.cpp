@@ -10,6 +10,7 @@
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/Reductions.h"
 #include "snug/Analysis/Index/RowMap.h"
+#include "snug/Schedules/ScheduleRules.h"
 
 #include <set>
 
@@ -19,11 +20,10 @@ using namespace snug;
 namespace {
 class ReadTracer {
 public:
-  explicit ReadTracer(DispatchOp dispatch)
-      : result(dispatch.getYieldedValues().front()),
-        isUnsafe(dispatch.getInputs().size()) {
-    if (dispatch.getSchedule() == Schedule::Row)
-      rows = RowMap::ofBody(dispatch.getBody().front(), Schedule::Row);
+  ReadTracer(DispatchOp dispatch, Value result)
+      : result(result), rows(getRules(dispatch.getSchedule())
+                                 .findSharedRows(dispatch.getBody().front())),
+        isUnsafe(dispatch.getBody().getNumArguments()) {
     if (rows) {
       row = pool.addVariable(rows->getRowCount());
       written = rows->getIndex(result, row,
@@ -119,9 +119,9 @@ private:
 
 SmallVector<unsigned> snug::findOverwritableInputs(DispatchOp dispatch) {
   if (dispatch.getBody().empty() || dispatch.getNumResults() != 1 ||
-      countElements(dispatch.getResult(0)) == 0)
+      dispatch.accumulates() || countElements(dispatch.getResult(0)) == 0)
     return {};
-  ReadTracer tracer(dispatch);
+  ReadTracer tracer(dispatch, dispatch.getYieldedValues().front());
   SmallVector<unsigned> positions;
   for (auto [input, argument] :
        llvm::zip_equal(dispatch.getInputs(), dispatch.getBody().getArguments()))
@@ -129,4 +129,21 @@ SmallVector<unsigned> snug::findOverwritableInputs(DispatchOp dispatch) {
         llvm::count(dispatch.getInputs(), input) == 1)
       positions.push_back(argument.getArgNumber());
   return positions;
+}
+
+bool snug::accumulatesSafely(DispatchOp dispatch) {
+  if (!dispatch.accumulates())
+    return true;
+  OperandRange results = dispatch.getYieldedValues();
+  ArrayRef<BlockArgument> olds =
+      dispatch.getBody().getArguments().take_back(results.size());
+  for (auto [result, own] : llvm::zip_equal(results, olds)) {
+    Subgraph sources(result, [](Value) { return false; });
+    if (!ReadTracer(dispatch, result).canOverwrite(own) ||
+        llvm::any_of(sources.inputs, [&](Value input) {
+          return input != own && llvm::is_contained(olds, input);
+        }))
+      return false;
+  }
+  return true;
 }

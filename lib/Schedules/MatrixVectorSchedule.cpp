@@ -6,53 +6,48 @@
 // past an end is clamped and dropped, so all invocations reach all barriers.
 //===----------------------------------------------------------------------===//
 
+#include "Kernel/ContractionTerms.h"
 #include "Kernel/Team.h"
-#include "snug/Schedules/Schedules.h"
 
 using namespace mlir;
 using namespace snug;
 
 /// One for each multiprocessor of a large GPU.
 constexpr int64_t enoughWorkgroups = 128;
+/// The fewest invocations that share a long sum.
+constexpr int64_t minMatrixVectorTeam = 16;
 
 namespace {
 
 /// A workgroup is `lanes` teams, each with its own outputs.
 struct MatrixVectorShape {
-  MatrixVectorShape(const ContractionTerms &terms,
-                    const Contraction::Side &matrix)
-      : runsAlongSteps(terms.areAdjacent(matrix, /*inSteps=*/true)),
+  explicit MatrixVectorShape(const ContractionSpace &space)
+      : hasMatrixRows(space.contraction.rows.size >
+                      space.contraction.columns.size),
+        matrix(hasMatrixRows ? space.contraction.rows
+                             : space.contraction.columns),
+        vectors(hasMatrixRows ? space.contraction.columns
+                              : space.contraction.rows),
+        runsAlongSteps(space.areAdjacent(matrix, /*inSteps=*/true)),
         outputRun(!runsAlongSteps && matrix.size % 4 == 0 ? 4 : 1),
-        stepRun(runsAlongSteps && terms.stepCount % 4 == 0 ? 4 : 1),
+        stepRun(runsAlongSteps && space.stepCount % 4 == 0 ? 4 : 1),
         outputRuns(matrix.size / outputRun),
-        stepRuns(terms.stepCount / stepRun) {
-    int64_t invocations = llvm::bit_floor(
-        std::min(terms.kernel.builder.getTarget().maxInvocations, 256U));
-    lanes = std::min<int64_t>(8, invocations / minMatrixVectorTeam);
-    while (lanes > 2 &&
-           terms.batchCount * outputRuns < lanes * enoughWorkgroups)
-      lanes /= 2;
-    team = std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(stepRuns, 4)),
-                             invocations / lanes);
-    lanes = std::min(invocations / team, outputRuns);
-  }
+        stepRuns(space.stepCount / stepRun) {}
 
+  bool hasMatrixRows;
+  const Contraction::Side &matrix, &vectors;
   bool runsAlongSteps;
   /// The neighbours that one invocation loads together, and how many such runs
   /// there are.
   int64_t outputRun, stepRun, outputRuns, stepRuns;
-  int64_t lanes, team;
+  int64_t lanes = 1, team = 1;
 };
 
 } // namespace
 
-void snug::buildMatrixVector(ContractionTerms &terms) {
+static void buildMatrixVector(ContractionTerms &terms,
+                              const MatrixVectorShape &shape) {
   KernelBuilder &builder = terms.kernel.builder;
-  const Contraction &contraction = terms.contraction;
-  bool hasMatrixRows = contraction.rows.size > contraction.columns.size;
-  const auto &matrix = hasMatrixRows ? contraction.rows : contraction.columns;
-  const auto &vectors = hasMatrixRows ? contraction.columns : contraction.rows;
-  MatrixVectorShape shape(terms, matrix);
   SmallVector<int64_t> grid = {
       terms.batchCount, llvm::divideCeilSigned(shape.outputRuns, shape.lanes)};
 
@@ -71,20 +66,21 @@ void snug::buildMatrixVector(ContractionTerms &terms) {
       for (int64_t k = 0; k < shape.stepRun; ++k) {
         IndexExpr step = own.min(shape.stepRuns - 1) * shape.stepRun + k;
         for (auto [number, sum] : llvm::enumerate(sums)) {
-          Value left = terms.readFactor(vectors, place[0],
+          Value left = terms.readFactor(shape.vectors, place[0],
                                         number / shape.outputRun, step);
           Value right = terms.readFactor(
-              matrix, place[0], first + number % shape.outputRun, step);
+              shape.matrix, place[0], first + number % shape.outputRun, step);
           sum =
               builder.select(counts, terms.multiplyAdd(left, right, sum), sum);
         }
       }
       return sums;
     };
-    Values sums = builder.loop(
-        llvm::divideCeil(shape.stepRuns, shape.team), 4 / shape.stepRun,
-        Values(vectors.size * shape.outputRun, builder.getZero(terms.type)),
-        addTurn);
+    Values sums = builder.loop(llvm::divideCeil(shape.stepRuns, shape.team),
+                               4 / shape.stepRun,
+                               Values(shape.vectors.size * shape.outputRun,
+                                      builder.getZero(terms.type)),
+                               addTurn);
     sums = team.join(terms.getAdditionName(), sums);
 
     Value isFirstMember = builder.isLess(team.member, 1);
@@ -94,7 +90,7 @@ void snug::buildMatrixVector(ContractionTerms &terms) {
           for (auto [number, sum] : llvm::enumerate(sums)) {
             IndexExpr row = number / shape.outputRun;
             IndexExpr column = first + number % shape.outputRun;
-            if (hasMatrixRows)
+            if (shape.hasMatrixRows)
               std::swap(row, column);
             terms.store(place[0], row, column, sum);
           }
@@ -102,4 +98,59 @@ void snug::buildMatrixVector(ContractionTerms &terms) {
   };
   builder.launch(llvm::product_of(grid), shape.lanes * shape.team,
                  buildWorkgroup);
+}
+
+namespace {
+struct MatrixVectorRules : ScheduleRules {
+  Fit rate(linalg::GenericOp op, const Target &target) const override {
+    std::optional<Contraction> sum = matchForTiles(op, target);
+    return sum && isNarrow(*sum, target) && !hasWindow(*sum) ? Fit::Special
+                                                             : Fit::None;
+  }
+
+  FusionRules getFusionRules() const override { return {.isTiled = true}; }
+
+  bool suits(Block &body, const Target &target) const override {
+    SmallVector<linalg::GenericOp> reductions = getReductions(body);
+    return reductions.size() == 1 &&
+           rate(reductions.front(), target) != Fit::None &&
+           followsLastReduction(body);
+  }
+
+  int64_t getMaxReductionLength(const Target &) const override {
+    return maxSerialIterations * minMatrixVectorTeam;
+  }
+
+  SmallVector<ConfigCandidate>
+  listConfigs(KernelOp kernel, const Target &target) const override {
+    ContractionSpace space(kernel.getBody().front());
+    MatrixVectorShape shape(space);
+    int64_t invocations =
+        llvm::bit_floor(std::min(target.maxInvocations, 256U));
+    int64_t lanes = std::min<int64_t>(8, invocations / minMatrixVectorTeam);
+    while (lanes > 2 &&
+           space.batchCount * shape.outputRuns < lanes * enoughWorkgroups)
+      lanes /= 2;
+    int64_t team = std::min<int64_t>(
+        llvm::PowerOf2Ceil(llvm::divideCeil(shape.stepRuns, 4)),
+        invocations / lanes);
+    lanes = std::min(invocations / team, shape.outputRuns);
+    Config config = {{"team_size", team}, {"teams", lanes}};
+    return {{config}};
+  }
+
+  void build(KernelContext &kernel, ConfigReader &config) const override {
+    ContractionTerms terms(kernel);
+    MatrixVectorShape shape(terms);
+    int64_t most = kernel.builder.getTarget().maxInvocations;
+    shape.team = config.read("team_size", {.most = most, .isPowerOfTwo = true});
+    shape.lanes = config.read("teams", {most / shape.team});
+    buildMatrixVector(terms, shape);
+  }
+};
+} // namespace
+
+const ScheduleRules &snug::getMatrixVectorRules() {
+  static const MatrixVectorRules rules;
+  return rules;
 }

@@ -5,8 +5,8 @@
 // barrier.
 //===----------------------------------------------------------------------===//
 
+#include "Kernel/KernelContext.h"
 #include "Kernel/Team.h"
-#include "snug/Schedules/Schedules.h"
 
 using namespace mlir;
 using namespace snug;
@@ -17,6 +17,9 @@ constexpr int64_t enoughGpuInvocations = 1 << 16;
 constexpr int64_t enoughCpuInvocations = 32;
 /// Longer sums by one invocation lose accuracy.
 constexpr int64_t maxTermsPerMember = 4096;
+
+/// Below this, sharing one row among invocations gains nothing.
+constexpr int64_t minSharedRowLength = 32;
 
 static int64_t chooseTeamSize(int64_t rowCount, int64_t length,
                               const Target &target) {
@@ -90,14 +93,15 @@ struct RowWork {
                           combine(accumulation, initial, total));
   }
 
-  void storeRow() {
-    int64_t length = rows.getColumnCount(kernel.result);
+  void storeRow(unsigned position) {
+    Value result = kernel.results[position];
+    int64_t length = rows.getColumnCount(result);
     forEachRun(length, {},
                [&](const IndexExpr &start, Value counts, const Values &) {
                  kernel.builder.when(counts, [&] {
                    for (int64_t lane = 0; lane < getWidth(length); ++lane)
                      kernel.storeResult(
-                         rows.getIndex(kernel.result, row, start + lane));
+                         position, rows.getIndex(result, row, start + lane));
                  });
                  return Values();
                });
@@ -105,34 +109,80 @@ struct RowWork {
 };
 } // namespace
 
-void snug::buildRows(KernelContext &kernel, const RowMap &rows) {
-  KernelBuilder &builder = kernel.builder;
-  const Target &target = builder.getTarget();
-  SmallVector<linalg::GenericOp> reductions = getReductions(kernel.body);
-  int64_t longest = 0;
-  for (linalg::GenericOp op : reductions) {
-    LoopNest nest(op->getOpResult(0));
-    longest = std::max(longest, nest.countIterations(nest.serial));
+namespace {
+struct RowRules : ScheduleRules {
+  Fit rate(linalg::GenericOp op, const Target &target) const override {
+    return Accumulation::match(op) ? Fit::General : Fit::None;
   }
-  int64_t rowCount = rows.getRowCount();
-  int64_t teamSize = chooseTeamSize(rowCount, longest, target);
-  // Subgroup operations need a team to have its workgroup to itself.
-  bool fillsSubgroup = target.subgroupSize && teamSize >= target.subgroupSize;
-  int64_t teams = std::clamp<int64_t>(
-      std::min<int64_t>(64, getMaxTeamSize(target)) / teamSize, 1,
-      fillsSubgroup ? 1 : rowCount);
 
-  builder.launch(
-      llvm::divideCeil(rowCount, teams), teams * teamSize,
-      [&](const IndexExpr &workgroup, const IndexExpr &invocation) {
-        Team team(builder, invocation, teams, teamSize,
-                  Team::Neighbours::Members);
-        IndexExpr row = workgroup * teams + team.number;
-        RowWork work{
-            kernel, rows, team,
-            builder.bind(builder.emit(row.min(rowCount - 1)), rowCount)};
-        for (linalg::GenericOp op : reductions)
-          work.reduce(op);
-        builder.when(builder.isLess(row, rowCount), [&] { work.storeRow(); });
-      });
+  FusionRules getFusionRules() const override {
+    return {.maxReductions = maxSharedReductions,
+            .storesRows = true,
+            .minLoneLength = minSharedRowLength};
+  }
+
+  bool suits(Block &body, const Target &target) const override {
+    return findSharedRows(body) &&
+           llvm::all_of(getReductions(body), Accumulation::match);
+  }
+
+  int64_t getMaxReductionLength(const Target &target) const override {
+    return maxSerialIterations / 2 * getMaxTeamSize(target);
+  }
+
+  std::optional<RowMap> findSharedRows(Block &body) const override {
+    return RowMap::ofBody(body, getReductions(body));
+  }
+
+  SmallVector<ConfigCandidate>
+  listConfigs(KernelOp kernel, const Target &target) const override {
+    Block &body = kernel.getBody().front();
+    int64_t longest = 0;
+    for (linalg::GenericOp op : getReductions(body)) {
+      LoopNest nest(op->getOpResult(0));
+      longest = std::max(longest, nest.countIterations(nest.serial));
+    }
+    int64_t rowCount = findSharedRows(body)->getRowCount();
+    int64_t teamSize = chooseTeamSize(rowCount, longest, target);
+    // Subgroup operations need a team to have its workgroup to itself.
+    bool fillsSubgroup = target.subgroupSize && teamSize >= target.subgroupSize;
+    int64_t teams = std::clamp<int64_t>(
+        std::min<int64_t>(64, getMaxTeamSize(target)) / teamSize, 1,
+        fillsSubgroup ? 1 : rowCount);
+
+    Config config = {{"team_size", teamSize}, {"teams", teams}};
+    return {{config}};
+  }
+
+  void build(KernelContext &kernel, ConfigReader &config) const override {
+    KernelBuilder &builder = kernel.builder;
+    int64_t most = builder.getTarget().maxInvocations;
+    int64_t teamSize =
+        config.read("team_size", {.most = most, .isPowerOfTwo = true});
+    int64_t teams = config.read("teams", {most / teamSize});
+    RowMap rows = *findSharedRows(kernel.body);
+    int64_t rowCount = rows.getRowCount();
+    builder.launch(
+        llvm::divideCeil(rowCount, teams), teams * teamSize,
+        [&](const IndexExpr &workgroup, const IndexExpr &invocation) {
+          Team team(builder, invocation, teams, teamSize,
+                    Team::Neighbours::Members);
+          IndexExpr row = workgroup * teams + team.number;
+          RowWork work{
+              kernel, rows, team,
+              builder.bind(builder.emit(row.min(rowCount - 1)), rowCount)};
+          for (linalg::GenericOp op : getReductions(kernel.body))
+            work.reduce(op);
+          builder.when(builder.isLess(row, rowCount), [&] {
+            for (unsigned position : llvm::seq(kernel.results.size()))
+              work.storeRow(position);
+          });
+        });
+  }
+};
+} // namespace
+
+const ScheduleRules &snug::getRowRules() {
+  static const RowRules rules;
+  return rules;
 }

@@ -56,6 +56,24 @@ Value snug::createReshape(OpBuilder &builder, Location location, Value tensor,
   return tensor;
 }
 
+Value snug::createElementwise(
+    ImplicitLocOpBuilder &builder, ArrayRef<int64_t> shape, Type element,
+    ValueRange inputs, SmallVector<AffineMap> maps,
+    function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> compute) {
+  Value empty = tensor::EmptyOp::create(builder, shape, element);
+  maps.push_back(builder.getMultiDimIdentityMap(shape.size()));
+  auto buildBody = [&](OpBuilder &inner, Location location, ValueRange values) {
+    ImplicitLocOpBuilder body(location, inner);
+    linalg::YieldOp::create(body, compute(body, values));
+  };
+  return linalg::GenericOp::create(
+             builder, empty.getType(), inputs, empty, maps,
+             SmallVector<utils::IteratorType>(shape.size(),
+                                              utils::IteratorType::parallel),
+             buildBody)
+      .getResult(0);
+}
+
 Value snug::createRowNumber(ImplicitLocOpBuilder &builder, ValueRange indices,
                             ArrayRef<int64_t> extents) {
   auto constant = [&](int64_t value) {

@@ -4,6 +4,7 @@
 
 #include "snug/Analysis/Entry/EntryPoint.h"
 #include "snug/Analysis/EntryPlan.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Passes/Budget.h"
 
 using namespace mlir;
@@ -74,24 +75,20 @@ ArrayAttr snug::describeSteps(MLIRContext *context, ArrayRef<TakenStep> steps,
   SmallVector<Attribute> items;
   for (const auto &[key, total] : merged) {
     auto [kind, location, description] = key;
-    items.push_back(builder.getDictionaryAttr(
-        {{"kind", builder.getStringAttr(kind)},
-         {"location", location},
-         {"description", description},
-         {"count", builder.getI64IntegerAttr(total.first)},
-         {"cost", builder.getF64FloatAttr(total.second)}}));
+    items.push_back(builder.getAttr<BudgetStepAttr>(
+        kind, location.getValue(), description.getValue(), total.first,
+        builder.getF64FloatAttr(total.second)));
   }
   return builder.getArrayAttr(items);
 }
 
 std::vector<BudgetStep> snug::getBudgetSteps(ModuleOp module) {
   std::vector<BudgetStep> steps;
-  if (auto items = module->getAttrOfType<ArrayAttr>(budgetAttrName))
-    for (auto item : items.getAsRange<DictionaryAttr>())
-      steps.push_back({item.getAs<StringAttr>("kind").str(),
-                       item.getAs<StringAttr>("location").str(),
-                       item.getAs<StringAttr>("description").str(),
-                       item.getAs<IntegerAttr>("count").getInt(),
-                       item.getAs<FloatAttr>("cost").getValueAsDouble()});
+  if (auto items = attr::budget.get(module))
+    for (Attribute item : items)
+      if (auto step = dyn_cast<BudgetStepAttr>(item))
+        steps.push_back({step.getKind().str(), step.getLocation().str(),
+                         step.getDescription().str(), step.getCount(),
+                         step.getCost().getValueAsDouble()});
   return steps;
 }

@@ -5,4 +5,4 @@ snug_add_compiler_layer(BudgetPasses
   ParseSize.cpp
   Residency.cpp
   Restructure.cpp
-  USES SnugDispatchPasses SnugMemoryPasses)
+  USES SnugMemoryPasses)

@@ -9,9 +9,9 @@
 #include "BudgetReport.h"
 
 #include "snug/Analysis/DeviceBytes.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Passes/Budget.h"
-#include "snug/Passes/Dispatch.h"
-#include "snug/Passes/Memory.h"
+#include "snug/Passes/Stages.h"
 #include "snug/Transforms/Rewrites.h"
 
 namespace snug {
@@ -25,14 +25,6 @@ using namespace snug;
 constexpr unsigned maxTightenings = 6;
 /// The search for the least size ends within this part of it.
 constexpr int64_t leastSizePrecision = 16;
-
-static void addPlanning(OpPassManager &manager, const std::string &planner) {
-  manager.addPass(createReuseInPlacePass());
-  manager.addPass(createBufferizePass());
-  manager.addPass(createLowerCopiesPass());
-  manager.addPass(createStreamWeightsPass());
-  manager.addPass(createPlanMemoryPass({planner}));
-}
 
 namespace {
 struct Candidate {
@@ -64,12 +56,12 @@ public:
     for (auto state : original.getOps<StateOp>())
       stateBytes += int64_t(*getSizeBytes(state.getTensorType()));
 
-    // Scheduling again gives gathers their uploads of rows.
+    // Ordering again gives gathers their uploads of rows.
     allStreamed = original.clone();
     for (auto constant : allStreamed->getOps<ConstantOp>())
-      constant->setAttr(streamedAttrName, UnitAttr::get(constant.getContext()));
+      attr::streamed.mark(constant);
     PassManager manager(original.getContext());
-    manager.addPass(createSchedulePass());
+    buildOrderingStage(manager);
     return manager.run(*allStreamed);
   }
 
@@ -94,13 +86,13 @@ public:
 private:
   LogicalResult plan(Candidate &candidate) {
     Builder builder(original.getContext());
-    (*candidate.module)
-        ->setAttr(lookaheadAttrName,
-                  builder.getI64IntegerAttr(candidate.lookahead));
+    attr::lookahead.set(*candidate.module,
+                        builder.getI64IntegerAttr(candidate.lookahead));
+    attr::budget.set(*candidate.module, builder.getArrayAttr({}));
     candidate.planned = candidate.module->clone();
     PassManager manager(original.getContext());
     manager.enableVerifier(false);
-    addPlanning(manager, planner);
+    buildPlanningStage(manager, planner);
     if (failed(manager.run(*candidate.planned)))
       return failure();
     FailureOr<uint64_t> deviceBytes = computeDeviceBytes(*candidate.planned);
@@ -205,8 +197,8 @@ struct FitBudgetPass : snug::impl::FitBudgetPassBase<FitBudgetPass> {
 
   void getDependentDialects(DialectRegistry &registry) const override {
     OpPassManager manager(ModuleOp::getOperationName());
-    manager.addPass(createSchedulePass());
-    addPlanning(manager, "best");
+    buildOrderingStage(manager);
+    buildPlanningStage(manager, "best");
     manager.getDependentDialects(registry);
     registerStripDependencies(registry);
   }
@@ -214,7 +206,7 @@ struct FitBudgetPass : snug::impl::FitBudgetPassBase<FitBudgetPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     // A list that came with the input describes no step of this run.
-    module->removeAttr(budgetAttrName);
+    attr::budget.remove(module);
     if (budget.empty())
       return;
     bool wantsLeast = budget == "min";
@@ -238,8 +230,8 @@ struct FitBudgetPass : snug::impl::FitBudgetPassBase<FitBudgetPass> {
     }
     module.getBodyRegion().takeBody(chosen.module->getBodyRegion());
     module->setAttrs((*chosen.module)->getAttrDictionary());
-    module->setAttr(budgetAttrName, describeSteps(&getContext(), chosen.steps,
-                                                  fitter.getUnchangedCost()));
+    attr::budget.set(module, describeSteps(&getContext(), chosen.steps,
+                                           fitter.getUnchangedCost()));
   }
 };
 } // namespace

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/Graph/UpdateChain.h"
 #include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Schedules/InPlace.h"
 
@@ -60,15 +61,14 @@ int64_t BudgetModel::getUploadBytes(Value input, const Box &box) const {
 
 int64_t BudgetModel::getStreamedBytes(Value input, const Box &box) const {
   ConstantOp constant = findConstant(input);
-  return constant && constant->hasAttr(streamedAttrName)
-             ? getUploadBytes(input, box)
-             : 0;
+  return constant && attr::streamed.isOn(constant) ? getUploadBytes(input, box)
+                                                   : 0;
 }
 
 int64_t BudgetModel::getStreamedBytes(Operation *op) const {
   int64_t sizeBytes = 0;
-  if (canCutIntoStrips(op))
-    for (Value input : cast<DispatchOp>(op).getInputs())
+  if (auto dispatch = dyn_cast<DispatchOp>(op))
+    for (Value input : dispatch.getInputs())
       sizeBytes += getStreamedBytes(input, Box::ofWhole(input));
   return sizeBytes;
 }
@@ -109,10 +109,12 @@ double BudgetModel::estimateCost(DispatchOp dispatch, const Box &box) {
 double BudgetModel::estimateCost() {
   double cost = 0;
   for (Block *body : getBodies(module))
-    for (DispatchOp dispatch : body->getOps<DispatchOp>())
-      cost += canCutIntoStrips(dispatch)
-                  ? estimateCost(dispatch, Box::ofWhole(dispatch.getResult(0)))
-                  : getPrices(target).dispatch;
+    for (Operation &op : *body)
+      if (canCutIntoStrips(&op))
+        cost +=
+            estimateCost(cast<DispatchOp>(op), Box::ofWhole(op.getResult(0)));
+      else if (isa<DispatchOp, UploadOp>(op))
+        cost += getPrices(target).dispatch;
   return cost;
 }
 
@@ -182,7 +184,7 @@ void ArenaForecast::define(Value value, BudgetModel &model) {
 }
 
 void ArenaForecast::addOp(Operation &op, BudgetModel &model) {
-  bool isStep = isa<DispatchOp>(op) || isControlFlow(&op) ||
+  bool isStep = isa<DispatchOp, UploadOp>(op) || isControlFlow(&op) ||
                 op.hasTrait<OpTrait::IsTerminator>();
   auto insert = dyn_cast<tensor::InsertSliceOp>(op);
   if (!isStep && !insert && !isa<ExposeOp, StoreOp>(op)) {
@@ -217,7 +219,7 @@ void ArenaForecast::overwriteInPlace(size_t step, BudgetModel &model) {
     return true;
   };
   Operation *op = steps[step];
-  if (isControlFlow(op)) {
+  if (isControlFlow(op) || attr::accumulates.isOn(op)) {
     for (auto [output, result] :
          llvm::zip_equal(cast<DestinationStyleOpInterface>(op).getDpsInits(),
                          op->getResults()))

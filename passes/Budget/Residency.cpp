@@ -2,6 +2,7 @@
 
 #include "TradeOffs.h"
 
+#include "snug/Dialect/Annotations.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -34,17 +35,18 @@ struct Traffic {
             trips * std::min<uint64_t>(loop.getCount().value_or(16), 1024),
             1024);
       for (auto [step, op] : llvm::enumerate(forecast.steps))
-        if (auto dispatch = dyn_cast<DispatchOp>(op))
-          addUses(model, dispatch, liveBytes.size() + step, trips);
+        if (isa<DispatchOp, UploadOp>(op))
+          addUses(model, cast<DestinationStyleOpInterface>(op),
+                  liveBytes.size() + step, trips);
       llvm::append_range(liveBytes, forecast.liveBytes);
       llvm::append_range(streamedBytes, forecast.streamedBytes);
       return success();
     });
   }
 
-  void addUses(BudgetModel &model, DispatchOp dispatch, size_t step,
+  void addUses(BudgetModel &model, DestinationStyleOpInterface op, size_t step,
                int64_t trips) {
-    for (Value input : dispatch.getInputs()) {
+    for (Value input : op.getDpsInputs()) {
       ConstantOp constant = model.findConstant(input);
       if (!constant)
         continue;
@@ -52,9 +54,9 @@ struct Traffic {
       weight.sizeBytes =
           int64_t(llvm::alignTo(*getSizeBytes(constant.getTensorType()),
                                 model.target.alignmentBytes));
-      bool takesRows = dispatch.getSchedule() == Schedule::Upload;
+      bool takesRows = isa<UploadOp>(op);
       int64_t sizeBytes =
-          takesRows ? model.getBytes(dispatch.getResult(0))
+          takesRows ? model.getBytes(op->getResult(0))
                     : model.getUploadBytes(input, Box::ofWhole(input));
       weight.uploadedBytes += sizeBytes * trips;
       weight.uploadCount += trips;
@@ -66,7 +68,7 @@ struct Traffic {
   int64_t countResidentBytes() const {
     int64_t sizeBytes = 0;
     for (const auto &[constant, weight] : weights)
-      sizeBytes += constant->hasAttr(streamedAttrName) ? 0 : weight.sizeBytes;
+      sizeBytes += attr::streamed.isOn(constant) ? 0 : weight.sizeBytes;
     return sizeBytes;
   }
 
@@ -106,14 +108,14 @@ void snug::keepResident(BudgetModel &model, int64_t limitBytes,
     return getSaving(a.second) > getSaving(b.second);
   });
   for (auto &[constant, weight] : weights) {
-    if (!constant->hasAttr(streamedAttrName) || weight.sizeBytes > limitBytes)
+    if (!attr::streamed.isOn(constant) || weight.sizeBytes > limitBytes)
       continue;
     for (auto [step, sizeBytes] : weight.uses)
       traffic.streamedBytes[step] -= sizeBytes;
     if (weight.sizeBytes +
             traffic.findPeakBytes(model.lookahead, maxUploadBytes) <=
         limitBytes) {
-      constant->removeAttr(streamedAttrName);
+      attr::streamed.remove(constant);
       limitBytes -= weight.sizeBytes;
       continue;
     }
@@ -126,7 +128,7 @@ std::optional<TakenStep> snug::describeStreaming(BudgetModel &model) {
   Traffic traffic(model);
   int64_t count = 0, storedBytes = 0, uploadedBytes = 0;
   for (const auto &[constant, weight] : traffic.weights) {
-    if (!constant->hasAttr(streamedAttrName))
+    if (!attr::streamed.isOn(constant))
       continue;
     ++count;
     storedBytes += weight.sizeBytes;

@@ -11,6 +11,7 @@
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Passes/SplitReductions.h"
+#include "snug/Schedules/ScheduleRules.h"
 #include "snug/Transforms/Rewrites.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -245,7 +246,8 @@ private:
   Operation *findNextUser(Value value) const {
     Operation *next = nullptr;
     for (Operation *user : value.getUsers()) {
-      if (user->isBeforeInBlock(forecast.steps[peak]) && isa<DispatchOp>(user))
+      if (user->isBeforeInBlock(forecast.steps[peak]) &&
+          isa<DispatchOp, UploadOp>(user))
         continue;
       if (user == forecast.steps[peak] ||
           user->isBeforeInBlock(forecast.steps[peak]) ||
@@ -402,7 +404,7 @@ struct Restructurer {
                    move.cost};
     for (DispatchOp dispatch : move.chain)
       model.forget(dispatch);
-    if (failed(replaceByStrips(move.chain, boxes, model.target)))
+    if (failed(replaceByStrips(move.chain, boxes, rescheduleStrip)))
       return failure();
     addedDispatches += int64_t(move.chain.size() * (boxes.size() - 1));
     taken.push_back(step);
@@ -413,7 +415,7 @@ struct Restructurer {
   LogicalResult splitSum(const Remedy &remedy) {
     Operation *op = remedy.peak;
     int64_t streamedBytes = remedy.streamedBytes;
-    if (streamedBytes == 0)
+    if (streamedBytes == 0 || !canCutIntoStrips(op))
       return failure();
     Value result = op->getResult(0);
     int64_t roomBytes =
@@ -434,7 +436,7 @@ struct Restructurer {
       model.forget(part);
       if (!strip || part.getNumOperands() > model.target.maxBindings ||
           strip->sizeBytes * 4 > streamedBytes * (1 + model.lookahead) * 3 ||
-          failed(replaceByStrips(part, whole, model.target)))
+          failed(replaceByStrips(part, whole, rescheduleStrip)))
         return failure();
       step.cost += strip->cost;
     }

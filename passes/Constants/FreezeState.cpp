@@ -1,6 +1,7 @@
 //===- FreezeState.cpp - Turn state into constants ------------------------===//
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Passes/Constants.h"
 
 namespace snug {
@@ -65,7 +66,7 @@ struct FreezeStatePass : snug::impl::FreezeStatePassBase<FreezeStatePass> {
     SymbolTableCollection tables;
     SymbolUserMap users(tables, module);
     SmallVector<Attribute> frozen;
-    if (auto earlier = module->getAttrOfType<ArrayAttr>(frozenAttrName))
+    if (auto earlier = attr::frozen.get(module))
       llvm::append_range(frozen, earlier);
     for (StateOp state : states) {
       if (!llvm::is_contained(names, "all") &&
@@ -75,7 +76,7 @@ struct FreezeStatePass : snug::impl::FreezeStatePassBase<FreezeStatePass> {
       if (failed(freeze(state, users.getUsers(state))))
         signalPassFailure();
     }
-    module->setAttr(frozenAttrName, ArrayAttr::get(&getContext(), frozen));
+    attr::frozen.set(module, ArrayAttr::get(&getContext(), frozen));
   }
 };
 } // namespace

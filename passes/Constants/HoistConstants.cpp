@@ -1,4 +1,7 @@
 //===- HoistConstants.cpp - One symbol for each distinct constant ---------===//
+// Constants are equal by their bytes, whatever their names. They are grouped by
+// a hash and then compared, and their pages are released as they are read.
+//===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Passes/Compression.h"
 #include "snug/Transforms/Rewrites.h"
 
@@ -354,7 +355,7 @@ Value NarrowWeight::widenInGroups(Builder &builder, ValueRange stored) {
     return {widenElement(body, arguments, place)};
   };
   linalg::GenericOp op = createGeneric(builder, inputs, output, buildBody);
-  op->setAttr(widensAttrName, builder.getUnitAttr());
+  attr::widens.mark(op);
   return op.getResult(0);
 }
 

@@ -11,6 +11,7 @@
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Graph/MinCut.h"
 #include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Passes/Constants.h"
 #include "snug/Transforms/Rewrites.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -177,8 +178,7 @@ struct PostponeConstantsPass
       ConstantOp stored = load ? symbols.lookup<ConstantOp>(load.getSymbol())
                                : postpone(graph.values[node], symbols);
       if (std::string reason = graph.explainUnfolded(node); !reason.empty())
-        stored->setAttr(unfoldedAttrName,
-                        StringAttr::get(&getContext(), reason));
+        attr::unfolded.set(stored, StringAttr::get(&getContext(), reason));
     }
     for (Block *body : llvm::reverse(bodies))
       eraseDeadOps(*body);

@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Schedules/ScheduleRules.h"
 #include "snug/Transforms/Rewrites.h"
 #include "snug/Transforms/Strips.h"
 
@@ -159,5 +160,5 @@ LogicalResult snug::cutToFitBindings(DispatchOp dispatch,
   Partition partition{dispatch, target, maxBindingStrips};
   if (!partition.add(Box::ofWhole(dispatch.getResult(0))))
     return failure();
-  return replaceByStrips(dispatch, partition.boxes, target);
+  return replaceByStrips(dispatch, partition.boxes, rescheduleStrip);
 }

@@ -7,7 +7,7 @@ snug_add_compiler_layer(DispatchPasses
   GroupReductions.cpp
   OrderOps.cpp
   ReuseInPlace.cpp
-  RowUploads.cpp
   SplitDispatches.cpp
   SplitReductions.cpp
+  UploadRows.cpp
   USES SnugSchedules)

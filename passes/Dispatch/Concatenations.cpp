@@ -105,7 +105,6 @@ private:
     auto dispatch = piece.value.getDefiningOp<DispatchOp>();
     bool isInPlace =
         mayMoveIn && dispatch && dispatch.getNumResults() == 1 &&
-        dispatch.getSchedule() != Schedule::Upload &&
         dispatch.getOutputs().front().getDefiningOp<tensor::EmptyOp>();
     if (inner.empty())
       fills.push_back({piece, isInPlace ? dispatch : insertion, isInPlace});

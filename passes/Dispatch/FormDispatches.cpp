@@ -16,6 +16,7 @@
 #include "snug/Analysis/Index/Reductions.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
+#include "snug/Schedules/ScheduleRules.h"
 #include "snug/Transforms/Rewrites.h"
 
 namespace snug {
@@ -168,6 +169,10 @@ private:
     group.ops.insert(op);
   }
 
+  FusionRules getFusionRules(const Read &read) const {
+    return getRules(groups[read.group].schedule).getFusionRules();
+  }
+
   bool canFuse(Operation *op, ArrayRef<Read> opReads) {
     Value result = getUsedResult(op);
     DenseSet<unsigned> readers;
@@ -183,9 +188,8 @@ private:
     // It was not postponed because it is larger than what it is made from.
     if (fromConstants.contains(result))
       return true;
-    // Such as the scale of the keys, which would copy a whole cache.
     if (opReads.size() == 1 && isCheap(op) &&
-        groups[opReads.front().group].schedule == Schedule::Attention)
+        getFusionRules(opReads.front()).repeatsCheapWork)
       return true;
     return opReads.size() == 1 && !opReads.front().feedsTile &&
            opReads.front().count <= countElements(result);
@@ -208,7 +212,7 @@ private:
       if (isReduction(op) && generic.isDpsInit(&operand))
         operandRead.count = countElements(operand.get());
       else if (isReduction(op))
-        operandRead.feedsTile = isTiled(groups[read.group].schedule);
+        operandRead.feedsTile = getFusionRules(read).isTiled;
       addRead(operand.get(), operandRead);
     }
     SetVector<Value> captures;

@@ -6,7 +6,7 @@
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/Reductions.h"
-#include "snug/Passes/Compression.h"
+#include "snug/Dialect/Annotations.h"
 
 using namespace mlir;
 using namespace snug;
@@ -63,7 +63,7 @@ bool FreeOps::contains(Operation *op) {
       stored.contains(op->getResult(0)))
     return false;
   auto generic = dyn_cast<linalg::GenericOp>(op);
-  if (generic && op->hasAttr(widensAttrName))
+  if (generic && attr::widens.isOn(op))
     return true;
   if (generic && !onlyMovesOrConverts(generic))
     return expandsCheaply(op);

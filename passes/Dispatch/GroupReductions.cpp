@@ -9,14 +9,11 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "snug/Analysis/Graph/Subgraph.h"
-#include "snug/Analysis/Index/Attention.h"
 #include "snug/Analysis/Index/RowMap.h"
+#include "snug/Schedules/ScheduleRules.h"
 
 using namespace mlir;
 using namespace snug;
-
-/// Below this, sharing one row among invocations gains nothing.
-constexpr int64_t minSharedRowLength = 32;
 
 static int64_t getReductionLength(Operation *op) {
   LoopNest nest(getUsedResult(op));
@@ -33,11 +30,11 @@ public:
     group.schedule = chooseSchedule(first, target);
   }
 
-  /// Starts from the whole of `attention`, whose last op is the first here.
-  void takeAttention(const Attention &attention) {
-    group.schedule = Schedule::Attention;
-    group.ops = attention.ops;
-    for (Operation *op : attention.ops)
+  /// Starts from the whole of `claim`, whose last op is the first here.
+  void take(const Claim &claim) {
+    group.schedule = claim.schedule;
+    group.ops = claim.ops;
+    for (Operation *op : claim.ops)
       addSources(op);
   }
 
@@ -52,10 +49,10 @@ public:
           !hasOtherResults())
         best = group;
     }
-    if (best.schedule == Schedule::Row &&
-        llvm::count_if(best.ops, isReduction) == 1 &&
+    if (llvm::count_if(best.ops, isReduction) == 1 &&
         rows.getColumnCount(best.result) == 1 &&
-        getReductionLength(first) < minSharedRowLength)
+        getReductionLength(first) <
+            getRules(best.schedule).getFusionRules().minLoneLength)
       best.schedule = Schedule::Elementwise;
     return best;
   }
@@ -91,15 +88,16 @@ private:
   }
 
   bool admit(Operation *op) {
-    bool isRow = group.schedule == Schedule::Row;
+    FusionRules rules = getRules(group.schedule).getFusionRules();
     if (taken.contains(op) || group.ops.size() >= maxFusedOps)
       return false;
     if (isReduction(op) &&
-        (!isRow || llvm::count_if(group.ops, isReduction) >= maxRowReductions ||
-         chooseSchedule(cast<linalg::GenericOp>(op), target) != Schedule::Row))
+        (llvm::count_if(group.ops, isReduction) >= rules.maxReductions ||
+         chooseSchedule(cast<linalg::GenericOp>(op), target) != group.schedule))
       return false;
-    return rows.extend(op) && rows.getColumnCount(getUsedResult(op)) <=
-                                  (isRow ? getReductionLength(first) : 1);
+    return rows.extend(op) &&
+           rows.getColumnCount(getUsedResult(op)) <=
+               (rules.storesRows ? getReductionLength(first) : 1);
   }
 
   /// A free op is left to its readers' loads, unless it makes the tensor
@@ -129,23 +127,25 @@ std::vector<FusionGroup> snug::groupReductions(Block &block, FreeOps &freeOps,
   // Contractions choose first: what follows one is cheapest in its stores.
   SmallVector<linalg::GenericOp> reductions, others;
   for (linalg::GenericOp op : getReductions(block))
-    (isTiled(chooseSchedule(op, target)) ? reductions : others).push_back(op);
+    (getRules(chooseSchedule(op, target)).getFusionRules().isTiled ? reductions
+                                                                   : others)
+        .push_back(op);
   llvm::append_range(reductions, others);
 
   std::vector<FusionGroup> groups;
   DenseSet<Operation *> taken;
-  SmallVector<Attention, 0> attentions;
+  std::vector<std::pair<linalg::GenericOp, Claim>> claims;
   for (linalg::GenericOp op : reductions)
-    if (std::optional<Attention> attention = Attention::match(op);
-        attention && target.tiling != Tiling::None &&
-        llvm::none_of(attention->ops,
-                      [&](Operation *part) { return taken.contains(part); })) {
-      attentions.push_back(*attention);
-      taken.insert_range(attention->ops);
+    if (std::optional<Claim> claim = findClaim(op, target);
+        claim && llvm::none_of(claim->ops, [&](Operation *part) {
+          return taken.contains(part);
+        })) {
+      claims.emplace_back(op, *claim);
+      taken.insert_range(claim->ops);
     }
-  for (const Attention &attention : attentions) {
-    GroupGrower grower(attention.mixing.nest.op, freeOps, target, taken);
-    grower.takeAttention(attention);
+  for (const auto &[op, claim] : claims) {
+    GroupGrower grower(op, freeOps, target, taken);
+    grower.take(claim);
     groups.push_back(grower.grow());
     taken.insert_range(groups.back().ops);
   }

@@ -1,6 +1,8 @@
 //===- OrderOps.cpp - Order ops for the least peak ------------------------===//
-
-#include "RowUploads.h"
+// The planner orders plain graphs. This file says which tensors take bytes,
+// which may be overwritten, and what must wait so that a variable needs no
+// copy.
+//===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -14,6 +16,7 @@
 #include "snug/Transforms/Rewrites.h"
 
 namespace snug {
+#define GEN_PASS_DEF_ORDEROPSPASS
 #define GEN_PASS_DEF_SCHEDULEPASS
 #include "snug/Passes/Dispatch.h.inc"
 } // namespace snug
@@ -161,6 +164,8 @@ private:
     auto dispatch = dyn_cast<DispatchOp>(op);
     if (!dispatch)
       return {};
+    if (dispatch.accumulates())
+      return dispatch.getOutputs().take_front();
     return llvm::map_to_vector(
         findOverwritableInputs(dispatch),
         [&](unsigned input) { return op->getOperand(input); });
@@ -206,17 +211,20 @@ static void reorder(Block &block, uint64_t alignmentBytes) {
               updates.waits);
 }
 
+static void orderOps(ModuleOp module) {
+  // Other work may come between the dispatches of a scope, if that saves more.
+  inlineScratchScopes(module);
+  uint64_t alignmentBytes = getTarget(module).alignmentBytes;
+  for (Block *body : getBodies(module))
+    reorder(*body, alignmentBytes);
+}
+
 namespace {
+struct OrderOpsPass : snug::impl::OrderOpsPassBase<OrderOpsPass> {
+  void runOnOperation() override { orderOps(getOperation()); }
+};
+
 struct SchedulePass : snug::impl::SchedulePassBase<SchedulePass> {
-  void runOnOperation() override {
-    // Other work may come between the dispatches of a scope, if that saves
-    // more.
-    inlineScratchScopes(getOperation());
-    Target target = getTarget(getOperation());
-    for (Block *body : getBodies(getOperation())) {
-      separateRowUploads(*body, target);
-      reorder(*body, target.alignmentBytes);
-    }
-  }
+  void runOnOperation() override { orderOps(getOperation()); }
 };
 } // namespace

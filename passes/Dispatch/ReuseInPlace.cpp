@@ -1,4 +1,8 @@
 //===- ReuseInPlace.cpp - Let results share the bytes of others -----------===//
+// Only proposes destinations: concatenations first, then views, then variables,
+// then dying inputs, since each later kind saves less. Bufferization checks
+// every proposal, so a wrong one costs a buffer and never a value.
+//===----------------------------------------------------------------------===//
 
 #include "Concatenations.h"
 
@@ -100,10 +104,8 @@ static bool ownsBuffer(Value value) {
   return isDonated(value);
 }
 
-/// An upload's is not up for change: the launcher writes a dense buffer.
 static bool hasOwnDestination(DispatchOp dispatch) {
-  return dispatch.getSchedule() != Schedule::Upload &&
-         dispatch.getOutputs().front().getDefiningOp<tensor::EmptyOp>();
+  return dispatch.getOutputs().front().getDefiningOp<tensor::EmptyOp>();
 }
 
 static void setDestination(DispatchOp dispatch, Value destination) {
@@ -122,6 +124,13 @@ static Value getOldValue(const Variable &variable) {
                         store.getSymbol(), /*is_state=*/true);
 }
 
+/// Other updates, such as an insertion, have the old value as their
+/// destination.
+static DispatchOp matchRedirectable(Operation *op) {
+  auto dispatch = dyn_cast<DispatchOp>(op);
+  return dispatch && !dispatch.accumulates() ? dispatch : nullptr;
+}
+
 /// All of the chain or none, since a broken one still ends in a copy.
 static void updateInPlace(const Variable &variable) {
   SmallVector<Update> updates = findUpdates(variable, findOverwritableInputs);
@@ -129,14 +138,14 @@ static void updateInPlace(const Variable &variable) {
   for (const Update &update : updates) {
     Operation *op = update.result.getOwner();
     Operation *last = replaced ? findLastReader(replaced) : nullptr;
-    auto dispatch = dyn_cast<DispatchOp>(op);
+    DispatchOp dispatch = matchRedirectable(op);
     if ((last && op->isBeforeInBlock(last)) ||
         (dispatch && !hasOwnDestination(dispatch)))
       return;
     replaced = update.result;
   }
   for (const Update &update : updates) {
-    auto dispatch = dyn_cast<DispatchOp>(update.result.getOwner());
+    DispatchOp dispatch = matchRedirectable(update.result.getOwner());
     if (!dispatch)
       continue;
     setDestination(dispatch, update.overwritten ? update.overwritten->get()
@@ -166,7 +175,7 @@ static void overwriteDyingInput(DispatchOp dispatch) {
 static SmallVector<DispatchOp> getCandidates(Block &block) {
   return llvm::filter_to_vector(block.getOps<DispatchOp>(), [](DispatchOp op) {
     return !op.getBody().empty() && op.getNumResults() == 1 &&
-           countElements(op.getResult(0)) > 0;
+           !op.accumulates() && countElements(op.getResult(0)) > 0;
   });
 }
 

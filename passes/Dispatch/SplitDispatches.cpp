@@ -11,6 +11,7 @@
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
 #include "snug/Passes/SplitReductions.h"
+#include "snug/Schedules/ScheduleRules.h"
 #include "snug/Transforms/Strips.h"
 
 namespace snug {
@@ -117,7 +118,31 @@ static LogicalResult splitDispatch(DispatchOp dispatch, const Target &target) {
   return success();
 }
 
+/// For a dispatch that has several results, or accumulates. Outlining checks
+/// the size of its bindings.
+static LogicalResult checkUncut(DispatchOp dispatch, const Target &target) {
+  auto refuse = [&] {
+    return emitError(dispatch.getLoc(), "this dispatch cannot be cut, but ");
+  };
+  if (dispatch.getNumOperands() > target.maxBindings)
+    return refuse() << "has " << dispatch.getNumOperands()
+                    << " operands, and target '" << target.name
+                    << "' binds at most " << target.maxBindings;
+  int64_t most = getRules(dispatch.getSchedule()).getMaxReductionLength(target);
+  for (linalg::GenericOp op : getReductions(dispatch.getBody().front())) {
+    LoopNest nest(getUsedResult(op));
+    if (int64_t length = nest.countIterations(nest.serial); length > most)
+      return refuse() << "reduces " << length
+                      << " terms, and its schedule takes at most " << most;
+  }
+  return success();
+}
+
 static LogicalResult splitBlock(Block &block, const Target &target) {
+  for (auto dispatch : block.getOps<DispatchOp>())
+    if (!dispatch.getBody().empty() && !canCutIntoStrips(dispatch) &&
+        failed(checkUncut(dispatch, target)))
+      return failure();
   // From the last, whose concatenations give the earlier ones their strides.
   SmallVector<DispatchOp> dispatches =
       llvm::filter_to_vector(block.getOps<DispatchOp>(), canCutIntoStrips);

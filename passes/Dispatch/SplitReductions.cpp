@@ -8,15 +8,14 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/Index/Reductions.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Passes/SplitReductions.h"
+#include "snug/Schedules/ScheduleRules.h"
 #include "snug/Transforms/Rewrites.h"
 #include "snug/Transforms/Strips.h"
 
 using namespace mlir;
 using namespace snug;
-
-/// Marks the parts before the last, while they are fused anew.
-constexpr llvm::StringLiteral partialAttrName = "snug.partial";
 
 static int64_t countParts(linalg::GenericOp op, int64_t wanted,
                           const Target &target) {
@@ -24,9 +23,11 @@ static int64_t countParts(linalg::GenericOp op, int64_t wanted,
   int64_t length = nest.countIterations(nest.serial);
   if (length < 2)
     return 1;
-  return std::max(wanted, llvm::divideCeilSigned(
-                              length, getMaxReductionLength(
-                                          chooseSchedule(op, target), target)));
+  return std::max(
+      wanted,
+      llvm::divideCeilSigned(
+          length,
+          getRules(chooseSchedule(op, target)).getMaxReductionLength(target)));
 }
 
 static void split(linalg::GenericOp op, int64_t wanted, const Target &target) {
@@ -44,7 +45,7 @@ static void split(linalg::GenericOp op, int64_t wanted, const Target &target) {
   SmallVector<linalg::GenericOp> parts = splitLoop(op, loop, sizes);
   op.erase();
   for (linalg::GenericOp part : llvm::drop_end(parts))
-    part->setAttr(partialAttrName, UnitAttr::get(part.getContext()));
+    attr::partial.mark(part);
   for (linalg::GenericOp part : parts)
     split(part, 1, target);
 }
@@ -83,9 +84,9 @@ SmallVector<ReductionPart> snug::splitReductions(DispatchOp dispatch,
   SmallVector<ReductionPart> parts;
   for (auto part : body.getOps<DispatchOp>()) {
     Operation *last = part.getYieldedValues().front().getDefiningOp();
-    parts.push_back({part, last && last->hasAttr(partialAttrName)});
+    parts.push_back({part, last && attr::partial.isOn(last)});
   }
-  body.walk([](linalg::GenericOp op) { op->removeAttr(partialAttrName); });
+  body.walk([](linalg::GenericOp op) { attr::partial.remove(op); });
   inlineBody(dispatch, dispatch.getInputs());
   return parts;
 }

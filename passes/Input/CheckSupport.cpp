@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Passes/Input.h"
 #include "snug/Transforms/Scalar/ExpandScalarOps.h"
 #include "llvm/ADT/StringSet.h"
@@ -90,15 +91,7 @@ public:
       std::string subject =
           describe("argument ", position, " of @", function.getName());
       checkType(argument.getLoc(), subject, argument.getType());
-      checkAttributes(argument.getLoc(), subject,
-                      function.getArgAttrDict(position),
-                      {weightAttrName, stateAttrName, donateAttrName});
     }
-    for (unsigned position = 0; position < function.getNumResults(); ++position)
-      checkAttributes(
-          function.getLoc(),
-          describe("result ", position, " of @", function.getName()),
-          function.getResultAttrDict(position), {stateAttrName});
     function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
       return checkOp(op) ? WalkResult::advance() : WalkResult::skip();
     });
@@ -141,17 +134,6 @@ private:
                       "'; use f32, or --target=native on a device with f64"));
   }
 
-  /// To ignore one of ours would change what the program means.
-  void checkAttributes(Location location, StringRef subject,
-                       DictionaryAttr attributes, ArrayRef<StringRef> known) {
-    for (NamedAttribute attribute : NamedAttrList(attributes)) {
-      StringRef name = attribute.getName();
-      if (name.starts_with("snug.") && !llvm::is_contained(known, name))
-        report(location, describe(subject, " cannot have '", name,
-                                  "'; it takes ", llvm::join(known, ", ")));
-    }
-  }
-
   void checkExposed(ExposeOp op) {
     std::string subject = describe("cannot expose ", op.getLabelAttr());
     if (!isa<func::FuncOp>(op->getParentOp()))
@@ -168,7 +150,7 @@ private:
   bool checkOp(Operation *op) {
     std::string subject = describe("'", op->getName(), "'");
     // The inliner or the parser has said what is wrong with these.
-    if (isa<func::CallOp>(op) || op->hasAttr(unparsedAttrName)) {
+    if (isa<func::CallOp>(op) || attr::unparsed.isOn(op)) {
       hasEarlierError = true;
       return false;
     }

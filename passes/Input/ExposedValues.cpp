@@ -9,10 +9,7 @@ using namespace mlir;
 using namespace snug;
 
 static LogicalResult expose(Operation *op, Attribute attribute) {
-  auto label = dyn_cast<StringAttr>(attribute);
-  if (!label || label.empty())
-    return emitError(op->getLoc())
-           << "'" << exposeAttrName << "' needs a name, as a string";
+  auto label = cast<StringAttr>(attribute);
   if (op->getNumResults() == 0 ||
       !(isa<TensorType>(op->getResultTypes().front()) ||
         op->getResultTypes().front().isIntOrIndexOrFloat()))

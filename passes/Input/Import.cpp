@@ -1,4 +1,8 @@
 //===- Import.cpp - Bring a model into the expected form ------------------===//
+// Import is a list of small steps. Those before the check of support go on
+// after a failure, so that one run lists everything that is wrong. Those after
+// it rely on the check.
+//===----------------------------------------------------------------------===//
 
 #include "ImportSteps.h"
 
@@ -10,6 +14,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Input.h"
 #include "snug/Transforms/Rewrites.h"
@@ -59,6 +64,152 @@ static OpPassManager buildTosaLowering() {
   return manager;
 }
 
+/// Exporters mark code that they know to be wrong by asserting false.
+static LogicalResult settleAssertions(ModuleOp module) {
+  bool canHold = true;
+  module.walk([&](cf::AssertOp op) {
+    if (matchPattern(op.getArg(), m_Zero())) {
+      emitError(op.getLoc(), "this assertion fails: ") << op.getMsg();
+      canHold = false;
+    }
+    op.erase();
+  });
+  for (auto function : module.getOps<func::FuncOp>())
+    for (Block &block : function)
+      eraseDeadOps(block);
+  return success(canHold);
+}
+
+namespace {
+/// What the steps of one run share.
+struct ImportRun {
+  ModuleOp module;
+  StringRef until;
+  function_ref<LogicalResult(OpPassManager &)> runPipeline;
+  bool heldTosa = false;
+};
+
+struct ImportStep {
+  StringLiteral name;
+  LogicalResult (*run)(ImportRun &);
+};
+} // namespace
+
+/// Makes a step of a function of the module, or of each of its functions.
+template <auto Rewrite>
+static LogicalResult runStep(ImportRun &run) {
+  auto apply = [](auto op) {
+    if constexpr (std::is_void_v<decltype(Rewrite(op))>)
+      return Rewrite(op), true;
+    else
+      return succeeded(Rewrite(op));
+  };
+  if constexpr (std::is_invocable_v<decltype(Rewrite), ModuleOp>) {
+    return success(apply(run.module));
+  } else {
+    bool isValid = true;
+    for (auto function : run.module.getOps<func::FuncOp>())
+      if (function.isPublic())
+        isValid &= apply(function);
+    return success(isValid);
+  }
+}
+
+/// A kernel cannot stop; it clamps the indices that exporters assert on.
+static void dropInnerAssertions(ModuleOp module) {
+  module.walk([](cf::AssertOp op) {
+    if (!isa<func::FuncOp>(op->getParentOp()))
+      op.erase();
+  });
+}
+
+static LogicalResult lowerTosa(ImportRun &run) {
+  if (!holdsTosa(run.module))
+    return success();
+  run.heldTosa = true;
+  hideConstants(run.module, mayBeTosaParameter);
+  OpPassManager lowering = buildTosaLowering();
+  LogicalResult lowered = run.runPipeline(lowering);
+  importGlobals(run.module);
+  return lowered;
+}
+
+static void hideAllButShapes(ModuleOp module) {
+  hideConstants(module, mayBeShape);
+}
+
+static LogicalResult replaceTypesOf(ImportRun &run) {
+  replaceTypes(run.module, run.heldTosa);
+  return success();
+}
+
+static LogicalResult cutAtUntil(ImportRun &run) {
+  return run.until.empty() ? success() : cutAfterExposed(run.module, run.until);
+}
+
+static LogicalResult checkForTarget(ModuleOp module) {
+  return checkSupport(module, getTarget(module));
+}
+
+constexpr ImportStep loweringSteps[] = {
+    {"expose-values", runStep<importExposedValues>},
+    {"inline-calls", runStep<inlineCalls>},
+    {"import-globals", runStep<importGlobals>},
+    {"inline-scratch", runStep<inlineScratchScopes>},
+    {"drop-inner-assertions", runStep<dropInnerAssertions>},
+    {"lower-tosa", lowerTosa},
+    {"hide-constants", runStep<hideAllButShapes>},
+    // Exporters leave casts to dynamic shapes that fold away.
+    {"simplify", runStep<simplify>},
+    {"settle-assertions", runStep<settleAssertions>},
+    {"decompose-tensor-ops", runStep<decomposeTensorOps>},
+    {"expand-scalar-ops", runStep<expandScalarOps>},
+    {"replace-types", replaceTypesOf},
+    {"hide-constants", runStep<hideAllButShapes>},
+    {"simplify", runStep<simplify>},
+    {"until", cutAtUntil},
+    {"check-support", runStep<checkForTarget>}};
+
+constexpr ImportStep checkedSteps[] = {
+    {"import-signatures", runStep<importSignatures>},
+    {"thread-state", runStep<threadState>},
+    {"isolate-control-flow", runStep<isolateControlFlow>},
+    {"normalize", runStep<normalize>},
+    {"erase-unused-symbols", runStep<eraseUnusedSymbols>},
+    // Decompositions bring in ops of their own.
+    {"check-support", runStep<checkForTarget>}};
+
+static LogicalResult runAllSteps(ImportRun &run) {
+  bool isSupported = !attr::unparsed.isOn(run.module);
+  for (const ImportStep &step : loweringSteps)
+    isSupported &= succeeded(step.run(run));
+  return success(isSupported &&
+                 llvm::all_of(checkedSteps, [&](const ImportStep &step) {
+                   return succeeded(step.run(run));
+                 }));
+}
+
+static LogicalResult runNamedStep(ImportRun &run, StringRef name) {
+  SetVector<StringRef> names;
+  for (const ImportStep &step : loweringSteps) {
+    if (step.name == name)
+      return step.run(run);
+    names.insert(step.name);
+  }
+  for (const ImportStep &step : checkedSteps) {
+    if (step.name == name)
+      return succeeded(checkForTarget(run.module))
+                 ? step.run(run)
+                 : emitError(UnknownLoc::get(run.module.getContext()))
+                       << "the step '" << name
+                       << "' needs IR that passes check-support";
+    names.insert(step.name);
+  }
+  return emitError(UnknownLoc::get(run.module.getContext()))
+         << "unknown step '" << name << "'; the steps are "
+         << llvm::join(names, ", ");
+}
+
 namespace {
 struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
   using Base::Base;
@@ -69,7 +220,8 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
   }
 
   void runOnOperation() override {
-    if (failed(chooseTarget()) || failed(import()))
+    if (failed(verifyAnnotations(getOperation())) || failed(chooseTarget()) ||
+        failed(runSteps()))
       signalPassFailure();
   }
 
@@ -83,70 +235,16 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
     return success();
   }
 
-  /// Exporters mark code that they know to be wrong by asserting false.
-  static LogicalResult settleAssertions(ModuleOp module) {
-    bool canHold = true;
-    module.walk([&](cf::AssertOp op) {
-      if (matchPattern(op.getArg(), m_Zero())) {
-        emitError(op.getLoc(), "this assertion fails: ") << op.getMsg();
-        canHold = false;
-      }
-      op.erase();
-    });
-    for (auto function : module.getOps<func::FuncOp>())
-      for (Block &block : function)
-        eraseDeadOps(block);
-    return success(canHold);
-  }
-
-  /// A failed step does not stop the check, so that one run lists everything.
-  LogicalResult lowerAndCheck(ModuleOp module) {
-    bool isSupported = !module->hasAttr(unparsedAttrName);
-    isSupported &= succeeded(importExposedValues(module));
-    isSupported &= succeeded(inlineCalls(module));
-    importGlobals(module);
-    inlineScratchScopes(module);
-    // A kernel cannot stop; it clamps the indices that exporters assert on.
-    module.walk([](cf::AssertOp op) {
-      if (!isa<func::FuncOp>(op->getParentOp()))
-        op.erase();
-    });
-    bool hasTosa = holdsTosa(module);
-    if (hasTosa) {
-      hideConstants(module, mayBeTosaParameter);
-      OpPassManager lowering = buildTosaLowering();
-      isSupported &= succeeded(runPipeline(lowering, module));
-      importGlobals(module);
-    }
-    hideConstants(module, mayBeShape);
-    // Exporters leave casts to dynamic shapes that fold away.
-    simplify(module);
-    isSupported &= succeeded(settleAssertions(module));
-    decomposeTensorOps(module);
-    expandScalarOps(module);
-    replaceTypes(module, hasTosa);
-    hideConstants(module, mayBeShape);
-    simplify(module);
-    if (!until.empty())
-      isSupported &= succeeded(cutAfterExposed(module, until));
-    return success(succeeded(checkSupport(module, getTarget(module))) &&
-                   isSupported);
-  }
-
-  LogicalResult import() {
-    ModuleOp module = getOperation();
-    if (failed(lowerAndCheck(module)) || failed(importSignatures(module)))
-      return failure();
-    bool isSupported = true;
-    for (auto function : module.getOps<func::FuncOp>()) {
-      threadState(function);
-      isolateControlFlow(function);
-      isSupported &= succeeded(normalize(function));
-    }
-    eraseUnusedSymbols(module);
-    // Decompositions bring in ops of their own.
-    return success(isSupported &&
-                   succeeded(checkSupport(module, getTarget(module))));
+  LogicalResult runSteps() {
+    auto runNested = [&](OpPassManager &manager) {
+      return runPipeline(manager, getOperation());
+    };
+    ImportRun run{getOperation(), until, runNested};
+    if (steps.empty())
+      return runAllSteps(run);
+    return success(llvm::all_of(steps, [&](const std::string &name) {
+      return succeeded(runNamedStep(run, name));
+    }));
   }
 };
 } // namespace

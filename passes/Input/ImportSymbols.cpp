@@ -170,18 +170,8 @@ private:
     return emitError(location);
   }
 
-  StringAttr getName(Attribute value, StringRef attribute, Location location) {
-    auto name = dyn_cast<StringAttr>(value);
-    if (name && !name.empty())
-      return name;
-    refuse(location) << "'" << attribute << "' needs a name, as a string";
-    return nullptr;
-  }
-
   ConstantOp getWeight(Attribute value, Value argument, func::FuncOp user) {
-    StringAttr name = getName(value, weightAttrName, argument.getLoc());
-    if (!name)
-      return nullptr;
+    auto name = cast<StringAttr>(value);
     ConstantOp &weight = weights[{name, getWrappedType(argument.getType())}];
     if (!weight) {
       weight = createWeight(argument.getLoc(), name, argument.getType());
@@ -192,9 +182,7 @@ private:
 
   StateOp getState(Attribute value, Location location, Type type,
                    func::FuncOp user) {
-    StringAttr name = getName(value, stateAttrName, location);
-    if (!name)
-      return nullptr;
+    auto name = cast<StringAttr>(value);
     Operation *known = symbols.lookup(name);
     auto state = dyn_cast_if_present<StateOp>(known);
     if (state && state.getType() == getWrappedType(type))

@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Passes/Input.h"
 
 namespace snug {
@@ -34,7 +35,8 @@ static bool joinsF64AndWideInteger(Value real, Value integer) {
 }
 
 bool snug::hasRealF64(func::FuncOp function) {
-  bool found = llvm::any_of(function.getArgumentTypes(), holdsF64) ||
+  bool found = attr::exactF64.isOn(function) ||
+               llvm::any_of(function.getArgumentTypes(), holdsF64) ||
                llvm::any_of(function.getResultTypes(), holdsF64);
   // Integers that pass through f64 would lose bits that f32 lacks.
   bool takesIntegers = false, givesIntegers = false;

@@ -1,4 +1,7 @@
 //===- SpecializeShapes.cpp - Static entry points from dynamic ones -------===//
+// Copies a function for each list of shapes, and carries those through its ops.
+// Only arithmetic on sizes is folded, so that no weight is copied on the way.
+//===----------------------------------------------------------------------===//
 
 #include "PropagateShapes.h"
 

@@ -13,4 +13,5 @@ snug_add_compiler_layer(MemoryPasses
   Functions/MoveIntoArena.cpp
   Functions/PlanFunction.cpp
   PlanMemory.cpp
-  USES SnugTransforms)
+  Stages.cpp
+  USES SnugDispatchPasses)

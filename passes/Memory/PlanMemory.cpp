@@ -1,4 +1,8 @@
 //===- PlanMemory.cpp - Place the buffers of each function in one arena ---===//
+// An entry point is a list of steps, which EntryPoints/ plans directly. Any
+// other function may pass buffers through calls and control flow, which
+// Functions/ follows. Both give the planner plain intervals.
+//===----------------------------------------------------------------------===//
 
 #include "Functions/PlanFunction.h"
 

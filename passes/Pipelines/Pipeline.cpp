@@ -1,6 +1,7 @@
 //===- Pipeline.cpp - All stages, in order --------------------------------===//
 
 #include "snug/Passes/Passes.h"
+#include "snug/Passes/Stages.h"
 
 using namespace mlir;
 
@@ -32,18 +33,14 @@ void snug::buildPipeline(OpPassManager &manager,
   manager.addPass(createFormDispatchesPass());
   manager.addPass(createChooseLayoutsPass());
   manager.addPass(createSplitDispatchesPass());
-  manager.addPass(createSchedulePass());
+  buildOrderingStage(manager);
   manager.addPass(createFitBudgetPass(
       {options.memoryBudget, options.lookahead, options.planner}));
-  manager.addPass(createReuseInPlacePass());
-
-  manager.addPass(createBufferizePass());
-  manager.addPass(createLowerCopiesPass());
-  manager.addPass(createStreamWeightsPass());
-  manager.addPass(createPlanMemoryPass({options.planner}));
+  buildPlanningStage(manager, options.planner);
   manager.addPass(createInsertBarriersPass());
   manager.addPass(createVerifyPlanPass());
 
   manager.addPass(createOutlineKernelsPass());
+  manager.addPass(createConfigureKernelsPass());
   manager.addPass(createLowerToSPIRVPass());
 }

@@ -1,4 +1,5 @@
 snug_add_compiler_layer(SPIRVPasses
+  ConfigureKernels.cpp
   Convert/ConvertToSPIRV.cpp
   Convert/ExpandBeforeWidening.cpp
   Convert/LegalizeArithmetic.cpp

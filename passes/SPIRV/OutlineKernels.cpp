@@ -9,6 +9,7 @@
 #include "snug/Dialect/StaticLayout.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/SPIRV.h"
+#include "snug/Schedules/InPlace.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -54,7 +55,8 @@ public:
     OpBuilder builder(dispatch.getContext());
     SmallVector<int32_t> bindings;
     SmallVector<Type> types;
-    for (Value operand : dispatch.getOperands()) {
+    for (Value operand : llvm::concat<Value>(dispatch.getReadOperands(),
+                                             dispatch.getOutputs())) {
       const Window *window =
           std::ranges::find(windows, getRootBuffer(operand), &Window::root);
       bindings.push_back(window - windows.begin());
@@ -98,7 +100,7 @@ struct OutlineKernelsPass
   void runOnOperation() override {
     SmallVector<DispatchOp> dispatches;
     getOperation().walk([&](DispatchOp op) {
-      if (!op.getKernel() && !isUpload(op))
+      if (!op.getKernel())
         dispatches.push_back(op);
     });
     Target target = getTarget(getOperation());
@@ -108,6 +110,12 @@ struct OutlineKernelsPass
         emitError(dispatch.getLoc(),
                   "this dispatch needs memrefs with static layouts; run "
                   "snug-bufferize first");
+        return signalPassFailure();
+      }
+      if (!accumulatesSafely(dispatch)) {
+        emitError(dispatch.getLoc(),
+                  "this dispatch may read the old value of an output only for "
+                  "the element that takes its place");
         return signalPassFailure();
       }
       SmallVector<Window> windows = getWindows(dispatch, target.alignmentBytes);

@@ -5,11 +5,11 @@
 // UNKNOWN: error: unknown weight format 'int2'; there are f16, int8 and int4
 
 // CHECK: snug.compression
-// CHECK-SAME: kept = "", {{[^}]*}}name = "matrix"
-// CHECK-SAME: kept = "", {{[^}]*}}name = "table"
-// CHECK-SAME: kept = "like a bias{{[^}]*}}name = "positions"
-// CHECK-SAME: kept = "it is needed whole{{[^}]*}}name = "returned"
-// CHECK-SAME: kept = "its bytes are not known{{[^}]*}}name = "unbound"
+// CHECK-SAME: weight = "matrix"{{[^>]*}}kept = ""
+// CHECK-SAME: weight = "table"{{[^>]*}}kept = ""
+// CHECK-SAME: weight = "positions"{{[^>]*}}kept = "like a bias
+// CHECK-SAME: weight = "returned"{{[^>]*}}kept = "it is needed whole
+// CHECK-SAME: weight = "unbound"{{[^>]*}}kept = "its bytes are not known
 
 // INT8-DAG: snug.constant @matrix.narrow : tensor<8x16x32xi8> recipe
 // INT4-DAG: snug.constant @matrix.narrow : tensor<8x8x32xi8> recipe

@@ -51,8 +51,6 @@ func.func @dense_constants_are_not_folded() -> tensor<2xf32> {
 
 // -----
 func.func @wrong_attributes(
-    // expected-error @below {{'snug.weight' needs a name, as a string}}
-    %a: tensor<4xf32> {snug.weight = 1},
     // expected-error @below {{an argument cannot be both a weight and a state}}
     %b: tensor<4xf32> {snug.weight = "b", snug.state = "b"},
     // expected-note @below {{the other one is here}}
@@ -71,12 +69,4 @@ func.func @one_name_exposed_twice(%x: tensor<4xf32>) {
   // expected-error @below {{cannot expose "a": an earlier value has that name}}
   %b = math.sin %x {snug.expose = "a"} : tensor<4xf32>
   return
-}
-
-// -----
-// expected-error @below {{result 0 of @misplaced cannot have 'snug.expose'; it takes snug.state}}
-func.func @misplaced(
-    // expected-error @below {{argument 0 of @misplaced cannot have 'snug.stat'}}
-    %x: tensor<4xf32> {snug.stat = "x"}) -> (tensor<4xf32> {snug.expose = "x"}) {
-  return %x : tensor<4xf32>
 }

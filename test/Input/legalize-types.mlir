@@ -21,3 +21,12 @@ func.func @real_data_stays(%x: f64) -> f32 {
   %r = arith.truncf %square : f64 to f32
   return %r : f32
 }
+
+// CHECK-LABEL: @deliberate_f64_stays
+// CHECK: arith.mulf {{.*}} : f64
+func.func @deliberate_f64_stays(%x: f32) -> f32 attributes {snug.exact_f64} {
+  %wide = arith.extf %x : f32 to f64
+  %square = arith.mulf %wide, %wide : f64
+  %r = arith.truncf %square : f64 to f32
+  return %r : f32
+}

@@ -14,7 +14,7 @@ snug.constant @held : tensor<8x8xf32> from "held"
 // ZERO: snug.dispatch matvec
 // CHECK: %[[W:.+]] = snug.load @w
 // CHECK: %[[BUFFER:.+]] = memref.alloc() : memref<8x8xf32>
-// CHECK: snug.dispatch upload ins(%[[W]] : {{.*}}) outs(%[[BUFFER]] :
+// CHECK: snug.upload %[[W]] into %[[BUFFER]] :
 // ONE: snug.dispatch matvec
 // CHECK: snug.dispatch contraction @k ins(%[[BUFFER]], %[[HELD]] :
 func.func @lookahead() {
@@ -54,10 +54,10 @@ func.func @only_what_operands_span() {
 // CHECK-LABEL: @never_across_a_loop
 // CHECK-NOT: upload
 // CHECK: scf.for
-// CHECK: snug.dispatch upload
+// CHECK: snug.upload
 // CHECK: snug.dispatch matvec
 // CHECK-NEXT: }
-// CHECK: snug.dispatch upload
+// CHECK: snug.upload
 // CHECK: snug.dispatch contraction
 func.func @never_across_a_loop() {
   %x = memref.alloc() : memref<8xf32>
@@ -77,16 +77,16 @@ func.func @never_across_a_loop() {
 // CHECK-LABEL: @rows_of_a_resident_table_are_a_kernel
 // CHECK-DAG: %[[W:.+]] = snug.load @w
 // CHECK-DAG: %[[HELD:.+]] = snug.load @held
-// CHECK: snug.dispatch upload @k ins(%[[W]],
-// CHECK: snug.dispatch elementwise @k ins(%[[HELD]],
+// CHECK: snug.upload %[[W]] rows
+// CHECK: snug.dispatch elementwise ins(%[[HELD]],
 func.func @rows_of_a_resident_table_are_a_kernel() {
   %numbers = memref.alloc() : memref<2xi32>
   %rows = memref.alloc() : memref<2x8xf32>
   snug.receive %numbers : memref<2xi32>
   %w = snug.load @w : memref<8x8xf32>
   %held = snug.load @held : memref<8x8xf32>
-  snug.dispatch upload @k ins(%w, %numbers : memref<8x8xf32>, memref<2xi32>) outs(%rows : memref<2x8xf32>)
-  snug.dispatch upload @k ins(%held, %numbers : memref<8x8xf32>, memref<2xi32>) outs(%rows : memref<2x8xf32>)
+  snug.upload %w rows(%numbers : memref<2xi32>) into %rows : memref<8x8xf32> into memref<2x8xf32>
+  snug.upload %held rows(%numbers : memref<2xi32>) into %rows : memref<8x8xf32> into memref<2x8xf32>
   snug.deliver results(%rows : memref<2x8xf32>)
   return
 }

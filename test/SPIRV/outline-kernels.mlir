@@ -74,3 +74,20 @@ func.func @a_window_past_the_limit(%whole: memref<4096xf32>, %out: memref<256xf3
   return
 }
 }
+
+// -----
+func.func @accumulates_from_another_element(%x: memref<4x4xf32>) {
+  // expected-error @below {{may read the old value of an output only for the element that takes its place}}
+  snug.dispatch elementwise outs(%x : memref<4x4xf32>) accumulates {
+  ^bb0(%old: tensor<4x4xf32>):
+    %empty = tensor.empty() : tensor<4x4xf32>
+    %t = linalg.generic {indexing_maps = [affine_map<(i, j) -> (j, i)>, affine_map<(i, j) -> (i, j)>],
+                         iterator_types = ["parallel", "parallel"]}
+        ins(%old : tensor<4x4xf32>) outs(%empty : tensor<4x4xf32>) {
+    ^bb0(%in: f32, %out: f32):
+      linalg.yield %in : f32
+    } -> tensor<4x4xf32>
+    snug.yield %t : tensor<4x4xf32>
+  }
+  return
+}

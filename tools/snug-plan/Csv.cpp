@@ -6,41 +6,30 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <iconv.h>
 
 namespace snug::csv {
 
-static void appendUtf8(std::string &text, uint32_t code) {
-  int tailCount = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-  uint32_t lead = tailCount == 0 ? 0 : 0xFF80 >> tailCount;
-  text += char(lead | code >> (6 * tailCount));
-  while (tailCount-- > 0)
-    text += char(0x80 | (code >> (6 * tailCount) & 0x3F));
+static Result<std::string> decodeUtf16(std::string bytes) {
+  std::string text(bytes.size() * 2, '\0');
+  char *from = bytes.data(), *to = text.data();
+  size_t unread = bytes.size(), room = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  if (unread != 0)
+    return Error{"the UTF-16 text is damaged at byte " +
+                 std::to_string(bytes.size() - unread)};
+  return text.erase(text.size() - room);
 }
 
-static std::string decodeUtf16(std::string_view bytes, bool isBigEndian) {
-  auto getUnit = [&](size_t at) -> uint32_t {
-    return uint8_t(bytes[at + !isBigEndian]) << 8 |
-           uint8_t(bytes[at + isBigEndian]);
-  };
-  std::string text;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = getUnit(at);
-    if ((code & 0xFC00) == 0xD800 && at + 3 < bytes.size() &&
-        (getUnit(at + 2) & 0xFC00) == 0xDC00) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (getUnit(at) & 0x3FF));
-    }
-    appendUtf8(text, code);
-  }
-  return text;
-}
-
-std::string decode(std::string_view bytes) {
+Result<std::string> decode(std::string_view bytes) {
   std::string converted;
   if (bytes.starts_with("\xEF\xBB\xBF")) {
     bytes.remove_prefix(3);
   } else if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    converted = decodeUtf16(bytes.substr(2), bytes.front() == '\xFE');
+    SNUG_TRY_LET(decoded, decodeUtf16(std::string(bytes)));
+    converted = std::move(decoded);
     bytes = converted;
   }
   std::string text;

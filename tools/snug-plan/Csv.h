@@ -13,7 +13,7 @@ namespace snug::csv {
 
 /// Drops a byte-order mark, turns UTF-16 into UTF-8, and turns every line end
 /// into a line feed. Other bytes stay as they are.
-std::string decode(std::string_view bytes);
+Result<std::string> decode(std::string_view bytes);
 
 class Reader {
 public:

@@ -255,7 +255,10 @@ private:
 } // namespace
 
 Result<Table> parseTable(std::string_view bytes, const std::string &path) {
-  std::string text = csv::decode(bytes);
+  Result<std::string> decoded = csv::decode(bytes);
+  if (!decoded.ok())
+    return decoded.error().within(path);
+  const std::string &text = *decoded;
   SNUG_TRY_LET(header, findHeader(text, path));
   return TableBuilder(header, path).build(std::ranges::count(text, '\n'));
 }

@@ -11,9 +11,13 @@
 #include "mlir/IR/SymbolTable.h"
 #include "mlir/Interfaces/DestinationStyleOpInterface.h"
 #include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "snug/Format/Target.h"
 
 #include "snug/Dialect/SnugDialect.h.inc"
 #include "snug/Dialect/SnugEnums.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "snug/Dialect/SnugAttributes.h.inc"
 
 #define GET_OP_CLASSES
 #include "snug/Dialect/SnugOps.h.inc"
@@ -26,17 +30,14 @@ constexpr llvm::StringLiteral stateAttrName = "snug.state";
 constexpr llvm::StringLiteral donateAttrName = "snug.donate";
 constexpr llvm::StringLiteral exposeAttrName = "snug.expose";
 
-/// On a module: the names of the states that have become constants.
+/// Attributes that passes leave; docs/attributes.md says what they mean.
+constexpr llvm::StringLiteral budgetAttrName = "snug.budget";
 constexpr llvm::StringLiteral frozenAttrName = "snug.frozen";
-
-/// On a constant: why work on it was left to run time, for the report.
-constexpr llvm::StringLiteral unfoldedAttrName = "snug.unfolded";
-
-/// On a constant: it stays in the file, and is uploaded before each use.
-constexpr llvm::StringLiteral streamedAttrName = "snug.streamed";
-
-/// On a module: how many kernels run between an upload and its use.
 constexpr llvm::StringLiteral lookaheadAttrName = "snug.lookahead";
+constexpr llvm::StringLiteral streamedAttrName = "snug.streamed";
+constexpr llvm::StringLiteral unfoldedAttrName = "snug.unfolded";
+constexpr llvm::StringLiteral unparsedAttrName = "snug.unparsed";
+constexpr llvm::StringLiteral widensAttrName = "snug.widens";
 
 /// These accept null.
 bool isConstantLoad(mlir::Operation *op);

@@ -3,6 +3,7 @@
 #ifndef SNUG_DIALECT_SNUG_TD
 #define SNUG_DIALECT_SNUG_TD
 
+include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
@@ -19,20 +20,28 @@ def Snug_Dialect : Dialect {
     planned ahead of time. The arithmetic itself stays in linalg.
   }];
   let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
+  let hasRegionResultAttrVerify = 1;
+  let useDefaultAttributePrinterParser = 1;
 }
+
+include "snug/Dialect/SnugAttributes.td"
 
 class Snug_Op<string mnemonic, list<Trait> traits = []>
     : Op<Snug_Dialect, mnemonic, traits>;
 
 def Snug_Data : AnyTypeOf<[AnyStaticShapeTensor, AnyStaticShapeMemRef]>;
 
+// Each case is a file, lib/Schedules/<Case>Schedule.cpp.
 def Snug_Schedule : I32EnumAttr<"Schedule", "how a kernel divides its work", [
     I32EnumAttrCase<"Elementwise", 0, "elementwise">,
     I32EnumAttrCase<"Row", 1, "row">,
     I32EnumAttrCase<"Contraction", 2, "contraction">,
     I32EnumAttrCase<"MatrixVector", 3, "matvec">,
     I32EnumAttrCase<"Attention", 4, "attention">,
-    I32EnumAttrCase<"Upload", 5, "upload">]> {
+    // No schedule of its own: released IR spells `snug.upload` this way.
+    I32EnumAttrCase<"Upload", 5, "upload">,
+  ]> {
   let cppNamespace = "::snug";
 }
 
@@ -273,20 +282,22 @@ def Snug_DispatchOp : Snug_Op<"dispatch",
   let summary = "One launch of a kernel";
   let description = [{
     The body takes `inputs` as tensors and yields a tensor for each of
-    `outputs`, whose old contents are never read. It stays on tensors when the
-    operands become memrefs. Once the body is outlined, `kernel` names it.
+    `outputs`. It stays on tensors when the operands become memrefs. Once the
+    body is outlined, `kernel` names it.
 
-    An `upload` has no kernel. The launcher copies its first input, a part of a
-    streamed constant, from the file; a second input selects rows of it.
+    The old contents of the outputs are never read, unless the op says
+    `accumulates`. The body then takes them too, after the inputs, and may read
+    each only for the elements that take its place.
 
     An output may share bytes only with the input at position `overwrites`,
     element for element: the kernel reads each element of that input only in
     the invocation that writes it, and before it does.
 
     Rules: (R1) there is a body or a kernel, not both; (R2) the body's arguments
-    match `inputs` and it yields `outputs`; (R3) `overwrites` names an input
-    with the element type and the element count of the only output; (R4) there
-    is a result for each output that is a tensor.
+    match `inputs`, and then any `outputs` that it accumulates into, and it yields
+    `outputs`; (R3) `overwrites` names an input with the element type and the
+    element count of the only output, which it does not accumulate into; (R4)
+    there is a result for each output that is a tensor.
 
     ```mlir
     %r = snug.dispatch elementwise ins(%x : tensor<4xf32>)
@@ -303,11 +314,7 @@ def Snug_DispatchOp : Snug_Op<"dispatch",
                        OptionalAttr<FlatSymbolRefAttr>:$kernel);
   let results = (outs Variadic<AnyStaticShapeTensor>:$results);
   let regions = (region MaxSizedRegion<1>:$body);
-  let assemblyFormat = [{
-    $schedule ($kernel^)? (`ins` `(` $inputs^ `:` type($inputs) `)`)?
-    `outs` `(` $outputs `:` type($outputs) `)` (`overwrites` $overwrites^)?
-    attr-dict-with-keyword (`->` type($results)^)? ($body^)?
-  }];
+  let hasCustomAssemblyFormat = 1;
   let builders = [
     // Leaves a body with its arguments and no terminator.
     OpBuilder<(ins "Schedule":$schedule, "::mlir::ValueRange":$inputs,
@@ -317,6 +324,9 @@ def Snug_DispatchOp : Snug_Op<"dispatch",
     ::mlir::MutableOperandRange getDpsInitsMutable() {
       return getOutputsMutable();
     }
+    bool accumulates();
+    /// The operands that the body takes as its arguments.
+    ::mlir::OperandRange getReadOperands();
     /// What the body yields.
     ::mlir::OperandRange getYieldedValues();
     /// The distinct root buffers of the operands, in order of first use. Each
@@ -326,13 +336,47 @@ def Snug_DispatchOp : Snug_Op<"dispatch",
   let hasRegionVerifier = 1;
 }
 
+def Snug_UploadOp : Snug_Op<"upload",
+    [DestinationStyleOpInterface,
+     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "The launcher copies a part of a streamed constant from the file";
+  let description = [{
+    Copies all of `source`, or else the rows of it that `rows` numbers. A number
+    out of range gives the nearest row. `snug.dispatch upload` parses as this op.
+
+    Rules: (R1) `source` and `destination` have one element type; (R2) without
+    `rows`, they have equally many elements; (R3) `rows` has an i32 for each row
+    of `destination`, and `source` is a whole number of such rows; (R4) there is
+    a result if `destination` is a tensor.
+
+    ```mlir
+    snug.upload %w into %buffer : memref<8x4xf32> into memref<8x4xf32>
+    %r = snug.upload %table rows(%n : tensor<2xi32>) into %empty
+        : tensor<8x4xf32> into tensor<2x4xf32> -> tensor<2x4xf32>
+    ```
+  }];
+  let arguments = (ins Snug_Data:$source, Optional<Snug_Data>:$rows,
+                       Snug_Data:$destination);
+  let results = (outs Optional<AnyStaticShapeTensor>:$result);
+  let assemblyFormat = [{
+    $source (`rows` `(` $rows^ `:` type($rows) `)`)? `into` $destination attr-dict
+    `:` type($source) `into` type($destination) (`->` type($result)^)?
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::MutableOperandRange getDpsInitsMutable() {
+      return getDestinationMutable();
+    }
+  }];
+  let hasVerifier = 1;
+}
+
 def Snug_KernelOp : Snug_Op<"kernel",
     [Symbol, IsolatedFromAbove, HasParent<"::mlir::ModuleOp">]> {
   let summary = "The body of equal dispatches, outlined";
   let description = [{
-    For each input and then each output of those dispatches, `bindings` gives
-    the binding that holds it, and `layouts` a memref type with its offset and
-    strides in that binding.
+    For each argument and then each yielded value, `bindings` gives the binding
+    that holds it, and `layouts` a memref type with its offset and strides in
+    that binding. `snug.config` says how its work is divided.
 
     Rules: (R1) both lists have an item for each argument and each yielded
     value; (R2) the layouts are static and match them.

@@ -8,14 +8,12 @@
 
 namespace snug {
 
-/// A dictionary with the fields of a target file.
-constexpr llvm::StringLiteral targetAttrName = "snug.target";
-
 void setTarget(mlir::ModuleOp module, const Target &target);
 
 /// The target of the module around `op`; `gpu` if it names none.
 Target getTarget(mlir::Operation *op);
 
+/// Takes a `#snug.target`, or a dictionary of its fields.
 Result<Target> convertToTarget(mlir::Attribute attribute);
 
 } // namespace snug

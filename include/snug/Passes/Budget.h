@@ -8,9 +8,6 @@
 
 namespace snug {
 
-/// What `snug-fit-budget` leaves on a module.
-constexpr llvm::StringLiteral budgetAttrName = "snug.budget";
-
 /// Equal steps, as on the strips of one chain, are listed once.
 struct BudgetStep {
   /// `split`, `recompute` or `stream`.

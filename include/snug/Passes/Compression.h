@@ -3,13 +3,9 @@
 #ifndef SNUG_PASSES_COMPRESSION_H
 #define SNUG_PASSES_COMPRESSION_H
 
-#include "mlir/IR/BuiltinOps.h"
+#include "snug/Dialect/Snug.h"
 
 namespace snug {
-
-/// On a `linalg.generic`: it widens a compressed weight, so each reader must
-/// compute it in its loads.
-constexpr llvm::StringLiteral widensAttrName = "snug.widens";
 
 /// What became of one large weight.
 struct WeightOutcome {

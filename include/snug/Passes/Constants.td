@@ -40,6 +40,7 @@ def CompressWeightsPass : Pass<"snug-compress-weights", "::mlir::ModuleOp"> {
 
     Fails on an unknown format.
   }];
+  let dependentDialects = ["::snug::SnugDialect"];
   let options = [
     Option<"format", "format", "std::string", "\"int8\"", "f16, int8 or int4">];
 }

@@ -33,17 +33,30 @@ def SplitDispatchesPass : Pass<"snug-split-dispatches", "::mlir::ModuleOp"> {
     Needs dispatches. Cuts a reduction whose invocations would loop for too long
     into a chain of dispatches, each of which continues from the last one's
     result, in a `snug.temp`. Packs the smallest inputs of a dispatch that has
-    more operands than the target has bindings. Tiles a dispatch on a tensor
-    past the binding limit, until each part spans no more than that.
+    more operands than the target has bindings. Cuts a dispatch on a tensor
+    past the binding limit into strips that span no more than that.
 
-    Fails on an op that may touch any part of such a tensor, as a gather does.
+    Fails on an op that may touch any part of such a tensor, as a gather does,
+    and on a dispatch past a limit that has several results or accumulates.
   }];
   let dependentDialects = [
     "::snug::SnugDialect", "::mlir::affine::AffineDialect",
     "::mlir::arith::ArithDialect", "::mlir::tensor::TensorDialect"];
 }
 
-def SchedulePass : Pass<"snug-schedule", "::mlir::ModuleOp"> {
+def UploadRowsPass : Pass<"snug-upload-rows", "::mlir::ModuleOp"> {
+  let summary = "Upload only the rows that a gather takes from a streamed table";
+  let description = [{
+    Needs dispatches. Where one only gathers from a streamed constant, and the
+    rows that it can select are smaller than the table, two ops go before it: a
+    dispatch computes the rows' numbers, and a `snug.upload` fetches them.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"];
+}
+
+def OrderOpsPass : Pass<"snug-order-ops", "::mlir::ModuleOp"> {
   let summary = "Order independent ops for the least peak of live bytes";
   let description = [{
     Works on the tensor ops of single-block functions, dispatches or not. The
@@ -52,6 +65,11 @@ def SchedulePass : Pass<"snug-schedule", "::mlir::ModuleOp"> {
     carried value waits for the readers of the old one, so that it needs no
     copy. Each `snug.temp` is replaced by its body.
   }];
+  let dependentDialects = ["::mlir::tensor::TensorDialect"];
+}
+
+def SchedulePass : Pass<"snug-schedule", "::mlir::ModuleOp"> {
+  let summary = "Another name for snug-order-ops";
   let dependentDialects = ["::mlir::tensor::TensorDialect"];
 }
 

@@ -11,10 +11,6 @@ namespace snug {
 #define GEN_PASS_DECL
 #include "snug/Passes/Input.h.inc"
 
-/// Marks the stand-ins for ops that did not parse, and the module around them.
-/// Their errors have been reported.
-constexpr llvm::StringLiteral unparsedAttrName = "snug.unparsed";
-
 /// What to do about an op of torch-mlir's `tm_tensor` dialect. The parser meets
 /// these before `snug-import` does, unless they are in the generic form.
 std::string getTmTensorAdvice(llvm::StringRef opName);

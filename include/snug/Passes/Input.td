@@ -38,6 +38,13 @@ def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
     symbols before anything is folded, unless they could be shapes.
 
     Lists every unsupported op, type and dynamic shape, then fails.
+
+    Its steps are `expose-values`, `inline-calls`, `import-globals`,
+    `inline-scratch`, `drop-inner-assertions`, `lower-tosa`, `hide-constants`,
+    `simplify`, `settle-assertions`, `decompose-tensor-ops`, `expand-scalar-ops`,
+    `replace-types`, `until`, `check-support`, `import-signatures`,
+    `thread-state`, `isolate-control-flow`, `normalize` and
+    `erase-unused-symbols`. The last five need IR that passes `check-support`.
   }];
   let dependentDialects = [
     "::snug::SnugDialect", "::mlir::affine::AffineDialect",
@@ -48,7 +55,9 @@ def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
     Option<"target", "target", "std::string", "\"\"",
            "gpu, minimal, cpu or a target file; by default the module's, or gpu">,
     Option<"until", "until", "std::string", "\"\"",
-           "End each function that exposes this name there, and return it">];
+           "End each function that exposes this name there, and return it">,
+    ListOption<"steps", "steps", "std::string",
+               "Run only these steps, in this order">];
 }
 
 def LegalizeTypesPass : Pass<"snug-legalize-types", "::mlir::ModuleOp"> {
@@ -56,7 +65,8 @@ def LegalizeTypesPass : Pass<"snug-legalize-types", "::mlir::ModuleOp"> {
   let description = [{
     Needs imported IR. Leaves f64 only where real f64 data flows, which is
     wherever it meets an argument, a result or a stored tensor; `snug-import`
-    has checked that the target can run those. Sums of f16 and bf16 are kept in
+    has checked that the target can run those. A function with `snug.exact_f64`
+    keeps all of its f64. Sums of f16 and bf16 are kept in
     f32, and rounded once.
   }];
   let dependentDialects = [

@@ -10,13 +10,14 @@ def BufferizePass : Pass<"snug-bufferize", "::mlir::ModuleOp"> {
     arguments or results, from `snug.receive` to `snug.deliver`, on memrefs with
     static layouts. Lent inputs and constants are never written. Loops and
     branches become scf ops without results, whose conditions are loaded from
-    memory. The bodies of dispatches stay on tensors.
+    memory. The bodies of dispatches stay on tensors. It starts with the work of
+    `snug-upload-rows`, for pipelines that lack that pass.
 
     Fails on any other op.
   }];
   let dependentDialects = [
     "::snug::SnugDialect", "::mlir::arith::ArithDialect",
-    "::mlir::bufferization::BufferizationDialect",
+    "::mlir::bufferization::BufferizationDialect", "::mlir::linalg::LinalgDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect",
     "::mlir::tensor::TensorDialect"];
 }
@@ -38,15 +39,17 @@ def StreamWeightsPass : Pass<"snug-stream-weights", "::mlir::ModuleOp"> {
   let description = [{
     Needs bufferized entry points without copies. Where a dispatch reads a
     `snug.constant` that has the attribute `snug.streamed`, it gets a buffer for
-    the run of elements that the operand spans, and an `upload` fills that
+    the run of elements that the operand spans, and a `snug.upload` fills that
     `lookahead` kernels earlier. An upload never moves out of its body, or back
     past a loop or a branch. The module's `snug.lookahead` overrides the option.
 
-    An `upload` that the launcher cannot run, as that of rows of a table which
+    An upload that the launcher cannot run, as that of rows of a table which
     is not streamed after all, becomes an `elementwise` dispatch.
   }];
   let dependentDialects = [
-    "::snug::SnugDialect", "::mlir::memref::MemRefDialect"];
+    "::snug::SnugDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::tensor::TensorDialect"];
   let options = [
     Option<"lookahead", "lookahead", "unsigned", "1",
            "How many kernels run between an upload and its use">];

@@ -7,10 +7,20 @@ def OutlineKernelsPass : Pass<"snug-outline-kernels", "::mlir::ModuleOp"> {
   let description = [{
     Needs bufferized dispatches. Leaves a `snug.kernel` for each distinct body,
     schedule and operand layout, named by its dispatches. Layouts are relative
-    to the aligned window of each root buffer that the operands span. Uploads
-    stay as they are. Fails if a window is more than the target can bind.
+    to the aligned window of each root buffer that the operands span.
+    Fails if a window is more than the target can bind, and on a dispatch that
+    accumulates but would read an element that another invocation writes.
   }];
   let dependentDialects = ["::snug::SnugDialect"];
+}
+
+def ConfigureKernelsPass : Pass<"snug-configure-kernels", "::mlir::ModuleOp"> {
+  let summary = "Choose how each kernel divides its work";
+  let description = [{
+    Needs kernels. Gives each one a `#snug.config`, unless it has one: of those
+    that its schedule lists for the target, the one of least estimated time.
+    Fails on a body that does not suit its schedule.
+  }];
 }
 
 def LowerToSPIRVPass : Pass<"snug-lower-to-spirv", "::mlir::ModuleOp"> {
@@ -19,6 +29,8 @@ def LowerToSPIRVPass : Pass<"snug-lower-to-spirv", "::mlir::ModuleOp"> {
     Replaces each `snug.kernel` by a `spirv.module` of the same name, whose
     attributes `snug.workgroups`, `snug.invocations`, `snug.shared_bytes` and
     `snug.work` say how to launch it. i64 is emulated where the target lacks it.
+    It obeys the kernel's `#snug.config`. A kernel without one is configured first.
+    Fails on a configuration that the kernel or the target cannot take.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",

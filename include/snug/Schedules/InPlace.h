@@ -7,11 +7,13 @@
 
 namespace snug {
 
-/// The positions of the inputs whose bytes the only result could take, as far
-/// as the kernel's own accesses go: it reads each element of such an input only
-/// for the result's element at the same position or, in a row kernel, for the
-/// reductions of that element's row, which end before the row is stored.
+/// The positions of the inputs whose bytes the only result could take, by the
+/// in-place rule of the dispatch's schedule.
 llvm::SmallVector<unsigned> findOverwritableInputs(DispatchOp dispatch);
+
+/// Whether each result reads no old output but its own, and that by the same
+/// rule.
+bool accumulatesSafely(DispatchOp dispatch);
 
 } // namespace snug
 

@@ -36,6 +36,17 @@ mlir::Value createSlice(mlir::OpBuilder &builder, mlir::Location location,
                     fold(llvm::SmallVector<int64_t>(sizes.size(), 1)));
 }
 
+/// A generic with a loop for each dimension of `shape`, and a map for each
+/// input.
+mlir::Value
+createElementwise(mlir::ImplicitLocOpBuilder &builder,
+                  llvm::ArrayRef<int64_t> shape, mlir::Type element,
+                  mlir::ValueRange inputs,
+                  llvm::SmallVector<mlir::AffineMap> maps,
+                  llvm::function_ref<mlir::Value(mlir::ImplicitLocOpBuilder &,
+                                                 mlir::ValueRange)>
+                      compute);
+
 /// The row that `indices` lie in, each clamped as a kernel would.
 mlir::Value createRowNumber(mlir::ImplicitLocOpBuilder &builder,
                             mlir::ValueRange indices,

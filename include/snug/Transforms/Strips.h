@@ -4,7 +4,6 @@
 #define SNUG_TRANSFORMS_STRIPS_H
 
 #include "snug/Dialect/Snug.h"
-#include "snug/Format/Target.h"
 
 namespace snug {
 
@@ -41,17 +40,20 @@ struct StripNeeds {
   int64_t work = 0;
 };
 
-/// Whether `op` is a kernel's dispatch on tensors, with one result.
+/// Whether `op` is a dispatch on tensors that computes one result anew.
 bool canCutIntoStrips(mlir::Operation *op);
 
 /// None if the box would cut a reduction's result where no strip can follow.
 std::optional<StripNeeds> findStripNeeds(DispatchOp dispatch, const Box &box);
 
+/// Gives a new strip a schedule, and returns whether any suits it.
+using Reschedule = llvm::function_ref<bool(DispatchOp)>;
+
 /// A dispatch for `box` of the result, on just the boxes that `findStripNeeds`
 /// gives, which it takes from `getInput`. Null if no schedule suits it.
 mlir::Value
 createStrip(mlir::OpBuilder &builder, DispatchOp dispatch, const Box &box,
-            const Target &target,
+            Reschedule reschedule,
             llvm::function_ref<mlir::Value(mlir::Value, const Box &)> getInput);
 
 /// The part `box` of a tensor that covers `held` of the same whole.
@@ -67,7 +69,7 @@ mlir::Value getSliced(mlir::Value tensor);
 /// erased; else nothing has changed.
 mlir::LogicalResult replaceByStrips(llvm::ArrayRef<DispatchOp> chain,
                                     llvm::ArrayRef<Box> boxes,
-                                    const Target &target);
+                                    Reschedule reschedule);
 
 /// The passes that cut strips need these.
 void registerStripDependencies(mlir::DialectRegistry &registry);

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "snug/Analysis/Entry/EntryPoint.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/Snug.h"
 #include "snug/Dialect/StaticLayout.h"
 #include "snug/Dialect/TargetAttribute.h"
@@ -75,11 +76,14 @@ public:
     for (auto [index, input] : llvm::enumerate(steps.front()->getOperands()))
       add({Tenant::Kind::Input, claim(llvm::formatv("input_{0}", index)), input,
            input.getLoc()});
-    for (auto [step, op] : llvm::enumerate(steps))
+    for (auto [step, op] : llvm::enumerate(steps)) {
       if (auto dispatch = dyn_cast<DispatchOp>(op))
         for (Value output : dispatch.getOutputs())
-          addComputed(output, dispatch.getLoc(),
+          addComputed(output, op->getLoc(),
                       stringifySchedule(dispatch.getSchedule()), step);
+      else if (auto upload = dyn_cast<UploadOp>(op))
+        addComputed(upload.getDestination(), op->getLoc(), "upload", step);
+    }
     for (const auto &[name, value] : exposed)
       addResult(name, value);
     for (auto [name, result] : llvm::zip(resultNames, deliver.getValues()))
@@ -171,9 +175,8 @@ FailureOr<EntryPlan> snug::readEntryPlan(func::FuncOp entry) {
   EntryPlan plan;
   plan.name = entry.getName();
   plan.arenaBytes = getType(*arena).getNumElements();
-  plan.dispatchCount = llvm::count_if(liveness->steps, [](Operation *step) {
-    return isa<DispatchOp>(step) && !isUpload(step);
-  });
+  plan.dispatchCount =
+      llvm::count_if(liveness->steps, llvm::IsaPred<DispatchOp>);
 
   uint64_t alignmentBytes = getTarget(entry).alignmentBytes;
   Tenancy tenancy(liveness->steps);
@@ -200,6 +203,6 @@ FailureOr<EntryPlan> snug::readEntryPlan(func::FuncOp entry) {
     return entry.emitError(lowerBound.error().message);
   plan.lowerBoundBytes = *lowerBound;
   plan.optimal = plan.arenaBytes == plan.lowerBoundBytes ||
-                 arena->getDefiningOp()->hasAttr(optimalAttrName);
+                 attr::optimal.isOn(arena->getDefiningOp());
   return plan;
 }

@@ -34,11 +34,6 @@ Value snug::getPredicate(Operation *op) {
   return load && load.getIndices().empty() ? load.getMemRef() : Value();
 }
 
-bool snug::isUpload(Operation *op) {
-  auto dispatch = dyn_cast_if_present<DispatchOp>(op);
-  return dispatch && dispatch.getSchedule() == Schedule::Upload;
-}
-
 SmallVector<Window> snug::getWindows(DispatchOp dispatch,
                                      uint64_t alignmentBytes) {
   constexpr uint64_t vectorBytes = 16;
@@ -89,10 +84,11 @@ static LogicalResult checkBelongsInEntryPoint(Operation &op) {
   bool belongs =
       getControlBodies(&op).empty()
           ? op.hasTrait<OpTrait::ConstantLike>() ||
-                isa<ReceiveOp, DispatchOp, DeliverOp, ExposeOp, BarrierOp,
-                    LoadOp, func::ReturnOp, scf::YieldOp, memref::AllocOp,
-                    memref::ViewOp, memref::SubViewOp, memref::CollapseShapeOp,
-                    memref::ExpandShapeOp, memref::ReinterpretCastOp>(op) ||
+                isa<ReceiveOp, DispatchOp, UploadOp, DeliverOp, ExposeOp,
+                    BarrierOp, LoadOp, func::ReturnOp, scf::YieldOp,
+                    memref::AllocOp, memref::ViewOp, memref::SubViewOp,
+                    memref::CollapseShapeOp, memref::ExpandShapeOp,
+                    memref::ReinterpretCastOp>(op) ||
                 (isa<memref::LoadOp>(op) && op.hasOneUse() &&
                  isa<scf::IfOp>(*op.user_begin()))
           : isLaunchable(op);
@@ -142,7 +138,7 @@ private:
   LogicalResult addOp(Operation &op) {
     if (!getControlBodies(&op).empty())
       return addControlFlow(op);
-    if (isa<ReceiveOp, DispatchOp, DeliverOp>(op))
+    if (isa<ReceiveOp, DispatchOp, UploadOp, DeliverOp>(op))
       liveness.steps.push_back(&op);
     else if (!isa<ExposeOp>(op))
       return success();

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "snug/Analysis/Entry/EntryPoint.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/StaticLayout.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Format/DeviceBytes.h"
@@ -53,10 +54,10 @@ format::Range snug::reserveState(StateOp state, const Target &target,
 bool snug::isStreamedLoad(Value value, const SymbolTable &symbols) {
   auto load = value.getDefiningOp<LoadOp>();
   return isConstantLoad(load) &&
-         symbols.lookup(load.getSymbol())->hasAttr(streamedAttrName);
+         attr::streamed.isOn(symbols.lookup(load.getSymbol()));
 }
 
-bool snug::isLaunchableUpload(DispatchOp upload, const SymbolTable &symbols) {
+bool snug::isLaunchableUpload(UploadOp upload, const SymbolTable &symbols) {
   auto isDense = [](Value operand) {
     auto type = dyn_cast<MemRefType>(operand.getType());
     return type && type.getNumElements() != 0 && isDenseRowMajor(type);
@@ -64,22 +65,9 @@ bool snug::isLaunchableUpload(DispatchOp upload, const SymbolTable &symbols) {
   auto isInArena = [](Value operand) {
     return !getRootBuffer(operand).getDefiningOp<LoadOp>();
   };
-  OperandRange inputs = upload.getInputs();
-  if (inputs.empty() || inputs.size() > 2 || upload.getOutputs().size() != 1 ||
-      !llvm::all_of(upload.getOperands(), isDense) ||
-      !isStreamedLoad(getRootBuffer(inputs[0]), symbols) ||
-      !llvm::all_of(upload.getOperands().drop_front(), isInArena))
-    return false;
-  auto source = cast<MemRefType>(inputs[0].getType());
-  auto output = cast<MemRefType>(upload.getOutputs()[0].getType());
-  if (source.getElementType() != output.getElementType())
-    return false;
-  if (inputs.size() == 1)
-    return source.getNumElements() == output.getNumElements();
-  auto numbers = cast<MemRefType>(inputs[1].getType());
-  return numbers.getElementType().isInteger(32) && output.getRank() == 2 &&
-         numbers.getShape() == output.getShape().take_front() &&
-         source.getNumElements() % output.getDimSize(1) == 0;
+  return llvm::all_of(upload.getOperands(), isDense) &&
+         isStreamedLoad(getRootBuffer(upload.getSource()), symbols) &&
+         llvm::all_of(upload.getOperands().drop_front(), isInArena);
 }
 
 namespace {
@@ -123,8 +111,10 @@ private:
         entry.exposed.push_back({name, describeInArena(expose.getValue())});
         entry.commands.emplace_back(format::StopPoint{name, hasWrittenState});
       } else if (auto dispatch = dyn_cast<DispatchOp>(op)) {
-        if (failed(isUpload(dispatch) ? addUpload(dispatch)
-                                      : addDispatch(dispatch)))
+        if (failed(addDispatch(dispatch)))
+          return failure();
+      } else if (auto upload = dyn_cast<UploadOp>(op)) {
+        if (failed(addUpload(upload)))
           return failure();
       } else if (!getControlBodies(&op).empty() && failed(addControl(&op))) {
         return failure();
@@ -183,11 +173,11 @@ private:
     return success();
   }
 
-  LogicalResult addUpload(DispatchOp op) {
+  LogicalResult addUpload(UploadOp op) {
     if (!isLaunchableUpload(op, symbols))
       return emitError(op.getLoc(), "the launcher cannot run this upload; run "
                                     "snug-stream-weights first");
-    Value source = op.getInputs().front(), output = op.getOutputs().front();
+    Value source = op.getSource(), output = op.getDestination();
     FailureOr<uint32_t> constant =
         references.getStreamed(getRootBuffer(source).getDefiningOp<LoadOp>());
     if (failed(constant))
@@ -197,7 +187,7 @@ private:
     uint64_t startBytes = getSpan(type).begin * elementBytes;
     uint64_t sourceBytes = *getSizeBytes(type);
     std::string location = formatLocation(op.getLoc());
-    if (op.getInputs().size() == 1) {
+    if (!op.getRows()) {
       entry.commands.emplace_back(
           format::Upload{*constant, startBytes, getArenaOffsetBytes(output),
                          sourceBytes, ++step, location});
@@ -207,7 +197,7 @@ private:
     uint64_t rowBytes = rows[1] * elementBytes;
     entry.commands.emplace_back(format::UploadRows{
         *constant, startBytes, getArenaOffsetBytes(output), rowBytes,
-        sourceBytes / rowBytes, getArenaOffsetBytes(op.getInputs()[1]),
+        sourceBytes / rowBytes, getArenaOffsetBytes(op.getRows()),
         uint64_t(rows[0]), ++step, location});
     return success();
   }

@@ -45,7 +45,7 @@ SmallVector<Variable> snug::getVariables(Block &body) {
 }
 
 bool snug::hasStoredResults(Operation *op) {
-  return isa<DispatchOp, LoadOp, TempOp>(op) || isControlFlow(op);
+  return isa<DispatchOp, UploadOp, LoadOp, TempOp>(op) || isControlFlow(op);
 }
 
 bool snug::deliversOperands(Operation *op) {
@@ -60,5 +60,6 @@ bool snug::isDonated(Value value) {
   Attribute mark =
       function ? function.getArgAttr(argument.getArgNumber(), donateAttrName)
                : nullptr;
-  return mark && mark != BoolAttr::get(value.getContext(), false);
+  auto flag = dyn_cast_if_present<IntegerAttr>(mark);
+  return mark && !(flag && flag.getValue().isZero());
 }

@@ -24,11 +24,12 @@ SmallVector<Operation *> snug::findReaders(Value value) {
 static SmallVector<OpOperand *>
 getOverwritable(OpResult result, InPlaceRule findOverwritableInputs) {
   Operation *op = result.getOwner();
-  if (auto dispatch = dyn_cast<DispatchOp>(op))
+  if (auto dispatch = dyn_cast<DispatchOp>(op);
+      dispatch && !dispatch.accumulates())
     return llvm::map_to_vector(
         findOverwritableInputs(dispatch),
         [&](unsigned input) { return &op->getOpOperand(input); });
-  if (isa<tensor::InsertSliceOp>(op) || isControlFlow(op))
+  if (isa<DispatchOp, tensor::InsertSliceOp>(op) || isControlFlow(op))
     return {cast<DestinationStyleOpInterface>(op).getTiedOpOperand(result)};
   return {};
 }
@@ -73,7 +74,7 @@ SmallVector<Update> snug::findUpdates(const Variable &variable,
       return updates;
   }
   auto dispatch = last.getDefiningOp<DispatchOp>();
-  if (!dispatch || dispatch.getNumResults() != 1 ||
+  if (!dispatch || dispatch.getNumResults() != 1 || dispatch.accumulates() ||
       (variable.old && llvm::is_contained(findReaders(variable.old), dispatch)))
     return {};
   return {{dispatch->getOpResult(0), nullptr}};

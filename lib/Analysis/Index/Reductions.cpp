@@ -1,16 +1,11 @@
-//===- Reductions.cpp - Reductions and the schedules they suit ------------===//
+//===- Reductions.cpp - Sums, products and contractions -------------------===//
 
 #include "snug/Analysis/Index/Reductions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "snug/Analysis/Index/Attention.h"
-#include "snug/Analysis/Index/RowMap.h"
 
 using namespace mlir;
 using namespace snug;
-
-/// Of a convolution that one invocation runs by itself.
-constexpr int64_t maxWindowSize = 64;
 
 OpResult snug::getUsedResult(Operation *op) {
   for (OpResult result : op->getResults())
@@ -107,74 +102,11 @@ std::optional<Contraction> Contraction::match(linalg::GenericOp op) {
   return Contraction{nest, batch, rows, columns};
 }
 
-Schedule snug::chooseSchedule(linalg::GenericOp op, const Target &target) {
-  if (target.tiling == Tiling::None || !Accumulation::match(op))
-    return Schedule::Elementwise;
-  std::optional<Contraction> contraction = Contraction::match(op);
-  if (!contraction)
-    return Schedule::Row;
-  auto [narrow, wide] =
-      std::minmax(contraction->rows.size, contraction->columns.size);
-  // A tile would leave more idle than it uses.
-  if (wide < 8)
-    return Schedule::Row;
-  if (target.tiling == Tiling::Cpu)
-    return Schedule::Contraction;
-  // Both count on what Vulkan promises, which a target file may deny.
-  if (target.maxInvocations < 128 || target.maxSharedBytes < 16 << 10)
-    return Schedule::Row;
-  if (narrow >= 4)
-    return Schedule::Contraction;
-  if (llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
-        return map.isProjectedPermutation(/*allowZeroInResults=*/true);
-      }))
-    return Schedule::MatrixVector;
-  // A depthwise convolution, whose channels may be the neighbours in memory.
-  const LoopNest &nest = contraction->nest;
-  return nest.countIterations(nest.serial) <= maxWindowSize
-             ? Schedule::Elementwise
-             : Schedule::Contraction;
-}
-
-bool snug::suitsSchedule(Block &body, Schedule schedule, const Target &target) {
-  if (schedule == Schedule::Elementwise)
-    return true;
-  SmallVector<linalg::GenericOp> reductions = getReductions(body);
-  std::optional<RowMap> rows = RowMap::ofBody(body, schedule);
-  if (!rows)
-    return false;
-  if (schedule == Schedule::Row)
-    return llvm::all_of(reductions, Accumulation::match);
-  if (rows->getColumnCount(body.getTerminator()->getOperand(0)) != 1)
-    return false;
-  if (schedule == Schedule::Attention)
-    return Attention::ofBody(body).has_value();
-  if (reductions.size() != 1)
-    return false;
-  return schedule == Schedule::Contraction
-             ? Contraction::match(reductions.front()).has_value()
-             : chooseSchedule(reductions.front(), target) == schedule;
-}
-
 int64_t snug::countWork(Block &body) {
-  int64_t work = countElements(body.getTerminator()->getOperand(0));
+  int64_t work = 0;
+  for (Value result : body.getTerminator()->getOperands())
+    work += countElements(result);
   for (linalg::GenericOp op : getReductions(body))
     work += llvm::product_of(op.getStaticLoopRanges());
   return work;
-}
-
-int64_t snug::getMaxTeamSize(const Target &target) {
-  // Each member shares a partial result of each of the row's reductions.
-  uint32_t fitInShared =
-      target.maxSharedBytes / (maxRowReductions * sizeof(double));
-  return llvm::bit_floor(
-      std::clamp(std::min(target.maxInvocations, fitInShared), 1U, 256U));
-}
-
-int64_t snug::getMaxReductionLength(Schedule schedule, const Target &target) {
-  if (schedule == Schedule::MatrixVector)
-    return maxSerialIterations * minMatrixVectorTeam;
-  if (schedule != Schedule::Row)
-    return maxSerialIterations;
-  return maxSerialIterations / 2 * getMaxTeamSize(target);
 }

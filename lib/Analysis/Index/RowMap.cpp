@@ -22,12 +22,10 @@ static bool capturesRow(const RowMap &rows, Operation *op) {
                       [&](Value value) { return rows.contains(value); });
 }
 
-std::optional<RowMap> RowMap::ofBody(Block &body, Schedule schedule) {
-  SmallVector<linalg::GenericOp> reductions = getReductions(body);
+std::optional<RowMap> RowMap::ofBody(Block &body,
+                                     ArrayRef<linalg::GenericOp> reductions) {
   if (reductions.empty())
     return std::nullopt;
-  if (schedule == Schedule::Attention)
-    reductions = {reductions.back()};
   RowMap rows(reductions.front());
   auto isRow = [&](Value value) { return rows.contains(value); };
   for (Operation &op : body.without_terminator())

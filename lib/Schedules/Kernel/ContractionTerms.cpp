@@ -1,21 +1,61 @@
-//===- ContractionTerms.cpp - What all tilings compute --------------------===//
+//===- ContractionTerms.cpp - What all contractions compute ---------------===//
 
-#include "snug/Schedules/Schedules.h"
+#include "ContractionTerms.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
 using namespace mlir;
 using namespace snug;
 
-ContractionTerms::ContractionTerms(KernelContext &kernel,
-                                   const Contraction &contraction,
-                                   const RowMap &rows)
-    : kernel(kernel), contraction(contraction), rows(rows),
-      type(contraction.rows.factor.getType()),
+std::optional<Contraction> snug::matchForTiles(linalg::GenericOp op,
+                                               const Target &target) {
+  std::optional<Contraction> contraction = Contraction::match(op);
+  // A tile would leave more idle than it uses.
+  if (!contraction ||
+      std::max(contraction->rows.size, contraction->columns.size) < 8)
+    return std::nullopt;
+  // A GPU's tiles count on what Vulkan promises, which a target file may deny.
+  if (target.tiling != Tiling::Cpu &&
+      (target.maxInvocations < 128 || target.maxSharedBytes < 16 << 10))
+    return std::nullopt;
+  return contraction;
+}
+
+bool snug::isNarrow(const Contraction &contraction, const Target &target) {
+  return target.tiling != Tiling::Cpu &&
+         std::min(contraction.rows.size, contraction.columns.size) < 4;
+}
+
+bool snug::hasWindow(const Contraction &contraction) {
+  linalg::GenericOp op = contraction.nest.op;
+  return !llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
+    return map.isProjectedPermutation(/*allowZeroInResults=*/true);
+  });
+}
+
+static std::optional<RowMap> followLastReduction(Block &body) {
+  return RowMap::ofBody(body, ArrayRef(getReductions(body)).take_back());
+}
+
+bool snug::followsLastReduction(Block &body) {
+  std::optional<RowMap> rows = followLastReduction(body);
+  return rows &&
+         llvm::all_of(body.getTerminator()->getOperands(), [&](Value result) {
+           return rows->getColumnCount(result) == 1;
+         });
+}
+
+ContractionSpace::ContractionSpace(Block &body)
+    : contraction(*Contraction::match(getReductions(body).back())),
       batchCount(contraction.nest.countIterations(contraction.batch)),
       stepCount(contraction.nest.countIterations(contraction.nest.serial)) {}
 
-Index ContractionTerms::getLoops(const Contraction::Side &side,
+ContractionTerms::ContractionTerms(KernelContext &kernel)
+    : ContractionSpace(kernel.body), kernel(kernel),
+      rows(*followLastReduction(kernel.body)),
+      type(contraction.rows.factor.getType()) {}
+
+Index ContractionSpace::getLoops(const Contraction::Side &side,
                                  const IndexExpr &batch,
                                  const IndexExpr &position,
                                  const IndexExpr &step) const {
@@ -35,7 +75,7 @@ Value ContractionTerms::readFactor(const Contraction::Side &side,
                                 getLoops(side, batch, position, step));
 }
 
-bool ContractionTerms::areAdjacent(const Contraction::Side &side,
+bool ContractionSpace::areAdjacent(const Contraction::Side &side,
                                    bool inSteps) const {
   if ((inSteps ? stepCount : side.size) < 4)
     return false;
@@ -77,6 +117,7 @@ void ContractionTerms::store(const IndexExpr &batch, const IndexExpr &row,
   Value initial = kernel.reader.readInitial(nest.op, 0, loops);
   Value product = nest.op->getResult(0);
   kernel.reader.provide(product, add(initial, sum));
-  kernel.storeResult(rows.getIndex(
-      kernel.result, rows.getRow(product, applyMap(nest.outputMap, loops))));
+  IndexExpr number = rows.getRow(product, applyMap(nest.outputMap, loops));
+  for (auto [position, result] : llvm::enumerate(kernel.results))
+    kernel.storeResult(position, rows.getIndex(result, number));
 }

@@ -1,6 +1,6 @@
 //===- ElementReader.cpp - Compute any element of a fused body ------------===//
 
-#include "snug/Schedules/Kernel/ElementReader.h"
+#include "ElementReader.h"
 
 #include "mlir/IR/Matchers.h"
 #include "snug/Analysis/Graph/Subgraph.h"

@@ -1,6 +1,6 @@
 //===- KernelBuffers.cpp - Loads and stores of a kernel -------------------===//
 
-#include "snug/Schedules/Kernel/KernelBuffers.h"
+#include "KernelBuffers.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
@@ -20,21 +20,23 @@ KernelBuffers::KernelBuffers(KernelBuilder &builder, gpu::GPUFuncOp function,
     : builder(builder), function(function), kernel(kernel),
       runLength(getRunLength(builder.getTarget())) {}
 
-IndexExpr KernelBuffers::getPosition(unsigned operand,
-                                     const Index &index) const {
+static IndexExpr getPosition(KernelOp kernel, unsigned operand,
+                             const Index &index) {
   StaticLayout layout = *getStaticLayout(getLayout(kernel, operand));
   return dot(index, layout.strides) + layout.offset;
 }
 
-bool KernelBuffers::coincide(unsigned left, unsigned right) {
+bool snug::coincide(KernelOp kernel, unsigned left, unsigned right) {
   MemRefType a = getLayout(kernel, left), b = getLayout(kernel, right);
   if (kernel.getBindings()[left] != kernel.getBindings()[right] ||
       a.getNumElements() != b.getNumElements())
     return false;
   IndexPool pool;
   IndexExpr number = pool.addVariable(a.getNumElements());
-  return getPosition(left, delinearize(number, a.getShape())).recombine() ==
-         getPosition(right, delinearize(number, b.getShape())).recombine();
+  return getPosition(kernel, left, delinearize(number, a.getShape()))
+             .recombine() ==
+         getPosition(kernel, right, delinearize(number, b.getShape()))
+             .recombine();
 }
 
 Value KernelBuffers::getView(unsigned binding, Type element) {
@@ -110,7 +112,7 @@ static Value saturateToIndex(KernelBuilder &builder, Value low, Value high) {
 Value KernelBuffers::load(unsigned operand, const Index &index) {
   Type type = getLayout(kernel, operand).getElementType();
   unsigned binding = kernel.getBindings()[operand];
-  IndexExpr position = getPosition(operand, index);
+  IndexExpr position = getPosition(kernel, operand, index);
   if (isWordType(type))
     return loadWord(binding, type, position);
 
@@ -145,7 +147,7 @@ Value KernelBuffers::load(unsigned operand, const Index &index) {
 void KernelBuffers::store(unsigned operand, const Index &index, Value value) {
   Type type = value.getType();
   unsigned binding = kernel.getBindings()[operand];
-  IndexExpr position = getPosition(operand, index);
+  IndexExpr position = getPosition(kernel, operand, index);
   if (isWordType(type))
     return storeWord(binding, position, value);
 

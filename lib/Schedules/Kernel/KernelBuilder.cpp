@@ -1,6 +1,6 @@
 //===- KernelBuilder.cpp - Loops, indices and the launch grid -------------===//
 
-#include "snug/Schedules/Kernel/KernelBuilder.h"
+#include "KernelBuilder.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -8,6 +8,7 @@
 #include "mlir/Dialect/SPIRV/IR/SPIRVAttributes.h"
 #include "mlir/IR/Matchers.h"
 #include "snug/Dialect/Snug.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace snug;
@@ -49,10 +50,8 @@ void KernelBuilder::launch(int64_t workgroups, int64_t invocations,
        [&] { body(bind(emit(workgroup), workgroups), invocation); });
 }
 
-void KernelBuilder::launchEach(int64_t count,
+void KernelBuilder::launchEach(int64_t count, int64_t invocations,
                                function_ref<void(IndexExpr)> body) {
-  int64_t invocations = std::min<int64_t>(
-      {count, target.maxInvocations, target.tiling == Tiling::Cpu ? 64 : 256});
   launch(llvm::divideCeil(count, invocations), invocations,
          [&](const IndexExpr &workgroup, const IndexExpr &invocation) {
            IndexExpr number = workgroup * invocations + invocation;
@@ -68,6 +67,8 @@ Values KernelBuilder::loop(int64_t count, int64_t unroll, Values state,
   if (trips > 1) {
     auto op = scf::ForOp::create(*this, emit(0), emit(trips), emit(1), state);
     InsertionGuard guard(*this);
+    tripCount += repeatCount * (trips + 1);
+    llvm::SaveAndRestore repeats(repeatCount, repeatCount * trips);
     op.getBody()->clear();
     setInsertionPointToEnd(op.getBody());
     IndexExpr trip = bind(op.getInductionVar(), trips);

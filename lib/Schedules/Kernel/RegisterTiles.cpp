@@ -9,7 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Team.h"
-#include "snug/Schedules/Schedules.h"
+#include "Tiles.h"
 
 #include <numeric>
 

@@ -6,7 +6,7 @@
 // reach all barriers; steps past the end of the reduction load zeros.
 //===----------------------------------------------------------------------===//
 
-#include "snug/Schedules/Schedules.h"
+#include "Tiles.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"

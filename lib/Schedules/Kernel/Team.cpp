@@ -16,6 +16,14 @@
 using namespace mlir;
 using namespace snug;
 
+int64_t snug::getMaxTeamSize(const Target &target) {
+  // Each member shares a partial result of each of the row's reductions.
+  uint32_t fitInShared =
+      target.maxSharedBytes / (maxSharedReductions * sizeof(double));
+  return llvm::bit_floor(
+      std::clamp(std::min(target.maxInvocations, fitInShared), 1U, 256U));
+}
+
 Team::Team(KernelBuilder &builder, const IndexExpr &invocation, int64_t count,
            int64_t size, Neighbours neighbours)
     : count(count), size(size), builder(builder), invocation(invocation),

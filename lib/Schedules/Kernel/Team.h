@@ -3,9 +3,15 @@
 #ifndef SNUG_LIB_SCHEDULES_KERNEL_TEAM_H
 #define SNUG_LIB_SCHEDULES_KERNEL_TEAM_H
 
-#include "snug/Schedules/Kernel/KernelBuilder.h"
+#include "KernelBuilder.h"
 
 namespace snug {
+
+/// The most reductions in one kernel that a team shares.
+constexpr unsigned maxSharedReductions = 4;
+
+/// The most invocations that share one row; a power of two.
+int64_t getMaxTeamSize(const Target &target);
 
 /// A workgroup as `count` teams of `size` members each. Every invocation must
 /// take part in each join.

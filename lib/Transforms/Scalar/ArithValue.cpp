@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "snug/Dialect/Annotations.h"
 
 using namespace mlir;
 using namespace snug;
@@ -63,7 +64,7 @@ ArithValue ArithValue::combine(Operand other) const {
   if (!getElementType().isFloat())
     return apply<IntegerOp>(other);
   ArithValue result = apply<FloatOp>(other);
-  result.value.getDefiningOp()->setAttr(exactAttrName, builder->getUnitAttr());
+  attr::exact.mark(result.value.getDefiningOp());
   return result;
 }
 

@@ -70,8 +70,8 @@ SmallVector<int64_t> snug::listStripSizes(int64_t extent, int64_t maxCount) {
 
 bool snug::canCutIntoStrips(Operation *op) {
   auto dispatch = dyn_cast_if_present<DispatchOp>(op);
-  return dispatch && dispatch.getSchedule() != Schedule::Upload &&
-         !dispatch.getBody().empty() && dispatch.getNumResults() == 1 &&
+  return dispatch && !dispatch.accumulates() && !dispatch.getBody().empty() &&
+         dispatch.getNumResults() == 1 &&
          countElements(dispatch.getResult(0)) != 0;
 }
 
@@ -102,7 +102,7 @@ Value snug::createPart(OpBuilder &builder, Value tensor, const Box &held,
 
 /// Null if any dispatch cannot be cut so.
 static Value createChainStrip(OpBuilder &builder, ArrayRef<DispatchOp> chain,
-                              const Box &box, const Target &target) {
+                              const Box &box, Reschedule reschedule) {
   DenseMap<Value, Box> wanted = {{chain.back()->getResult(0), box}};
   for (DispatchOp dispatch : llvm::reverse(chain)) {
     auto own = wanted.find(dispatch.getResult(0));
@@ -128,7 +128,7 @@ static Value createChainStrip(OpBuilder &builder, ArrayRef<DispatchOp> chain,
     if (!wanted.contains(result))
       continue;
     Value strip =
-        createStrip(builder, dispatch, wanted.at(result), target, getInput);
+        createStrip(builder, dispatch, wanted.at(result), reschedule, getInput);
     if (!strip)
       return nullptr;
     strips[result] = strip;
@@ -137,14 +137,15 @@ static Value createChainStrip(OpBuilder &builder, ArrayRef<DispatchOp> chain,
 }
 
 LogicalResult snug::replaceByStrips(ArrayRef<DispatchOp> chain,
-                                    ArrayRef<Box> boxes, const Target &target) {
+                                    ArrayRef<Box> boxes,
+                                    Reschedule reschedule) {
   DispatchOp last = chain.back();
   Value result = last.getResult(0);
   OpBuilder builder(last);
   Value whole = createEmptyLike(builder, result);
   Operation *firstNew = whole.getDefiningOp();
   for (const Box &box : boxes) {
-    Value strip = createChainStrip(builder, chain, box, target);
+    Value strip = createChainStrip(builder, chain, box, reschedule);
     if (!strip) {
       while (last->getPrevNode() != firstNew)
         last->getPrevNode()->erase();

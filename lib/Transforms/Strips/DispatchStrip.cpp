@@ -396,7 +396,7 @@ std::optional<StripNeeds> snug::findStripNeeds(DispatchOp dispatch,
 }
 
 Value snug::createStrip(OpBuilder &builder, DispatchOp dispatch, const Box &box,
-                        const Target &target,
+                        Reschedule reschedule,
                         function_ref<Value(Value, const Box &)> getInput) {
   std::optional<StripNeeds> needs = findStripNeeds(dispatch, box);
   if (!needs)
@@ -423,10 +423,7 @@ Value snug::createStrip(OpBuilder &builder, DispatchOp dispatch, const Box &box,
                   stripBuilder.get(result, box));
   eraseDeadOps(body);
 
-  if (isTiled(strip.getSchedule()))
-    strip.setSchedule(chooseSchedule(getReductions(body).front(), target));
-  return suitsSchedule(body, strip.getSchedule(), target) ? strip.getResult(0)
-                                                          : Value();
+  return reschedule(strip) ? strip.getResult(0) : Value();
 }
 
 void snug::registerStripDependencies(DialectRegistry &registry) {

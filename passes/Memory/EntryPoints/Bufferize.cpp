@@ -19,8 +19,10 @@
 #include "snug/Analysis/Entry/EntryPoint.h"
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/Bufferization.h"
 #include "snug/Passes/Memory.h"
+#include "snug/Passes/UploadRows.h"
 #include "snug/Transforms/Rewrites.h"
 
 namespace snug {
@@ -54,7 +56,7 @@ static LogicalResult checkOp(Operation &op) {
     if (!isa<func::FuncOp>(op.getParentOp()))
       return op.emitOpError("is inside a loop or a branch; run snug-import");
   } else if (!isView(&op) && !isControlFlow(&op) &&
-             !isa<DispatchOp, LoadOp, ExposeOp, tensor::EmptyOp,
+             !isa<DispatchOp, UploadOp, LoadOp, ExposeOp, tensor::EmptyOp,
                   tensor::InsertSliceOp>(op)) {
     return op.emitOpError("is outside any dispatch, and is not a static view");
   }
@@ -303,6 +305,9 @@ static LogicalResult bufferize(func::FuncOp function) {
       !isa<func::ReturnOp>(function.front().back()))
     return function.emitError("an entry point needs one block that returns");
   inlineScratchScopes(function);
+  // For pipelines that lack snug-upload-rows. A budget has chosen its own rows.
+  if (!attr::budget.isOn(function->getParentOp()))
+    uploadRows(function);
   SmallVector<Block *> bodies = getBodies(function);
   for (Block *body : llvm::reverse(bodies))
     eraseDeadOps(*body);

@@ -29,15 +29,6 @@ Value snug::createCopyOf(OpBuilder &builder, Value source) {
   return buffer;
 }
 
-void snug::createCopyDispatch(OpBuilder &builder, Location location,
-                              Schedule schedule, Value source, Value target) {
-  auto dispatch = DispatchOp::create(builder, location, schedule,
-                                     ValueRange(source), ValueRange(target));
-  Block &body = dispatch.getBody().front();
-  OpBuilder inside = OpBuilder::atBlockEnd(&body);
-  YieldOp::create(inside, location, body.getArguments());
-}
-
 void snug::eraseUnusedBuffers(func::FuncOp entry) {
   entry.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (op->getNumResults() == 1 && isa<MemRefType>(op->getResultTypes()[0]) &&

@@ -16,11 +16,6 @@ mlir::Value createBufferLike(mlir::OpBuilder &builder, mlir::Value shaped);
 /// A new dense buffer, and a `memref.copy` of `source` into it.
 mlir::Value createCopyOf(mlir::OpBuilder &builder, mlir::Value source);
 
-/// A dispatch whose body yields its input.
-void createCopyDispatch(mlir::OpBuilder &builder, mlir::Location location,
-                        Schedule schedule, mlir::Value source,
-                        mlir::Value target);
-
 /// Erases the allocations, loads and views that nothing uses.
 void eraseUnusedBuffers(mlir::func::FuncOp entry);
 

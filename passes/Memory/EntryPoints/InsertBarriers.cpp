@@ -17,9 +17,9 @@ namespace snug {
 using namespace mlir;
 using namespace snug;
 
-static std::vector<Access> getAccesses(DispatchOp dispatch) {
+static std::vector<Access> getAccesses(DestinationStyleOpInterface command) {
   std::vector<Access> accesses;
-  for (OpOperand &operand : dispatch->getOpOperands()) {
+  for (OpOperand &operand : command->getOpOperands()) {
     Value root = getRootBuffer(operand.get());
     auto load = root.getDefiningOp<LoadOp>();
     if (isConstantLoad(load))
@@ -27,7 +27,7 @@ static std::vector<Access> getAccesses(DispatchOp dispatch) {
     uint64_t beginByte = load ? 0 : getArenaOffsetBytes(root);
     uint64_t sizeBytes = *getSizeBytes(cast<ShapedType>(root.getType()));
     accesses.push_back(
-        {beginByte, beginByte + sizeBytes, dispatch.isDpsInit(&operand),
+        {beginByte, beginByte + sizeBytes, command.isDpsInit(&operand),
          load ? load.getSymbolAttr().getAsOpaquePointer() : nullptr});
   }
   return accesses;
@@ -41,10 +41,10 @@ static void insertBefore(Operation *op) {
 /// Barriers at the edges of each body leave runs of dispatches that stand
 /// alone.
 static void insertInBlock(Block &block) {
-  SmallVector<DispatchOp> run;
+  SmallVector<DestinationStyleOpInterface> run;
   for (Operation &op : block) {
-    if (auto dispatch = dyn_cast<DispatchOp>(op))
-      run.push_back(dispatch);
+    if (isa<DispatchOp, UploadOp>(op))
+      run.push_back(cast<DestinationStyleOpInterface>(op));
     SmallVector<Block *, 2> bodies = getControlBodies(&op);
     if (bodies.empty() && &op != &block.back())
       continue;

@@ -1,4 +1,7 @@
 //===- LowerCopies.cpp - Turn copies into dispatches ----------------------===//
+// A copy becomes a kernel, and not a transfer command, so that it may be
+// strided and is ordered, bound and verified like all other work.
+//===----------------------------------------------------------------------===//
 
 #include "Copies.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -35,7 +38,11 @@ static void createCopies(OpBuilder &builder, Location location, Value from,
   int64_t *outer = llvm::find_if(sizes, [](int64_t size) { return size > 1; });
   if (outer == sizes.end() ||
       (fitsBinding(from, target) && fitsBinding(to, target))) {
-    createCopyDispatch(builder, location, Schedule::Elementwise, from, to);
+    auto dispatch = DispatchOp::create(builder, location, Schedule::Elementwise,
+                                       ValueRange(from), ValueRange(to));
+    Block &body = dispatch.getBody().front();
+    auto inside = OpBuilder::atBlockEnd(&body);
+    YieldOp::create(inside, location, body.getArguments());
     return;
   }
   SmallVector<int64_t> offsets(sizes.size()), strides(sizes.size(), 1);

@@ -8,6 +8,7 @@
 #include "Copies.h"
 #include "snug/Analysis/Entry/EntryPoint.h"
 #include "snug/Analysis/EntryPlan.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/Snug.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Format/DeviceBytes.h"
@@ -39,7 +40,7 @@ static LogicalResult placeBuffers(func::FuncOp entry,
   IRRewriter rewriter(entry.getContext());
   memref::AllocOp arena = createArena(entry, plan->arenaBytes, alignmentBytes);
   if (plan->optimal)
-    arena->setAttr(optimalAttrName, rewriter.getUnitAttr());
+    attr::optimal.mark(arena);
   for (auto [root, offsetBytes] :
        llvm::zip(liveness.buffers.keys(), plan->offsets)) {
     auto alloc = root.getDefiningOp<memref::AllocOp>();

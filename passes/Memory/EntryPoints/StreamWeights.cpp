@@ -1,5 +1,5 @@
 //===- StreamWeights.cpp - Upload constants shortly before their uses -----===//
-// An upload is a dispatch whose body copies, so its buffer is planned, ordered,
+// An upload is a step like a dispatch, so its buffer is planned, ordered,
 // verified and reported like any other. The earlier it stands, the longer that
 // buffer lives, and the more kernels the launcher can run while it copies.
 // Weakness: a strided operand uploads the gaps between its elements too.
@@ -9,8 +9,11 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "snug/Analysis/Entry/EntryPoint.h"
 #include "snug/Analysis/Entry/EntryTable.h"
+#include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/StaticLayout.h"
 #include "snug/Passes/Memory.h"
+#include "snug/Transforms/Rewrites.h"
 
 namespace snug {
 #define GEN_PASS_DEF_STREAMWEIGHTSPASS
@@ -90,12 +93,43 @@ static void uploadPart(Part &part, DispatchOp user, Operation *before) {
                             rebase(type, 0));
   Value buffer =
       memref::AllocOp::create(builder, location, rebase(type, part.span.begin));
-  createCopyDispatch(builder, location, Schedule::Upload, source, buffer);
+  UploadOp::create(builder, location, Type(), source, /*rows=*/Value(), buffer);
 
   builder.setInsertionPoint(user);
   for (OpOperand *operand : part.operands)
     operand->set(
         createCast(builder, buffer, rebase(getType(operand), part.span.begin)));
+}
+
+static Value createGather(ImplicitLocOpBuilder &builder, Value table,
+                          Value numbers, ArrayRef<int64_t> shape) {
+  Value rows = createReshape(builder, builder.getLoc(), table,
+                             {countElements(table) / shape[1], shape[1]});
+  auto gather = [&](ImplicitLocOpBuilder &body, ValueRange values) -> Value {
+    Value row =
+        arith::IndexCastOp::create(body, body.getIndexType(), values.front());
+    Value column = linalg::IndexOp::create(body, 1);
+    return tensor::ExtractOp::create(body, rows, ValueRange{row, column});
+  };
+  return createElementwise(
+      builder, shape, getElementTypeOrSelf(table), numbers,
+      {builder.getMultiDimIdentityMap(2).getMajorSubMap(1)}, gather);
+}
+
+static void replaceByDispatch(UploadOp upload) {
+  ImplicitLocOpBuilder builder(upload.getLoc(), upload);
+  auto dispatch =
+      DispatchOp::create(builder, Schedule::Elementwise, upload.getDpsInputs(),
+                         upload.getDestination());
+  Block &body = dispatch.getBody().front();
+  builder.setInsertionPointToEnd(&body);
+  ArrayRef<int64_t> shape = getShape(upload.getDestination());
+  YieldOp::create(builder, upload.getRows()
+                               ? createGather(builder, body.getArgument(0),
+                                              body.getArgument(1), shape)
+                               : createReshape(builder, upload.getLoc(),
+                                               body.getArgument(0), shape));
+  upload.erase();
 }
 
 static void streamInBlock(Block &block, const SymbolTable &symbols,
@@ -108,11 +142,8 @@ static void streamInBlock(Block &block, const SymbolTable &symbols,
       kernels.clear();
     }
     auto dispatch = dyn_cast<DispatchOp>(op);
-    if (!dispatch ||
-        (isUpload(dispatch) && isLaunchableUpload(dispatch, symbols)))
+    if (!dispatch)
       continue;
-    if (isUpload(dispatch))
-      dispatch.setSchedule(Schedule::Elementwise);
     size_t position = kernels.size();
     kernels.push_back(dispatch);
     for (Part &part : findParts(dispatch, symbols))
@@ -127,13 +158,17 @@ struct StreamWeights : snug::impl::StreamWeightsPassBase<StreamWeights> {
 
   void runOnOperation() override {
     SymbolTable symbols(getOperation());
-    auto chosen = getOperation()->getAttrOfType<IntegerAttr>(lookaheadAttrName);
+    auto chosen = attr::lookahead.get(getOperation());
     for (auto function : getOperation().getOps<func::FuncOp>()) {
       if (!isEntryPoint(function))
         continue;
       // It checks the ops and the layouts.
       if (failed(computeEntryLiveness(function)))
         return signalPassFailure();
+      function.walk([&](UploadOp upload) {
+        if (!isLaunchableUpload(upload, symbols))
+          replaceByDispatch(upload);
+      });
       streamInBlock(function.front(), symbols,
                     chosen ? chosen.getValue().getLimitedValue(UINT_MAX)
                            : lookahead);

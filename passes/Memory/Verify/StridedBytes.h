@@ -30,7 +30,7 @@ std::optional<ElementSize> getElementSize(mlir::Type type,
                                           mlir::Operation *scope);
 
 /// Where each element lies, in row-major order. Dimensions are merged wherever
-/// that keeps the order, so a reshape has the strided of its source.
+/// that keeps the order, so a reshape has the same bytes as its source.
 struct StridedBytes {
   struct Dimension {
     int64_t count = 0;

@@ -18,6 +18,10 @@ using namespace snug;
 using namespace snug::verify;
 
 namespace {
+/// A dispatch or an upload. To accumulate is to write, which is ordered after
+/// all that a read would be.
+using Command = DestinationStyleOpInterface;
+
 struct Use {
   const Buffer *buffer = nullptr;
   Operation *op = nullptr;
@@ -82,15 +86,15 @@ private:
   }
   SmallVector<const Buffer *> getBuffers(ValueRange memrefs) const;
   std::optional<StridedBytes> getPlacedStridedBytes(Value memref) const;
-  bool isInPlace(DispatchOp dispatch) const;
+  bool isInPlace(Command command) const;
   LogicalResult checkUnderstood(Operation *op) const;
   LogicalResult addSteps(Block &block);
   LogicalResult addControlSteps(Operation *op);
   LogicalResult beginLives(const Step &step, ArrayRef<const Buffer *> buffers);
   void endLife(const Step &step, const Buffer *buffer);
-  LogicalResult checkOperands(DispatchOp dispatch) const;
-  LogicalResult checkBarriers(DispatchOp dispatch);
-  LogicalResult checkDispatch(const Step &step);
+  LogicalResult checkOperands(Command command) const;
+  LogicalResult checkBarriers(Command command);
+  LogicalResult checkCommand(const Step &step);
   LogicalResult checkEdge(Operation *op) const;
 
   const Plan &plan;
@@ -103,6 +107,11 @@ private:
   DenseMap<Value, UseMap> live, read, written;
 };
 } // namespace
+
+static std::optional<uint32_t> getOverwritten(Command command) {
+  auto dispatch = dyn_cast<DispatchOp>(*command);
+  return dispatch ? dispatch.getOverwrites() : std::nullopt;
+}
 
 /// Leaves out constants.
 SmallVector<const Buffer *> Sweep::getBuffers(ValueRange memrefs) const {
@@ -120,12 +129,12 @@ std::optional<StridedBytes> Sweep::getPlacedStridedBytes(Value memref) const {
 
 /// Whether the output lies on the input that it overwrites, element for
 /// element.
-bool Sweep::isInPlace(DispatchOp dispatch) const {
-  if (!dispatch.getOverwrites())
+bool Sweep::isInPlace(Command command) const {
+  if (!getOverwritten(command))
     return false;
   std::optional<StridedBytes> input =
-      getPlacedStridedBytes(dispatch.getInputs()[*dispatch.getOverwrites()]);
-  return input && input == getPlacedStridedBytes(dispatch.getOutputs()[0]);
+      getPlacedStridedBytes(command.getDpsInputs()[*getOverwritten(command)]);
+  return input && input == getPlacedStridedBytes(command.getDpsInits()[0]);
 }
 
 /// An op that this sweep cannot order must not pass unchecked.
@@ -168,7 +177,8 @@ LogicalResult Sweep::addControlSteps(Operation *op) {
 
 LogicalResult Sweep::addSteps(Block &block) {
   for (Operation &op : block) {
-    if (isa<ReceiveOp, DispatchOp, BarrierOp, ExposeOp, DeliverOp>(op))
+    if (isa<ReceiveOp, DispatchOp, UploadOp, BarrierOp, ExposeOp, DeliverOp>(
+            op))
       steps.push_back({&op, getBuffers(op.getOperands())});
     else if (isa<memref::LoadOp>(op)) // The launcher reads a predicate.
       steps.push_back({&op, getBuffers(op.getOperands()), /*isEdge=*/true});
@@ -202,21 +212,21 @@ void Sweep::endLife(const Step &step, const Buffer *buffer) {
     live[buffer->arena].erase(buffer->bytes);
 }
 
-LogicalResult Sweep::checkOperands(DispatchOp dispatch) const {
-  unsigned inputCount = dispatch.getInputs().size();
-  for (auto [position, output] : llvm::enumerate(dispatch.getOutputs())) {
+LogicalResult Sweep::checkOperands(Command command) const {
+  unsigned inputCount = command.getDpsInputs().size();
+  for (auto [position, output] : llvm::enumerate(command.getDpsInits())) {
     const Buffer *buffer = getBuffer(output);
     for (unsigned other = 0; buffer && other < inputCount + position; ++other) {
-      Value operand = dispatch->getOperand(other);
-      bool isOverwritten = dispatch.getOverwrites() == other;
+      Value operand = command->getOperand(other);
+      bool isOverwritten = getOverwritten(command) == other;
       if (!getBuffer(operand) || !buffer->overlaps(*getBuffer(operand)) ||
-          (isOverwritten && isInPlace(dispatch)))
+          (isOverwritten && isInPlace(command)))
         continue;
       std::optional<StridedBytes> first = getPlacedStridedBytes(output);
       std::optional<StridedBytes> second = getPlacedStridedBytes(operand);
       if (first && second && !mayShareBytes(*first, *second))
         continue;
-      InFlightDiagnostic diagnostic = emitError(dispatch.getLoc());
+      InFlightDiagnostic diagnostic = emitError(command.getLoc());
       diagnostic << "output " << position << " at bytes "
                  << (first ? first->span : buffer->bytes) << " overlaps "
                  << (other < inputCount ? "input " : "output ")
@@ -231,13 +241,13 @@ LogicalResult Sweep::checkOperands(DispatchOp dispatch) const {
   return success();
 }
 
-static LogicalResult checkOrdered(DispatchOp dispatch, const Buffer &buffer,
+static LogicalResult checkOrdered(Command command, const Buffer &buffer,
                                   StringRef access, const UseMap &earlier,
                                   StringRef earlierAccess) {
   const Use *use = earlier.find(buffer);
   if (!use)
     return success();
-  InFlightDiagnostic diagnostic = emitError(dispatch.getLoc());
+  InFlightDiagnostic diagnostic = emitError(command.getLoc());
   diagnostic << "missing barrier: " << access << " of bytes " << buffer.bytes
              << " after a " << earlierAccess;
   diagnostic.attachNote(use->op->getLoc())
@@ -247,37 +257,37 @@ static LogicalResult checkOrdered(DispatchOp dispatch, const Buffer &buffer,
 
 /// An operand counts as its whole buffer, which holds what its descriptor
 /// covers.
-LogicalResult Sweep::checkBarriers(DispatchOp dispatch) {
-  SmallVector<const Buffer *> inputs = getBuffers(dispatch.getInputs());
-  SmallVector<const Buffer *> outputs = getBuffers(dispatch.getOutputs());
+LogicalResult Sweep::checkBarriers(Command command) {
+  SmallVector<const Buffer *> inputs = getBuffers(command.getDpsInputs());
+  SmallVector<const Buffer *> outputs = getBuffers(command.getDpsInits());
   for (const Buffer *input : inputs)
-    if (failed(checkOrdered(dispatch, *input, "read", written[input->arena],
+    if (failed(checkOrdered(command, *input, "read", written[input->arena],
                             "write")))
       return failure();
   for (const Buffer *output : outputs)
-    if (failed(checkOrdered(dispatch, *output, "write", written[output->arena],
+    if (failed(checkOrdered(command, *output, "write", written[output->arena],
                             "write")) ||
-        failed(checkOrdered(dispatch, *output, "write", read[output->arena],
+        failed(checkOrdered(command, *output, "write", read[output->arena],
                             "read")))
       return failure();
   for (const Buffer *input : inputs)
-    read[input->arena].insert({input, dispatch});
+    read[input->arena].insert({input, command});
   for (const Buffer *output : outputs)
-    written[output->arena].insert({output, dispatch});
+    written[output->arena].insert({output, command});
   return success();
 }
 
-LogicalResult Sweep::checkDispatch(const Step &step) {
-  auto dispatch = cast<DispatchOp>(step.op);
-  unordered = dispatch;
-  if (failed(beginLives(step, getBuffers(dispatch.getInputs()))))
+LogicalResult Sweep::checkCommand(const Step &step) {
+  auto command = cast<Command>(step.op);
+  unordered = command;
+  if (failed(beginLives(step, getBuffers(command.getDpsInputs()))))
     return failure();
   // An input that dies here may hand its bytes to another buffer.
-  if (isInPlace(dispatch))
-    endLife(step, getBuffer(dispatch.getInputs()[*dispatch.getOverwrites()]));
+  if (isInPlace(command))
+    endLife(step, getBuffer(command.getDpsInputs()[*getOverwritten(command)]));
   return success(
-      succeeded(beginLives(step, getBuffers(dispatch.getOutputs()))) &&
-      succeeded(checkOperands(dispatch)) && succeeded(checkBarriers(dispatch)));
+      succeeded(beginLives(step, getBuffers(command.getDpsInits()))) &&
+      succeeded(checkOperands(command)) && succeeded(checkBarriers(command)));
 }
 
 LogicalResult Sweep::checkEdge(Operation *op) const {
@@ -306,8 +316,9 @@ LogicalResult Sweep::run(func::FuncOp entry) {
       unordered = nullptr;
     }
     if ((step.isEdge && failed(checkEdge(step.op))) ||
-        failed(isa<DispatchOp>(step.op) ? checkDispatch(step)
-                                        : beginLives(step, step.buffers)))
+        failed(isa<DispatchOp, UploadOp>(step.op)
+                   ? checkCommand(step)
+                   : beginLives(step, step.buffers)))
       return failure();
     for (const Buffer *buffer : step.buffers)
       endLife(step, buffer);

@@ -1,4 +1,8 @@
 //===- VerifyPlan.cpp - Check a plan without the planner ------------------===//
+// Reads each buffer's place back from the IR, and then looks for a path on
+// which two live buffers meet. It is a library of its own, which cannot link
+// the planner or the analyses, so that one mistake cannot hide in both.
+//===----------------------------------------------------------------------===//
 
 #include "Verify.h"
 #include "snug/Dialect/TargetAttribute.h"

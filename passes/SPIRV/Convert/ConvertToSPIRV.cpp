@@ -14,6 +14,8 @@
 #include "mlir/Dialect/SPIRV/Transforms/Passes.h"
 #include "mlir/Dialect/SPIRV/Transforms/SPIRVConversion.h"
 #include "mlir/Pass/PassManager.h"
+#include "snug/Dialect/Annotations.h"
+#include "snug/Format/Features.h"
 #include "snug/Transforms/Scalar/ArithValue.h"
 
 using namespace mlir;
@@ -26,12 +28,10 @@ static spirv::TargetEnvAttr getEnvironment(MLIRContext *context,
   if (target.subgroupSize != 0)
     capabilities.append({spirv::Capability::GroupNonUniform,
                          spirv::Capability::GroupNonUniformArithmetic});
-  if (target.hasInt64)
-    capabilities.push_back(spirv::Capability::Int64);
-  if (target.hasFloat64)
-    capabilities.push_back(spirv::Capability::Float64);
-  if (target.hasFloat16)
-    capabilities.push_back(spirv::Capability::Float16);
+  for (const Feature &feature : deviceFeatures)
+    if (target.*feature.isOffered)
+      capabilities.push_back(
+          *spirv::symbolizeCapability(feature.spirvCapability));
   return spirv::TargetEnvAttr::get(
       spirv::VerCapExtAttr::get(
           spirv::Version::V_1_3, capabilities,
@@ -48,7 +48,7 @@ struct KeepExact : OpConversionPattern<Op> {
   LogicalResult
   matchAndRewrite(Op op, typename Op::Adaptor adaptor,
                   ConversionPatternRewriter &rewriter) const override {
-    if (!op->hasAttr(exactAttrName))
+    if (!attr::exact.isOn(op))
       return failure();
     rewriter
         .replaceOpWithNewOp<SpirvOp>(op, adaptor.getLhs(), adaptor.getRhs())

@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Transforms/Scalar/ArithValue.h"
 
 using namespace mlir;
@@ -72,8 +73,7 @@ static ArithValues multiplyExtended(const ArithValues &x, bool isSigned) {
 template <typename Op>
 static ArithValue convertToWord(ArithValue real) {
   ArithValue word = real.to<Op>(real.getBuilder().getI32Type());
-  Value(word).getDefiningOp()->setAttr(exactAttrName,
-                                       real.getBuilder().getUnitAttr());
+  attr::exact.mark(Value(word).getDefiningOp());
   return word;
 }
 
@@ -91,7 +91,7 @@ static ArithValue convertToTwoWords(ArithValue real) {
 /// and a NaN becomes 0, as in recipes.
 template <typename Op>
 static ArithValues saturateConversion(Op op, const ArithValues &x) {
-  if (op->hasAttr(exactAttrName))
+  if (attr::exact.isOn(op))
     return {};
   ImplicitLocOpBuilder &builder = x[0].getBuilder();
   constexpr bool isSigned = std::is_same_v<Op, arith::FPToSIOp>;

@@ -10,9 +10,6 @@
 
 namespace snug {
 
-/// Marks an entry point's arena if the planner proved that none is smaller.
-constexpr llvm::StringLiteral optimalAttrName = "snug.optimal";
-
 /// Whether `function` is a bufferized entry point: it has a `snug.receive`.
 bool isEntryPoint(mlir::func::FuncOp function);
 
@@ -22,9 +19,6 @@ llvm::SmallVector<mlir::Block *, 2> getControlBodies(mlir::Operation *op);
 
 /// The memref whose element decides a branch, or a loop without a count.
 mlir::Value getPredicate(mlir::Operation *op);
-
-/// Whether `op` is a dispatch that the launcher copies for, without a kernel.
-bool isUpload(mlir::Operation *op);
 
 /// The bytes of a root buffer that one binding covers.
 struct Window {
@@ -39,8 +33,8 @@ llvm::SmallVector<Window> getWindows(DispatchOp dispatch,
                                      uint64_t alignmentBytes);
 
 struct EntryLiveness {
-  /// The receive, the dispatches and the deliver, in order. A loop or a branch
-  /// is here twice: before its bodies' steps, and after them.
+  /// The receive, the dispatches, the uploads and the deliver, in order. A loop
+  /// or a branch is here twice: before its bodies' steps, and after them.
   llvm::SmallVector<mlir::Operation *> steps;
   /// The root buffers that some step uses, except constants and state, in order
   /// of first use: allocations before planning, and views of the arena after.

@@ -38,7 +38,7 @@ addEntries(mlir::ModuleOp planned, const EntryReferences &references,
 
 /// Whether the launcher can run an upload on memrefs: it copies a dense part of
 /// a streamed constant, or rows of one, to a dense part of the arena.
-bool isLaunchableUpload(DispatchOp upload, const mlir::SymbolTable &symbols);
+bool isLaunchableUpload(UploadOp upload, const mlir::SymbolTable &symbols);
 
 /// Whether `value` is a load of a constant that stays in the file.
 bool isStreamedLoad(mlir::Value value, const mlir::SymbolTable &symbols);

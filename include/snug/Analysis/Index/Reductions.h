@@ -1,11 +1,10 @@
-//===- Reductions.h - Reductions and the schedules they suit ----*- C++ -*-===//
+//===- Reductions.h - Sums, products and contractions -----------*- C++ -*-===//
 
 #ifndef SNUG_ANALYSIS_INDEX_REDUCTIONS_H
 #define SNUG_ANALYSIS_INDEX_REDUCTIONS_H
 
 #include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/Snug.h"
-#include "snug/Format/Target.h"
 
 namespace snug {
 
@@ -13,12 +12,6 @@ namespace snug {
 /// lavapipe silently ends a shader's loops after 65,535 in all, exit tests
 /// included; this leaves room for those and for a row kernel's several loops.
 constexpr int64_t maxSerialIterations = 16384;
-
-/// The fewest invocations that share a long sum of a matrix and a vector.
-constexpr int64_t minMatrixVectorTeam = 16;
-
-/// The most reductions in one row kernel.
-constexpr unsigned maxRowReductions = 4;
 
 /// The one result of `op` that has users, which dispatch formation ensures.
 mlir::OpResult getUsedResult(mlir::Operation *op);
@@ -59,26 +52,8 @@ struct Contraction {
   Side rows, columns;
 };
 
-/// The schedule of a dispatch whose first reduction is `op`.
-Schedule chooseSchedule(mlir::linalg::GenericOp op, const Target &target);
-
-/// Whether the schedule is one of those for a `Contraction`.
-inline bool isTiled(Schedule schedule) {
-  return schedule == Schedule::Contraction ||
-         schedule == Schedule::MatrixVector;
-}
-
-/// Whether a kernel of this schedule can compute what `body` yields.
-bool suitsSchedule(mlir::Block &body, Schedule schedule, const Target &target);
-
 /// The terms of the body's reductions, and the elements that it yields.
 int64_t countWork(mlir::Block &body);
-
-/// The most invocations that share one row; a power of two.
-int64_t getMaxTeamSize(const Target &target);
-
-/// The most terms that one dispatch can reduce to one element.
-int64_t getMaxReductionLength(Schedule schedule, const Target &target);
 
 } // namespace snug
 

@@ -16,9 +16,10 @@ class RowMap {
 public:
   explicit RowMap(mlir::linalg::GenericOp reduction);
 
-  /// Follows the first reduction of a formed body, or the last of an attention,
-  /// to all that depends on it. None if there is none, or something mixes rows.
-  static std::optional<RowMap> ofBody(mlir::Block &body, Schedule schedule);
+  /// Follows the first of `reductions`, in a formed body, to all that depends
+  /// on it. None if that leaves out another of them or a result, or mixes rows.
+  static std::optional<RowMap>
+  ofBody(mlir::Block &body, llvm::ArrayRef<mlir::linalg::GenericOp> reductions);
 
   /// Adds the result of `op`, which uses a value in the map, unless one of its
   /// elements depends on several rows.

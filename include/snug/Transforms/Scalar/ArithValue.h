@@ -11,9 +11,6 @@
 
 namespace snug {
 
-/// Marks float arithmetic that a driver must neither reorder nor simplify.
-constexpr llvm::StringLiteral exactAttrName = "snug.exact";
-
 /// A value, and the builder that emits the ops on it. Integers compare as
 /// signed, and shift right as unsigned. Every comparison with a NaN is false.
 class ArithValue {

@@ -1,3 +1,4 @@
+// RUN: snug-opt %s -snug-order-ops | FileCheck %s
 // RUN: snug-opt %s -snug-schedule | FileCheck %s
 
 func.func private @grow(tensor<4xf32>) -> tensor<4096xf32>

@@ -4,12 +4,13 @@
 // ask for any address anywhere and still get tight inner loops.
 //===----------------------------------------------------------------------===//
 
-#ifndef SNUG_SCHEDULES_KERNEL_KERNELBUILDER_H
-#define SNUG_SCHEDULES_KERNEL_KERNELBUILDER_H
+#ifndef SNUG_LIB_SCHEDULES_KERNEL_KERNELBUILDER_H
+#define SNUG_LIB_SCHEDULES_KERNEL_KERNELBUILDER_H
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "snug/Analysis/Index/IndexExpr.h"
 #include "snug/Format/Target.h"
+#include "snug/Schedules/BuildKernel.h"
 
 namespace snug {
 
@@ -17,12 +18,6 @@ using Values = llvm::SmallVector<mlir::Value>;
 
 /// The largest divisor of `number` that is at most `limit`.
 int64_t findDivisor(int64_t number, int64_t limit);
-
-struct Launch {
-  std::array<int32_t, 3> workgroups = {1, 1, 1};
-  int32_t invocations = 1;
-  int64_t sharedBytes = 0;
-};
 
 class KernelBuilder : public mlir::ImplicitLocOpBuilder {
 public:
@@ -32,13 +27,18 @@ public:
   const Target &getTarget() const { return target; }
   const Launch &getLaunch() const { return grid; }
 
+  /// Of all the loops of one invocation, exit tests included.
+  int64_t getTripCount() const { return tripCount; }
+
   /// Sets the grid, and builds `body` for the workgroup's number and the
   /// invocation's. Every invocation of a workgroup runs it, or none does.
   void launch(int64_t workgroups, int64_t invocations,
               llvm::function_ref<void(IndexExpr, IndexExpr)> body);
 
-  /// Builds `body` for each of `count` invocations. It must have no barrier.
-  void launchEach(int64_t count, llvm::function_ref<void(IndexExpr)> body);
+  /// Builds `body` for each of `count` invocations, `invocations` to a
+  /// workgroup. It must have no barrier.
+  void launchEach(int64_t count, int64_t invocations,
+                  llvm::function_ref<void(IndexExpr)> body);
 
   /// Threads `state` through `count` iterations, `unroll` to a trip.
   Values loop(int64_t count, int64_t unroll, Values state,
@@ -89,6 +89,9 @@ private:
   const Target &target;
   mlir::Block &entry;
   Launch grid;
+  int64_t tripCount = 0;
+  /// How often the code that is being built runs.
+  int64_t repeatCount = 1;
   IndexPool pool;
   llvm::DenseMap<const IndexAtom *, mlir::Value> variables;
   llvm::DenseMap<mlir::Attribute, mlir::Value> constants;
@@ -97,4 +100,4 @@ private:
 
 } // namespace snug
 
-#endif // SNUG_SCHEDULES_KERNEL_KERNELBUILDER_H
+#endif // SNUG_LIB_SCHEDULES_KERNEL_KERNELBUILDER_H

@@ -1,4 +1,13 @@
-// RUN: snug-opt %s -snug-form-dispatches -snug-schedule -snug-schedule | FileCheck %s
+// RUN: snug-opt %s -snug-form-dispatches -snug-upload-rows -snug-upload-rows | FileCheck %s
+// RUN: snug-opt %s -snug-form-dispatches -snug-schedule | FileCheck %s --check-prefix=ORDERED
+// RUN: snug-opt %s -snug-form-dispatches -snug-schedule -snug-reuse-in-place -snug-bufferize \
+// RUN:   -snug-lower-copies -snug-stream-weights | FileCheck %s --check-prefix=WITHOUT
+
+// ORDERED-NOT: snug.upload
+
+// A pipeline without the pass still uploads rows alone.
+// WITHOUT-LABEL: @fewer_bytes_than_the_table
+// WITHOUT: snug.upload %{{.+}} rows({{.*}} into memref<6x4xf32>
 
 #gather = {indexing_maps = [affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i, j)>],
            iterator_types = ["parallel", "parallel"]}
@@ -9,7 +18,7 @@ snug.constant @held : tensor<8x4xf32> from "held"
 // CHECK-LABEL: @fewer_bytes_than_the_table
 // CHECK-DAG: %[[TABLE:.+]] = snug.load @w
 // CHECK-DAG: %[[NUMBERS:.+]] = snug.dispatch elementwise ins(%arg0 : {{.*}} -> tensor<6xi32>
-// CHECK: %[[ROWS:.+]] = snug.dispatch upload ins(%[[TABLE]], %[[NUMBERS]] : {{.*}} -> tensor<6x4xf32>
+// CHECK: %[[ROWS:.+]] = snug.upload %[[TABLE]] rows(%[[NUMBERS]] : {{.*}} -> tensor<6x4xf32>
 // CHECK: snug.dispatch elementwise ins(%arg0, %[[ROWS]] :
 // CHECK-NOT: snug.dispatch
 func.func @fewer_bytes_than_the_table(%ids: tensor<6xi64>) -> tensor<6x4xf32> {

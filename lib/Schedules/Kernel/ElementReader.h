@@ -4,13 +4,13 @@
 // This is all of fusion: a schedule says which elements it wants, and when.
 //===----------------------------------------------------------------------===//
 
-#ifndef SNUG_SCHEDULES_KERNEL_ELEMENTREADER_H
-#define SNUG_SCHEDULES_KERNEL_ELEMENTREADER_H
+#ifndef SNUG_LIB_SCHEDULES_KERNEL_ELEMENTREADER_H
+#define SNUG_LIB_SCHEDULES_KERNEL_ELEMENTREADER_H
 
+#include "KernelBuffers.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "snug/Analysis/Index/ElementIndex.h"
-#include "snug/Schedules/Kernel/KernelBuffers.h"
 
 namespace snug {
 
@@ -77,4 +77,4 @@ private:
 
 } // namespace snug
 
-#endif // SNUG_SCHEDULES_KERNEL_ELEMENTREADER_H
+#endif // SNUG_LIB_SCHEDULES_KERNEL_ELEMENTREADER_H

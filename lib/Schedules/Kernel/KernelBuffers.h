@@ -5,11 +5,11 @@
 // than 32 bits travel in 32-bit words, which every device can address.
 //===----------------------------------------------------------------------===//
 
-#ifndef SNUG_SCHEDULES_KERNEL_KERNELBUFFERS_H
-#define SNUG_SCHEDULES_KERNEL_KERNELBUFFERS_H
+#ifndef SNUG_LIB_SCHEDULES_KERNEL_KERNELBUFFERS_H
+#define SNUG_LIB_SCHEDULES_KERNEL_KERNELBUFFERS_H
 
+#include "KernelBuilder.h"
 #include "snug/Dialect/Snug.h"
-#include "snug/Schedules/Kernel/KernelBuilder.h"
 
 namespace snug {
 
@@ -19,6 +19,9 @@ inline int64_t getRunLength(const Target &target) {
   return target.tiling == Tiling::Cpu && target.hasInt64 ? 2 : 4;
 }
 
+/// Whether two operands are the same elements, in the same order.
+bool coincide(KernelOp kernel, unsigned left, unsigned right);
+
 class KernelBuffers {
 public:
   KernelBuffers(KernelBuilder &builder, mlir::gpu::GPUFuncOp function,
@@ -27,9 +30,6 @@ public:
   /// `operand` counts the kernel's inputs, then its outputs.
   mlir::Value load(unsigned operand, const Index &index);
   void store(unsigned operand, const Index &index, mlir::Value value);
-
-  /// Whether two operands are the same elements, in the same order.
-  bool coincide(unsigned left, unsigned right);
 
   /// Vectorises, and gives the function an argument for each way in which it
   /// sees a binding.
@@ -43,7 +43,6 @@ private:
     llvm::SmallVector<std::pair<mlir::Operation *, int64_t>, 4> lanes;
   };
 
-  IndexExpr getPosition(unsigned operand, const Index &index) const;
   mlir::Value getView(unsigned binding, mlir::Type element);
   mlir::Value loadWord(unsigned binding, mlir::Type type,
                        const IndexExpr &position);
@@ -72,4 +71,4 @@ private:
 
 } // namespace snug
 
-#endif // SNUG_SCHEDULES_KERNEL_KERNELBUFFERS_H
+#endif // SNUG_LIB_SCHEDULES_KERNEL_KERNELBUFFERS_H

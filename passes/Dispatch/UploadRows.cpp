@@ -1,4 +1,4 @@
-//===- RowUploads.cpp - Upload the rows that a gather selects -------------===//
+//===- UploadRows.cpp - Upload the rows that a gather selects -------------===//
 // The leading indices of a gather choose a row. If they depend on only some of
 // the loops, there is one row for each iteration of those, and the kernel can
 // find it by its position. A gather from a tensor that the dispatch computes
@@ -6,14 +6,22 @@
 // that work, so that it reads the stored tables themselves.
 //===----------------------------------------------------------------------===//
 
-#include "RowUploads.h"
+#include "snug/Passes/UploadRows.h"
 
 #include "mlir/Dialect/Affine/Utils.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Graph/UpdateChain.h"
 #include "snug/Analysis/Index/Reductions.h"
+#include "snug/Dialect/Annotations.h"
+#include "snug/Dialect/TargetAttribute.h"
+#include "snug/Passes/Dispatch.h"
 #include "snug/Transforms/Rewrites.h"
+
+namespace snug {
+#define GEN_PASS_DEF_UPLOADROWSPASS
+#include "snug/Passes/Dispatch.h.inc"
+} // namespace snug
 
 using namespace mlir;
 using namespace snug;
@@ -30,8 +38,8 @@ static bool isStreamed(Value tensor, SymbolTableCollection &symbols) {
   }
   auto load = tensor.getDefiningOp<LoadOp>();
   return isConstantLoad(load) &&
-         symbols.lookupNearestSymbolFrom(load, load.getSymbolAttr())
-             ->hasAttr(streamedAttrName);
+         attr::streamed.isOn(
+             symbols.lookupNearestSymbolFrom(load, load.getSymbolAttr()));
 }
 
 static Subgraph traceToArguments(Value value) {
@@ -249,24 +257,6 @@ static bool isWorthRows(BlockArgument table) {
 // Rewriting
 //===----------------------------------------------------------------------===//
 
-static Value
-createGeneric(ImplicitLocOpBuilder &builder, ArrayRef<int64_t> shape,
-              Type element, ValueRange inputs, SmallVector<AffineMap> maps,
-              function_ref<Value(ImplicitLocOpBuilder &, ValueRange)> compute) {
-  Value empty = tensor::EmptyOp::create(builder, shape, element);
-  maps.push_back(builder.getMultiDimIdentityMap(shape.size()));
-  auto buildBody = [&](OpBuilder &inner, Location location, ValueRange values) {
-    ImplicitLocOpBuilder body(location, inner);
-    linalg::YieldOp::create(body, compute(body, values));
-  };
-  return linalg::GenericOp::create(
-             builder, empty.getType(), inputs, empty, maps,
-             SmallVector<utils::IteratorType>(shape.size(),
-                                              utils::IteratorType::parallel),
-             buildBody)
-      .getResult(0);
-}
-
 /// The `tensor<Nxi32>` of the rows' numbers, in the body of the same dispatch.
 static Value createNumbers(tensor::ExtractOp gather, const Selection &rows) {
   auto op = cast<linalg::GenericOp>(gather->getParentOp());
@@ -292,12 +282,12 @@ static Value createNumbers(tensor::ExtractOp gather, const Selection &rows) {
   }
   builder.setInsertionPoint(op);
   Value numbers =
-      createGeneric(builder, rows.extents, number.getType(), inputs, maps,
-                    [&](ImplicitLocOpBuilder &body, ValueRange values) {
-                      IRMapping mapping;
-                      mapping.map(elements, values);
-                      return subgraph.clone(body, mapping);
-                    });
+      createElementwise(builder, rows.extents, number.getType(), inputs, maps,
+                        [&](ImplicitLocOpBuilder &body, ValueRange values) {
+                          IRMapping mapping;
+                          mapping.map(elements, values);
+                          return subgraph.clone(body, mapping);
+                        });
   numbers.getDefiningOp()->walk([&](linalg::IndexOp loop) {
     loop.setDim(llvm::find(rows.loops, loop.getDim()) - rows.loops.begin());
   });
@@ -320,39 +310,19 @@ static Value computeAhead(DispatchOp dispatch, Value value) {
   return ahead.getResult(0);
 }
 
-static Value createUpload(ImplicitLocOpBuilder builder, Value table,
-                          Value numbers, int64_t rowElements) {
-  SmallVector<int64_t> shape = {countElements(numbers), rowElements};
-  Type element = getElementTypeOrSelf(table);
-  Value empty = tensor::EmptyOp::create(builder, shape, element);
-  auto upload = DispatchOp::create(builder, Schedule::Upload,
-                                   ValueRange{table, numbers}, empty);
-  Block &block = upload.getBody().front();
-  builder.setInsertionPointToEnd(&block);
-  Value rows = createReshape(builder, builder.getLoc(), block.getArgument(0),
-                             {countElements(table) / rowElements, rowElements});
-  auto gather = [&](ImplicitLocOpBuilder &body, ValueRange values) -> Value {
-    Value row =
-        arith::IndexCastOp::create(body, body.getIndexType(), values.front());
-    Value column = linalg::IndexOp::create(body, 1);
-    return tensor::ExtractOp::create(body, rows, ValueRange{row, column});
-  };
-  YieldOp::create(
-      builder,
-      createGeneric(builder, shape, element, block.getArgument(1),
-                    {builder.getMultiDimIdentityMap(2).getMajorSubMap(1)},
-                    gather));
-  return upload.getResult(0);
-}
-
 static void readUploadedRows(DispatchOp dispatch, tensor::ExtractOp gather) {
   Selection rows = *chooseRows(gather);
   auto table = cast<BlockArgument>(gather.getTensor());
   ArrayRef<int64_t> row = getShape(table).drop_front(rows.rank);
   Value numbers = computeAhead(dispatch, createNumbers(gather, rows));
-  Value uploaded = createUpload({dispatch.getLoc(), dispatch},
-                                dispatch->getOperand(table.getArgNumber()),
-                                numbers, ShapedType::getNumElements(row));
+  ImplicitLocOpBuilder ahead(dispatch.getLoc(), dispatch);
+  Value empty = tensor::EmptyOp::create(
+      ahead, ArrayRef{rows.count, ShapedType::getNumElements(row)},
+      gather.getType());
+  Value uploaded = UploadOp::create(ahead, empty.getType(),
+                                    dispatch->getOperand(table.getArgNumber()),
+                                    numbers, empty)
+                       .getResult();
   dispatch.getInputsMutable().append(uploaded);
 
   ImplicitLocOpBuilder builder(gather.getLoc(), gather->getParentOp());
@@ -379,6 +349,11 @@ static void eraseUnusedInputs(DispatchOp dispatch) {
   for (unsigned input : llvm::reverse(llvm::seq(body.getNumArguments()))) {
     if (!body.getArgument(input).use_empty())
       continue;
+    if (std::optional<uint32_t> overwritten = dispatch.getOverwrites();
+        overwritten >= input)
+      dispatch.setOverwrites(overwritten == input
+                                 ? std::nullopt
+                                 : std::optional(*overwritten - 1));
     body.eraseArgument(input);
     dispatch.getInputsMutable().erase(input);
   }
@@ -411,14 +386,13 @@ static bool separateRows(DispatchOp dispatch, const Target &target,
   return !tables.empty();
 }
 
-void snug::separateRowUploads(Block &body, const Target &target) {
+static void separateRowUploads(Block &body, const Target &target) {
   // An upload may yet become a kernel, with a table, numbers and rows.
   if (target.maxBindings < 3)
     return;
   SymbolTableCollection symbols;
   for (auto dispatch : llvm::to_vector(body.getOps<DispatchOp>())) {
-    if (dispatch.getSchedule() == Schedule::Upload ||
-        dispatch.getBody().empty() || dispatch.getOverwrites() ||
+    if (dispatch.getBody().empty() || dispatch.accumulates() ||
         !dispatch.hasPureTensorSemantics() ||
         getGathers(dispatch.getBody().front()).empty() ||
         llvm::none_of(dispatch.getInputs(),
@@ -432,3 +406,18 @@ void snug::separateRowUploads(Block &body, const Target &target) {
       trial.erase();
   }
 }
+
+void snug::uploadRows(func::FuncOp function) {
+  Target target = getTarget(function);
+  for (Block *body : getBodies(function))
+    separateRowUploads(*body, target);
+}
+
+namespace {
+struct UploadRowsPass : snug::impl::UploadRowsPassBase<UploadRowsPass> {
+  void runOnOperation() override {
+    inlineScratchScopes(getOperation());
+    llvm::for_each(getOperation().getOps<func::FuncOp>(), uploadRows);
+  }
+};
+} // namespace

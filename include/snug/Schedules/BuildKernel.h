@@ -1,0 +1,29 @@
+//===- BuildKernel.h - From a kernel to loops and accesses ------*- C++ -*-===//
+
+#ifndef SNUG_SCHEDULES_BUILDKERNEL_H
+#define SNUG_SCHEDULES_BUILDKERNEL_H
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "snug/Dialect/Snug.h"
+
+namespace snug {
+
+struct Launch {
+  std::array<int32_t, 3> workgroups = {1, 1, 1};
+  int32_t invocations = 1;
+  int64_t sharedBytes = 0;
+};
+
+/// Checks that the kernel's schedule suits it, and gives it the configuration
+/// of least cost unless it has one.
+mlir::LogicalResult configureKernel(KernelOp kernel, const Target &target);
+
+/// Fills the empty `function` as the configuration of `kernel` says. Reports a
+/// configuration that the kernel or the target cannot take.
+mlir::FailureOr<Launch> buildKernel(KernelOp kernel,
+                                    mlir::gpu::GPUFuncOp function,
+                                    const Target &target);
+
+} // namespace snug
+
+#endif // SNUG_SCHEDULES_BUILDKERNEL_H

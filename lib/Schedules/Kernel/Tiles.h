@@ -1,0 +1,52 @@
+//===- Tiles.h - The two ways to tile a contraction -------------*- C++ -*-===//
+
+#ifndef SNUG_LIB_SCHEDULES_KERNEL_TILES_H
+#define SNUG_LIB_SCHEDULES_KERNEL_TILES_H
+
+#include "ContractionTerms.h"
+
+namespace snug {
+
+/// A tile in each invocation's registers, `down` one side and `across` the
+/// other.
+struct RegisterTile {
+  const Contraction::Side &getDown(const ContractionSpace &space) const {
+    return rowsGoDown ? space.contraction.rows : space.contraction.columns;
+  }
+  const Contraction::Side &getAcross(const ContractionSpace &space) const {
+    return rowsGoDown ? space.contraction.columns : space.contraction.rows;
+  }
+
+  bool rowsGoDown = true;
+  int64_t stepsPerTrip = 1;
+  int64_t down = 1, across = 1;
+  /// The tiles of a workgroup.
+  int64_t lanesDown = 1, lanesAcross = 1;
+  /// The invocations that share a tile; it divides the trips.
+  int64_t teamSize = 1;
+};
+
+/// A square for a workgroup, which stages both operands in shared memory.
+struct SharedTile {
+  int64_t getInvocationsAcross() const { return size / ownSize; }
+  int64_t getInvocations() const {
+    return getInvocationsAcross() * getInvocationsAcross();
+  }
+  /// Padded, so that invocations in different rows use different banks.
+  int64_t getPaddedDepth() const { return depth + 4; }
+  /// The `i`th position of the `owner`th invocation along a side. Its runs of
+  /// four are interleaved with the others', to keep their accesses adjacent.
+  IndexExpr getOwnPosition(const IndexExpr &owner, int64_t i) const {
+    return owner * 4 + i / 4 * (getInvocationsAcross() * 4) + i % 4;
+  }
+
+  /// The square's side, the steps staged at once, and one invocation's side.
+  int64_t size, depth, ownSize;
+};
+
+void buildRegisterTiles(ContractionTerms &terms, const RegisterTile &shape);
+void buildSharedTiles(ContractionTerms &terms, const SharedTile &shape);
+
+} // namespace snug
+
+#endif // SNUG_LIB_SCHEDULES_KERNEL_TILES_H
