@@ -27,21 +27,27 @@ from trials import Figures, Trial, create_parser, run_trials
 from workloads import BUILD_DIR, TOLERANCE, Workload, prepare_workload
 
 SNUG = "snug"
-DEFAULT_ENGINES = (SNUG, "iree", "ncnn")
-ENGINES = (*DEFAULT_ENGINES, "ncnn-direct", "snug-default", "snug-untiled")
+DEFAULT_ENGINES = (SNUG, "iree", "ncnn", "ncnn-direct")
+ENGINES = (*DEFAULT_ENGINES, "snug-default", "snug-untiled")
 PEER_TOLERANCE = 2e-3
 """Looser than snug's, which ncnn misses on MiniLM. The table gives each error."""
+
+
+def format_whole_mebibytes(size_bytes: float) -> str:
+    return f"{size_bytes / 2**20:.0f}"
+
 
 format_seconds = "{:.3g}".format
 COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
     "seconds": ("Shader s", format_seconds),
     "wall_seconds": ("Wall s", format_seconds),
     "allocated_bytes": ("Device MiB", format_mebibytes),
+    "peak_resident_bytes": ("Process MiB", format_whole_mebibytes),
     "arena_bytes": ("Arena MiB", format_mebibytes),
     "file_bytes": ("File MiB", format_mebibytes),
     "load_cpu_seconds": ("Load, CPU s", format_seconds),
     "compile_cpu_seconds": ("Compile, CPU s", format_seconds),
-    "compile_resident_bytes": ("Compile MiB", lambda size_bytes: f"{size_bytes / 2**20:.0f}"),
+    "compile_resident_bytes": ("Compile MiB", format_whole_mebibytes),
 }
 
 

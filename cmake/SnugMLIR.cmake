@@ -1,6 +1,9 @@
 # Finds LLVM and MLIR, and defines the helpers that compiler targets use.
 set(SNUG_LLVM_MAJOR 22)
+# LLVM's package reports optional libraries that are missing, none of which snug needs.
+set(CMAKE_MESSAGE_LOG_LEVEL NOTICE)
 find_package(MLIR CONFIG HINTS /usr/lib/llvm-${SNUG_LLVM_MAJOR}/lib/cmake/mlir)
+unset(CMAKE_MESSAGE_LOG_LEVEL)
 if(NOT MLIR_FOUND)
   message(FATAL_ERROR "snug's compiler needs MLIR ${SNUG_LLVM_MAJOR}. Install the packages that "
                       "docs/install.md lists, or set MLIR_DIR. To build only the launcher, set "

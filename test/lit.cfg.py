@@ -7,6 +7,9 @@ import lit.formats
 params = lit_config.params
 build = Path(params["build_dir"])
 
+if lit_config.maxIndividualTestTimeIsSupported[0]:
+    lit_config.maxIndividualTestTime = 120
+
 config.name = "snug"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir"]

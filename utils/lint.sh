@@ -16,22 +16,7 @@ find_sources() {
 
 clang_format() { find_sources 'c|cpp|h' | xargs -0 clang-format-22 --dry-run --Werror; }
 
-# What the build compiles, and any source that none of that includes.
-list_translation_units() {
-  local units
-  units=$(sed -n 's/^ *"file": "\(.*\)",\?$/\1/p' "$SNUG_BUILD_DIR/compile_commands.json" |
-    grep -v cmake_pch | sort -u)
-  echo "$units"
-  comm -23 <(find_sources 'c|cpp' | xargs -0 realpath | sort) <({
-    echo "$units"
-    xargs -d '\n' sed -n 's/^#include "\(\/.*\)"$/\1/p' <<<"$units"
-  } | xargs -d '\n' realpath | sort -u)
-}
-
-clang_tidy() {
-  list_translation_units | xargs -d '\n' -n 1 -P "$(nproc)" \
-    clang-tidy-22 --quiet --config-file=.clang-tidy -p "$SNUG_BUILD_DIR"
-}
+clang_tidy() { find_sources 'c|cpp' | xargs -0 python utils/tidy.py "$SNUG_BUILD_DIR"; }
 
 failed=()
 lint() {

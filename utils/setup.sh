@@ -64,6 +64,11 @@ build() {
   cmake --build "$SNUG_BUILD_DIR" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" -- "$@"
 }
 
+run_ctest() {
+  ctest --test-dir "$SNUG_BUILD_DIR" --output-on-failure --no-tests=error --timeout 600 \
+    --parallel "$(nproc)"
+}
+
 pinned_version() { sed -n "s/^$1==//p" examples/requirements.txt; }
 
 # Puts the packages of requirements-dev.txt first on PATH, and this checkout's snug beside them. They

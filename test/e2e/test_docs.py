@@ -15,7 +15,7 @@ import pytest
 from harness import BUILD, ROOT
 
 BLOCK = re.compile(r"(?:^<!-- ([^\n]*) -->\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-PAGES = ["install.md", "python.md", "tutorial-mlir.md", "tutorial-models.md"]
+PAGES = ["architecture.md", "install.md", "python.md", "tutorial-mlir.md", "tutorial-models.md"]
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +63,19 @@ def test_package_files_hold_no_path_of_the_build(prefix):
     assert files
     for path in files:
         assert not any(f"{folder}/" in path.read_text() for folder in (ROOT, BUILD)), path
+
+
+def test_only_the_stable_headers_and_their_includes_are_installed(prefix):
+    include = prefix / "include"
+    wanted = set(re.findall(r"`(snug/[\w/]+\.h)`", (ROOT / "docs/stability.md").read_text()))
+    # Released headers included this one.
+    wanted.add("snug/Format/Result.h")
+    pending = list(wanted)
+    for header in pending:
+        included = re.findall(r'#include "(snug/[^"]+)"', (include / header).read_text())
+        pending += set(included) - wanted
+        wanted.update(included)
+    assert {str(path.relative_to(include)) for path in include.rglob("*.*")} == wanted
 
 
 def test_reference_is_current():

@@ -144,6 +144,7 @@ def test_warns_of_a_buffer_that_is_never_live(tmp_path):
         (PLAIN + f"c,0,1,{2**34}GiB\n", "overflows 64 bits"),
         (HEADER + f"a,0,1,{2**63}\nb,0,1,{2**63}\n", "live at once overflow 64 bits"),
         ("id,lower,upper,size,alignment\na,0,1,8,0\n", "line 2: alignment is 0"),
+        (PLAIN.encode("utf-16")[:-1], "in.csv: the UTF-16 text is damaged at byte"),
     ],
 )
 def test_refuses_bad_input_and_leaves_no_output(tmp_path, content, message):

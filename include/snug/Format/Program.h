@@ -1,5 +1,5 @@
 //===- Program.h - The contents of a .snug file -----------------*- C++ -*-===//
-// Plain structs that the compiler fills and the launcher replays.
+// Plain structs that the compiler fills and the launcher runs.
 //===----------------------------------------------------------------------===//
 
 #ifndef SNUG_FORMAT_PROGRAM_H
