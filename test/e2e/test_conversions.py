@@ -47,6 +47,24 @@ def test_extended_ops_bit_counts_and_powers(tmp_path, element, target):
     batch.check(tmp_path, target)
 
 
+@pytest.mark.parametrize("target", ["gpu", "native"])
+def test_comparisons_of_widened_integers_with_constants(tmp_path, target):
+    values = np.array([-(2**31), -2, -1, 0, 1, 2, 2**31 - 1], np.int32)
+    batch = Batch()
+    wide = tensor(values.shape, "i64")
+    orders = {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
+    for extension, seen in [("extsi", values), ("extui", values.view(np.uint32))]:
+        widened = batch.define(f"arith.{extension} {typed(batch.input(values))} to {wide}", wide)
+        for limit in (1, -1, 2**31):
+            constant = batch.define(f"arith.constant dense<{limit}> : {wide}", wide)
+            for sign, kind in [("s", np.int64), ("u", np.uint64)]:
+                left, right = seen.astype(np.int64).view(kind), np.int64(limit).view(kind)
+                for name, compare in orders.items():
+                    op = f"arith.cmpi {sign}{name}, {widened}, {typed(constant)}"
+                    batch.expect(op, compare(left, right))
+    batch.check(tmp_path, target)
+
+
 def saturate(values, lowest, highest):
     return [0 if np.isnan(v) else int(min(max(float(v), lowest), highest)) for v in values]
 

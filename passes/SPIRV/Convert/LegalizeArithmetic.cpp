@@ -170,6 +170,36 @@ static LogicalResult emulateI64(gpu::GPUFuncOp function) {
   return applyPartialConversion(function, legal, std::move(patterns));
 }
 
+/// Mesa 22.3 gives wrong answers for a signed comparison of a constant with an
+/// i64 that it sees to be an extended i32. With both sign bits flipped, an
+/// unsigned comparison says the same.
+static void avoidSignedWideComparisons(gpu::GPUFuncOp function) {
+  DenseSet<Value> fromExtensions;
+  auto mayBeExtended = [&](Value value) {
+    return value.getType().isInteger(64) &&
+           (isa<BlockArgument>(value) || fromExtensions.contains(value));
+  };
+  function.walk([&](Operation *op) {
+    bool takesExtended = llvm::any_of(op->getOperands(), mayBeExtended);
+    if (takesExtended || op->getNumRegions() != 0 ||
+        isa<arith::ExtSIOp, arith::IndexCastOp>(op))
+      fromExtensions.insert_range(op->getResults());
+    auto comparison = dyn_cast<arith::CmpIOp>(op);
+    if (!comparison || !takesExtended)
+      return;
+    using enum arith::CmpIPredicate;
+    for (auto [ofSigned, ofUnsigned] :
+         {std::pair(slt, ult), {sle, ule}, {sgt, ugt}, {sge, uge}}) {
+      if (comparison.getPredicate() != ofSigned)
+        continue;
+      comparison.setPredicate(ofUnsigned);
+      ImplicitLocOpBuilder builder(op->getLoc(), op);
+      for (OpOperand &operand : op->getOpOperands())
+        operand.set(ArithValue(builder, operand.get()) ^ INT64_MIN);
+    }
+  });
+}
+
 LogicalResult snug::legalizeArithmetic(gpu::GPUFuncOp function,
                                        const Target &target) {
   expandBeforeWidening(function);
@@ -178,7 +208,9 @@ LogicalResult snug::legalizeArithmetic(gpu::GPUFuncOp function,
   simplifyPowers(function);
   saturateTanh(function);
   expandOps(function, target);
-  if (!target.hasInt64 && failed(emulateI64(function)))
+  if (target.hasInt64)
+    avoidSignedWideComparisons(function);
+  else if (failed(emulateI64(function)))
     return failure();
   function.walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
   foldAndMerge(function, RewritePatternSet(function.getContext()));
