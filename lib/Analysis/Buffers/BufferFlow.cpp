@@ -15,6 +15,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
+#include "mlir/Interfaces/AlignmentAttrInterface.h"
 #include "snug/Analysis/Buffers/Forwarding.h"
 #include "snug/Analysis/Buffers/Ownership.h"
 
@@ -177,13 +178,39 @@ BufferTrace BufferFlow::trace(Value buffer) {
 }
 
 /// Returns whether the summary grew.
+uint64_t BufferFlow::findDeclaredAlignmentBytes(const BufferTrace &uses) {
+  uint64_t alignmentBytes = 1;
+  for (Value holder : uses.holders)
+    if (auto assumed = holder.getDefiningOp<memref::AssumeAlignmentOp>())
+      alignmentBytes =
+          std::max<uint64_t>(alignmentBytes, assumed.getAlignment());
+  for (OpOperand *access : uses.accesses) {
+    if (auto aligned = dyn_cast<AlignmentAttrOpInterface>(access->getOwner()))
+      alignmentBytes = std::max(alignmentBytes,
+                                aligned.getMaybeAlign().valueOrOne().value());
+    auto call = dyn_cast<func::CallOp>(access->getOwner());
+    auto callee = call ? symbols.lookupNearestSymbolFrom<func::FuncOp>(
+                             call, call.getCalleeAttr())
+                       : nullptr;
+    if (callee && !callee.isExternal())
+      alignmentBytes =
+          std::max(alignmentBytes,
+                   summaries[callee.getArgument(access->getOperandNumber())]
+                       .alignmentBytes);
+  }
+  return alignmentBytes;
+}
+
 bool BufferFlow::summarize(BlockArgument argument) {
   if (summaries[argument].escapes)
     return false;
   BufferTrace uses = trace(argument);
+  uint64_t alignmentBytes = findDeclaredAlignmentBytes(uses);
   ArgumentSummary &summary = summaries[argument];
   summary.escapes = static_cast<bool>(uses.escape);
   bool grew = summary.escapes;
+  grew |=
+      std::exchange(summary.alignmentBytes, alignmentBytes) != alignmentBytes;
   if (uses.freeingCall || !uses.deallocations.empty())
     grew |= !std::exchange(summary.mayBeFreed, true);
   for (OpOperand *result : uses.returns)

@@ -41,16 +41,13 @@ static std::optional<ElementLayout> getElementLayout(Type type) {
   return ElementLayout{vector.getNumElements() / lanes * rowBytes, rowBytes};
 }
 
-/// The most that the allocation promises, or that a view of it relies on.
+/// The most that the allocation promises, or that the elements of a view need.
 static uint64_t getAlignmentBytes(MovableBuffer &buffer) {
   uint64_t alignmentBytes = buffer.alloc.getAlignment().value_or(1);
   for (Value holder : buffer.trace.holders) {
     if (std::optional<ElementLayout> element =
             getElementLayout(getElementTypeOrSelf(holder)))
       alignmentBytes = std::max(alignmentBytes, element->alignmentBytes);
-    if (auto assumed = holder.getDefiningOp<memref::AssumeAlignmentOp>())
-      alignmentBytes =
-          std::max<uint64_t>(alignmentBytes, assumed.getAlignment());
   }
   return alignmentBytes;
 }
@@ -189,6 +186,8 @@ snug::findMovableBuffers(func::FuncOp function, BufferFlow &flow) {
     }
     if (failed(measure(buffer)))
       return failure();
+    buffer.alignmentBytes = std::max(
+        buffer.alignmentBytes, flow.findDeclaredAlignmentBytes(buffer.trace));
     buffers.push_back(std::move(buffer));
   }
   return buffers;

@@ -3,6 +3,7 @@
 #include "Verify.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/Interfaces/AlignmentAttrInterface.h"
 #include "snug/Dialect/Snug.h"
 #include "llvm/Support/CheckedArithmetic.h"
 
@@ -165,12 +166,24 @@ static LogicalResult checkView(OpResult result, Place &place) {
   return diagnostic;
 }
 
+/// An access that declares an alignment counts on its buffer to have that.
+static LogicalResult checkAccess(Operation *op, const Buffer &buffer) {
+  auto access = dyn_cast<AlignmentAttrOpInterface>(op);
+  auto view = buffer.view.getDefiningOp<memref::ViewOp>();
+  if (!access || !view)
+    return success();
+  return checkAlignment(view, buffer.bytes.begin,
+                        int64_t(access.getMaybeAlign().valueOrOne().value()));
+}
+
 static LogicalResult addViews(Value whole, const Buffer &buffer, Plan &plan) {
   plan.places[whole] = {&buffer, buffer.bytes.begin};
   SmallVector<Value> worklist = {whole};
   while (!worklist.empty()) {
     Value source = worklist.pop_back_val();
-    for (Operation *user : source.getUsers())
+    for (Operation *user : source.getUsers()) {
+      if (failed(checkAccess(user, buffer)))
+        return failure();
       for (OpResult result : user->getResults()) {
         if (getViewedMemRef(result) != source)
           continue;
@@ -180,6 +193,7 @@ static LogicalResult addViews(Value whole, const Buffer &buffer, Plan &plan) {
         if (plan.places.try_emplace(result, place).second)
           worklist.push_back(result);
       }
+    }
   }
   return success();
 }

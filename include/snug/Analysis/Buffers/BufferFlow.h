@@ -42,10 +42,14 @@ public:
 
   BufferTrace trace(mlir::Value buffer);
 
+  /// The most that an access or an assumption declares, in callees too.
+  uint64_t findDeclaredAlignmentBytes(const BufferTrace &uses);
+
 private:
   struct ArgumentSummary {
     bool escapes = false;
     bool mayBeFreed = false;
+    uint64_t alignmentBytes = 1;
     /// The positions of the results that may hold the argument.
     llvm::SetVector<unsigned> results;
   };
