@@ -64,12 +64,14 @@ constexpr ValueRule countRule{isCount, "an integer that is not negative"};
 constexpr StringLiteral moduleName = ModuleOp::getOperationName();
 constexpr StringLiteral loweredKernelName = "spirv.module";
 
-constexpr AnnotationRule stateRule{stateAttrName, nameRule};
 constexpr AnnotationRule argumentRules[] = {
+    {stateAttrName, nameRule},
+    {attr::tensorName, nameRule},
+    {attr::isUnsigned.name, markRule},
     {weightAttrName, nameRule},
-    stateRule,
     {donateAttrName,
      {isAttributeOf<UnitAttr, IntegerAttr>, "true, false or no value"}}};
+constexpr ArrayRef<AnnotationRule> resultRules(argumentRules, 3);
 
 // Released IR has dictionaries for the target, and for what the report shows.
 constexpr AnnotationRule opRules[] = {
@@ -97,6 +99,9 @@ constexpr AnnotationRule opRules[] = {
     {attr::invocations.name, countRule, loweredKernelName},
     {attr::sharedBytes.name, countRule, loweredKernelName},
     {attr::work.name, countRule, loweredKernelName},
+    {attr::isUnsigned.name, markRule},
+    {attr::signature.name,
+     {isArrayOf<DictionaryAttr>, "a list of dictionaries"}},
     {attr::widens.name, markRule},
     {attr::partial.name, markRule},
     {attr::exact.name, markRule},
@@ -174,7 +179,7 @@ static LogicalResult verifySignature(FunctionOpInterface function) {
           "argument ", position, function.getArgAttrs(position), argumentRules);
   for (unsigned position : llvm::seq(function.getNumResults()))
     check(function.getLoc(), "result ", position,
-          function.getResultAttrs(position), stateRule);
+          function.getResultAttrs(position), resultRules);
   return success(isValid);
 }
 
@@ -194,7 +199,7 @@ LogicalResult SnugDialect::verifyRegionArgAttribute(Operation *op, unsigned,
 LogicalResult
 SnugDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
                                          NamedAttribute attribute) {
-  return findFault(op, "", attribute, stateRule).empty()
+  return findFault(op, "", attribute, resultRules).empty()
              ? success()
              : verifySignature(cast<FunctionOpInterface>(op));
 }

@@ -97,9 +97,10 @@ typedef struct {
   uint64_t arena_bytes;
   uint64_t streamed_bytes; /* Of constants that calls read from the file. */
   uint64_t needs_float16;  /* Vulkan's shaderFloat16. */
+  uint64_t metadata_count;
 } snug_file_info;
 
-/* Pointers in these two last as long as the file. */
+/* Pointers in these three last as long as the file. */
 typedef struct {
   size_t struct_size;
   const char *name;
@@ -111,13 +112,20 @@ typedef struct {
 
 typedef struct {
   size_t struct_size;
-  const char *name; /* Empty for an input or a result. */
+  const char *name; /* Empty for an input or a result that has none. */
   const uint64_t *shape;
   uint64_t size_bytes;
   uint32_t rank;
-  uint32_t type;       /* A snug_type. */
-  uint64_t is_donated; /* An input that each call uses up. */
+  uint32_t type;        /* A snug_type. */
+  uint64_t is_donated;  /* An input that each call uses up. */
+  uint64_t is_unsigned; /* SNUG_I8 to SNUG_I64 are signed without it. */
 } snug_tensor_info;
+
+typedef struct {
+  size_t struct_size;
+  const char *key;
+  const char *value;
+} snug_metadata;
 
 /* Checks all but the constants, which loading checks. */
 SNUG_API snug_status snug_file_open(const char *path, snug_file **out_file);
@@ -134,11 +142,15 @@ SNUG_API snug_status snug_file_get_entry(const snug_file *file, uint32_t entry,
 SNUG_API snug_status snug_file_get_tensor(const snug_file *file,
                                           snug_tensor tensor,
                                           snug_tensor_info *out_info);
+/* `index` is below the file's metadata_count. */
+SNUG_API snug_status snug_file_get_metadata(const snug_file *file,
+                                            uint64_t index,
+                                            snug_metadata *out_item);
 /* A NULL name finds the only entry point, or else "main". */
 SNUG_API snug_status snug_file_find_entry(const snug_file *file,
                                           const char *name,
                                           uint32_t *out_entry);
-/* Finds a value that `entry` exposes, or else a state. */
+/* Finds a value that `entry` exposes, or else a state, an input or a result. */
 SNUG_API snug_status snug_file_find_tensor(const snug_file *file,
                                            uint32_t entry, const char *name,
                                            snug_tensor *out_tensor);

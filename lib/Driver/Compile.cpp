@@ -15,7 +15,11 @@
 #include "snug/Emit/HtmlReport.h"
 #include "snug/Passes/Passes.h"
 #include "snug/Support/AtomicFile.h"
+#include "snug/Support/Paths.h"
+#include "snug/Support/Try.h"
+#include "snug/TensorIO/Safetensors.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace snug;
@@ -127,7 +131,28 @@ static bool isHtml(StringRef path) {
   return path.ends_with_insensitive(".html");
 }
 
+static Status
+checkMetadata(const std::map<std::string, std::string> &metadata) {
+  constexpr size_t maxMetadataBytes = 16 << 20;
+  size_t sizeBytes = 0;
+  for (const auto &[key, value] : metadata) {
+    if (key.empty())
+      return Error{"a key of metadata is empty"};
+    for (StringRef text : {StringRef(key), StringRef(value)})
+      if (!llvm::json::isUTF8(text) || text.contains('\0'))
+        return Error{"the metadata '" + llvm::json::fixUTF8(key) +
+                     "' is not UTF-8 text"};
+    sizeBytes += key.size() + value.size();
+  }
+  if (sizeBytes > maxMetadataBytes)
+    return Error{"the metadata has " + std::to_string(sizeBytes) +
+                 " bytes, and the limit is " +
+                 std::to_string(maxMetadataBytes)};
+  return {};
+}
+
 static Status checkOptions(const CompileOptions &options) {
+  SNUG_TRY(checkMetadata(options.metadata));
   if (options.inputPaths.empty())
     return Error{"there is no input"};
   for (const std::string &request : options.shapes)
@@ -143,11 +168,14 @@ static Status checkOptions(const CompileOptions &options) {
   std::vector<std::string> inputs = options.inputPaths;
   llvm::append_range(inputs, options.weightPaths);
   inputs.push_back(options.basePath);
-  for (const std::string &input : inputs)
-    for (const std::string &output : outputs)
-      if (llvm::sys::fs::equivalent(input, output))
-        return Error{"the output " + output + " would overwrite an input"};
-  return {};
+  // A pipe can be read only once, and binding the weights reports any fault.
+  format::Safetensors weights;
+  for (const std::string &path : options.weightPaths)
+    if (llvm::sys::fs::is_regular_file(path) ||
+        llvm::sys::fs::is_directory(path))
+      (void)weights.add(path);
+  llvm::append_range(inputs, weights.getPaths());
+  return checkSparesInputs(outputs, inputs);
 }
 
 namespace {
@@ -174,6 +202,8 @@ static std::optional<Draft> writeDraft(const CompileOptions &options,
       *module, *writer, {options.callbacks, base, options.onProgress});
   if (failed(program))
     return std::nullopt;
+  for (const auto &[key, value] : options.metadata)
+    program->table.metadata.push_back({key, value});
   program->report.compression = getCompression(*module);
   program->report.budgetSteps = getBudgetSteps(*module);
   return Draft{std::move(*writer), std::move(*program)};

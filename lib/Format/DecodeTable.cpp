@@ -123,10 +123,15 @@ Result<Tensor> decodeTensor(const fb::Tensor &table) {
   if (table.type() > fb::ElementType::MAX)
     return refuseAsUnsupported("element type " +
                                std::to_string(static_cast<int>(table.type())));
+  if (table.is_unsigned() && (table.type() < fb::ElementType::I8 ||
+                              table.type() > fb::ElementType::I64))
+    return Error{"a tensor is unsigned, but not of integers"};
   return Tensor{static_cast<ElementType>(table.type()),
                 {table.shape()->begin(), table.shape()->end()},
                 table.offset_bytes(),
-                table.donated()};
+                table.donated(),
+                table.is_unsigned(),
+                flatbuffers::GetString(table.name())};
 }
 
 Result<State> decodeState(const fb::State &table) {
@@ -172,6 +177,11 @@ public:
       add(*kernel->name());
       add(*kernel->spirv());
     }
+    if (const auto *metadata = program.metadata())
+      for (const fb::Metadata *item : *metadata) {
+        add(*item->key());
+        add(*item->value());
+      }
     addNamedTensors(*program.states());
     for (const fb::Entry *entry : *program.entries())
       addEntry(*entry);
@@ -199,10 +209,16 @@ private:
       add(*text);
   }
 
+  void addTensor(const fb::Tensor &tensor) {
+    add(*tensor.shape());
+    if (tensor.name())
+      add(*tensor.name());
+  }
+
   void addNamedTensors(const auto &tables) {
     for (const auto *table : tables) {
       add(*table->name());
-      add(*table->tensor()->shape());
+      addTensor(*table->tensor());
     }
   }
 
@@ -212,7 +228,7 @@ private:
     addNamedTensors(*entry.exposed());
     for (const auto *tensors : {entry.inputs(), entry.results()})
       for (const fb::Tensor *tensor : *tensors)
-        add(*tensor->shape());
+        addTensor(*tensor);
     for (const fb::Command *command : *entry.commands()) {
       if (const fb::StopPoint *stop = command->action_as_StopPoint())
         add(*stop->name());
@@ -262,6 +278,9 @@ Result<Program> decodeTable(std::span<const std::byte> bytes) {
     program.frozenStates.push_back(name->str());
   if (const auto *streamed = table.streamed_constants())
     SNUG_TRY(decodeAll(*streamed, decodeStreamed, program.streamedConstants));
+  if (const auto *metadata = table.metadata())
+    for (const fb::Metadata *item : *metadata)
+      program.metadata.push_back({item->key()->str(), item->value()->str()});
   return program;
 }
 

@@ -143,8 +143,10 @@ Offset<fb::Command> encodeCommand(Builder &builder, const Command &command) {
 
 Offset<fb::Tensor> encodeTensor(Builder &builder, const Tensor &tensor) {
   auto shape = builder.CreateVector(tensor.shape);
+  auto name = tensor.name.empty() ? 0 : builder.CreateString(tensor.name);
   return fb::CreateTensor(builder, static_cast<fb::ElementType>(tensor.type),
-                          shape, tensor.offsetBytes, tensor.donated);
+                          shape, tensor.offsetBytes, tensor.donated,
+                          tensor.isUnsigned, name);
 }
 
 Offset<fb::State> encodeState(Builder &builder, const State &state) {
@@ -157,6 +159,11 @@ Offset<fb::Exposed> encodeExposed(Builder &builder, const Exposed &exposed) {
   auto name = builder.CreateString(exposed.name);
   auto tensor = encodeTensor(builder, exposed.tensor);
   return fb::CreateExposed(builder, name, tensor);
+}
+
+Offset<fb::Metadata> encodeMetadata(Builder &builder, const Metadata &item) {
+  auto key = builder.CreateString(item.key);
+  return fb::CreateMetadata(builder, key, builder.CreateString(item.value));
 }
 
 Offset<fb::Entry> encodeEntry(Builder &builder, const Entry &entry) {
@@ -187,9 +194,12 @@ std::vector<std::byte> encodeTable(const Program &program) {
   auto states = encodeAll(builder, program.states, encodeState);
   auto frozenStates = builder.CreateVectorOfStrings(program.frozenStates);
   auto streamed = encodeAll(builder, program.streamedConstants, encodeStreamed);
+  auto metadata = program.metadata.empty()
+                      ? 0
+                      : encodeAll(builder, program.metadata, encodeMetadata);
   builder.Finish(fb::CreateProgram(builder, requirements, blocks, constants,
                                    kernels, entries, states, frozenStates,
-                                   streamed));
+                                   streamed, metadata));
   const auto *start =
       reinterpret_cast<const std::byte *>(builder.GetBufferPointer());
   return {start, start + builder.GetSize()};

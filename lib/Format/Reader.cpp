@@ -82,6 +82,7 @@ struct Reader::Source {
   std::string name;
   uint64_t sizeBytes = 0;
   FileDescriptor file;
+  timespec modified = {};
   std::span<const std::byte> memory;
   std::vector<std::byte> piped;
 };
@@ -96,6 +97,7 @@ Result<Reader> Reader::open(const std::string &path) {
   if (S_ISREG(status.st_mode)) {
     source->file = std::move(file);
     source->sizeBytes = status.st_size;
+    source->modified = status.st_mtim;
   } else if (S_ISFIFO(status.st_mode)) {
     SNUG_TRY_LET(bytes, readToEnd(file, path));
     source->piped = std::move(bytes);
@@ -147,6 +149,22 @@ Status Reader::check(const StreamedConstant &constant) const {
 Status Reader::readPart(const StreamedConstant &constant, uint64_t offsetBytes,
                         std::span<std::byte> bytes) const {
   return source->readAt(constant.stored.fileOffsetBytes + offsetBytes, bytes);
+}
+
+Status Reader::checkUnchanged() const {
+  if (!isOnDisk())
+    return {};
+  struct stat status = {};
+  if (::fstat(source->file.get(), &status) != 0)
+    return makeFileError("read", source->name);
+  if (uint64_t(status.st_size) == source->sizeBytes &&
+      status.st_mtim.tv_sec == source->modified.tv_sec &&
+      status.st_mtim.tv_nsec == source->modified.tv_nsec)
+    return {};
+  return Error{
+      source->name +
+          " was written to while a program streams from it; load it again",
+      ErrorKind::BadFile};
 }
 
 Status Reader::readStored(const std::string &name, const StoredBytes &stored,

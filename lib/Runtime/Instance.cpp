@@ -197,6 +197,8 @@ Status Instance::call(uint32_t entry, std::optional<std::string_view> until) {
   arena->occupant = nullptr;
   states.setAllWhole(false);
   SNUG_TRY(recordedEntries[entry].run(lastCommand));
+  // Afterwards, so that a write during the call shows too.
+  SNUG_TRY(loaded->checkStreamedFile());
   states.setAllWhole(true);
   arena->occupant = this;
   for (size_t input = 0; input < called->inputs.size(); ++input)

@@ -49,6 +49,12 @@ public:
                               bytes);
   }
 
+  /// Fails if calls stream from a file that has changed.
+  Status checkStreamedFile() const {
+    return program->streamedConstants.empty() ? Status()
+                                              : openFile->checkUnchanged();
+  }
+
 private:
   Status createPipelines();
   Status keepInitialValues(const format::Reader &file);

@@ -64,9 +64,11 @@ Result<NamedTensor> getTensor(const format::Program &program, TensorId id) {
   }
   SNUG_TRY_LET(entry, getEntry(program, id.entry));
   if (id.role == Role::Input && id.index < entry->inputs.size())
-    return NamedTensor{"", &entry->inputs[id.index]};
+    return NamedTensor{entry->inputs[id.index].name.c_str(),
+                       &entry->inputs[id.index]};
   if (id.role == Role::Result && id.index < entry->results.size())
-    return NamedTensor{"", &entry->results[id.index]};
+    return NamedTensor{entry->results[id.index].name.c_str(),
+                       &entry->results[id.index]};
   if (id.role == Role::Exposed && id.index < entry->exposed.size()) {
     const format::Exposed &exposed = entry->exposed[id.index];
     return NamedTensor{exposed.name.c_str(), &exposed.tensor};
@@ -117,10 +119,15 @@ Result<TensorId> findTensor(const format::Program &program, uint32_t entry,
     return TensorId{Role::Exposed, entry, *found};
   if (std::optional<uint32_t> found = findNamed(program.states, name))
     return TensorId{Role::State, 0, *found};
+  for (auto [role, tensors] : {std::pair(Role::Input, &owner->inputs),
+                               std::pair(Role::Result, &owner->results)})
+    if (std::optional<uint32_t> found = findNamed(*tensors, name);
+        found && !name.empty())
+      return TensorId{role, entry, *found};
   SNUG_TRY(checkNotFrozen(program, name));
   return Error{quote(name) + " is neither exposed by " + quote(owner->name) +
                " (" + listNames(owner->exposed) + ") nor a state (" +
-               listNames(program.states) + ")"};
+               listNames(program.states) + "), and names no input or result"};
 }
 
 Result<size_t> findStopPoint(const format::Entry &entry,

@@ -22,7 +22,7 @@ struct TensorId {
 };
 
 struct NamedTensor {
-  /// Empty for an input or a result.
+  /// Empty for an input or a result that has none.
   const char *name;
   const format::Tensor *tensor;
 };
@@ -39,7 +39,7 @@ Result<uint32_t> findEntry(const format::Program &program,
                            std::optional<std::string_view> name);
 Result<uint32_t> findState(const format::Program &program,
                            std::string_view name);
-/// A value that `entry` exposes, or else a state.
+/// A value that `entry` exposes, or else a state, an input or a result.
 Result<TensorId> findTensor(const format::Program &program, uint32_t entry,
                             std::string_view name);
 /// The position among the commands of the stop point of an exposed value.

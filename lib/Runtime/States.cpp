@@ -132,7 +132,8 @@ Status States::save(Transfer &transfer, const std::string &path) const {
   std::vector<format::SafetensorsWriter::Entry> entries;
   entries.reserve(states.size());
   for (const format::State &state : states)
-    entries.push_back({state.name, state.tensor.type, state.tensor.shape});
+    entries.push_back({state.name, state.tensor.type, state.tensor.shape,
+                       state.tensor.isUnsigned});
   SNUG_TRY_LET(writer, format::SafetensorsWriter::create(path, entries));
   std::vector<std::byte> piece;
   for (size_t state = 0; state < states.size(); ++state) {

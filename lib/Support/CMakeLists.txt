@@ -2,6 +2,7 @@ find_path(SNUG_XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 snug_add_launcher_layer(Support
   Hash.cpp
+  Paths.cpp
   Posix/AtomicFile.cpp
   Posix/FileDescriptor.cpp
   Posix/MappedFile.cpp)

@@ -14,10 +14,16 @@
 namespace snug::format {
 namespace {
 
+ArrayType getArrayTypeOf(const Tensor &tensor) {
+  ArrayType type = getArrayType(tensor.type);
+  if (tensor.isUnsigned)
+    type.kind = NumberKind::Unsigned;
+  return type;
+}
+
 std::string describeNeeded(const Tensor &tensor) {
-  return describeShape(tensor.shape) + " " +
-         std::string(getElementName(tensor.type)) + " (NumPy's " +
-         getTypeName(getArrayType(tensor.type)) + ")";
+  return describeShape(tensor.shape) + " " + describeElementType(tensor) +
+         " (NumPy's " + getTypeName(getArrayTypeOf(tensor)) + ")";
 }
 
 NumberKind ignoreSign(NumberKind kind) {
@@ -48,17 +54,19 @@ std::optional<uint64_t> encodeFloat(double value, int exponentBits,
 }
 
 std::optional<uint64_t> encodeInteger(const Array &array, uint64_t index,
-                                      uint64_t sizeBytes) {
+                                      const Tensor &tensor) {
   uint64_t bits = array.getInteger(index);
   bool isNegative = array.type.kind == NumberKind::Signed && bits >> 63 != 0;
-  bool fits = (isNegative ? ~bits : bits) >> (8 * sizeBytes - 1) == 0;
+  uint64_t top =
+      (isNegative ? ~bits : bits) >> (8 * getElementBytes(tensor.type) - 1);
+  bool fits = tensor.isUnsigned ? !isNegative && top <= 1 : top == 0;
   return fits ? std::optional(bits) : std::nullopt;
 }
 
 /// The low bytes of the result are the element.
 std::optional<uint64_t> encodeElement(const Array &array, uint64_t index,
-                                      ElementType type) {
-  switch (type) {
+                                      const Tensor &tensor) {
+  switch (tensor.type) {
   case ElementType::I1:
     return array.getInteger(index);
   case ElementType::F16:
@@ -70,7 +78,7 @@ std::optional<uint64_t> encodeElement(const Array &array, uint64_t index,
   case ElementType::F64:
     return std::bit_cast<uint64_t>(array.getFloat(index));
   default:
-    return encodeInteger(array, index, getElementBytes(type));
+    return encodeInteger(array, index, tensor);
   }
 }
 
@@ -94,7 +102,7 @@ Result<std::vector<std::byte>> toTensorBytes(Array array,
     return std::move(array.bytes);
   std::vector<std::byte> bytes(array.size() * elementBytes);
   for (uint64_t index = 0; index < array.size(); ++index) {
-    std::optional<uint64_t> bits = encodeElement(array, index, tensor.type);
+    std::optional<uint64_t> bits = encodeElement(array, index, tensor);
     if (!bits)
       return Error{describeNeeded(tensor) + ", which cannot hold " +
                    array.describeElement(index) + " (element " +
@@ -111,7 +119,7 @@ Array fromTensorBytes(std::vector<std::byte> bytes, const Tensor &tensor) {
       std::memcpy(&wide[2 * offset + 2], &bytes[offset], 2);
     bytes = std::move(wide);
   }
-  return {getArrayType(tensor.type), tensor.shape, std::move(bytes)};
+  return {getArrayTypeOf(tensor), tensor.shape, std::move(bytes)};
 }
 
 } // namespace snug::format

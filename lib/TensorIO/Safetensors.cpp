@@ -111,6 +111,7 @@ Status Safetensors::addShards(const std::string &indexPath) {
   auto shards = parseSafetensorsIndex(index.getBytes());
   if (!shards.ok())
     return Error{indexPath + ": " + shards.error().message};
+  resolvedPaths.insert(resolve(indexPath));
   std::map<std::string, std::vector<std::string>> namesByShard;
   for (const auto &[name, shard] : *shards)
     namesByShard[fs::path(indexPath).parent_path() / shard].push_back(name);

@@ -37,7 +37,10 @@ SafetensorsWriter::create(const std::string &path,
       return makeTensorError(path, entry.name, "has a name that is taken");
     uint64_t beginBytes = endBytes;
     endBytes += countElements(entry.shape) * getElementBytes(entry.type);
-    header[entry.name] = {{"dtype", getDtype(entry.type)},
+    std::string dtype(getDtype(entry.type));
+    if (entry.isUnsigned)
+      dtype.front() = 'U';
+    header[entry.name] = {{"dtype", dtype},
                           {"shape", entry.shape},
                           {"data_offsets", {beginBytes, endBytes}}};
     slots[index] = {entry.name, beginBytes, endBytes};

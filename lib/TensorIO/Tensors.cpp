@@ -35,6 +35,11 @@ std::string_view getElementName(ElementType type) {
   return elementTraits[static_cast<size_t>(type)].name;
 }
 
+std::string describeElementType(const Tensor &tensor) {
+  return (tensor.isUnsigned ? "u" : "") +
+         std::string(getElementName(tensor.type));
+}
+
 uint64_t countElements(std::span<const uint64_t> shape) {
   uint64_t count = 1;
   for (uint64_t extent : shape)

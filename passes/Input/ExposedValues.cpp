@@ -3,6 +3,7 @@
 #include "ImportSteps.h"
 
 #include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/Snug.h"
 
 using namespace mlir;
@@ -42,6 +43,9 @@ static void cutAfter(ExposeOp last) {
   function.removeResAttrsAttr();
   function.setType(builder.getFunctionType(function.getArgumentTypes(),
                                            last.getValue().getType()));
+  function.setResultAttr(0, attr::tensorName, last.getLabelAttr());
+  if (attr::isUnsigned.isOn(last))
+    function.setResultAttr(0, attr::isUnsigned.name, builder.getUnitAttr());
   eraseDeadOps(body);
 }
 

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/Snug.h"
 
 using namespace mlir;
@@ -133,6 +134,8 @@ public:
         symbol = getState(state, location, argument.getType(), function);
       if (!symbol)
         continue;
+      if (state && attributes.get(attr::isUnsigned.name))
+        attr::isUnsigned.mark(symbol);
       argument.replaceAllUsesWith(
           loadSymbol(builder, location, symbol, argument.getType()));
       imported.set(argument.getArgNumber());
@@ -150,12 +153,15 @@ public:
       Attribute name = function.getResultAttr(position, stateAttrName);
       if (!name)
         continue;
-      if (!names.insert(name).second)
+      if (!names.insert(name).second) {
         refuse(location) << "two results are the new value of state " << name;
-      else if (StateOp state =
-                   getState(name, location, value.getType(), function))
+      } else if (StateOp state =
+                     getState(name, location, value.getType(), function)) {
         StoreOp::create(builder, location, state.getSymName(),
                         wrapScalar(builder, value));
+        if (function.getResultAttr(position, attr::isUnsigned.name))
+          attr::isUnsigned.mark(state);
+      }
       imported.set(position);
     }
     terminator->eraseOperands(imported);

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/Snug.h"
 #include "snug/Transforms/Scalar/ExpandScalarOps.h"
 
@@ -75,9 +76,38 @@ static void simplifyCast(Operation *op) {
     rewriter.replaceOpWithNewOp<arith::BitcastOp>(op, type, op->getOperand(0));
 }
 
+/// A narrower one is stored with its sign bit repeated, so its byte is signed.
+static bool holdsUnsignedBytes(Type type) {
+  Type element = getElementTypeOrSelf(type);
+  return element.isUnsignedInteger() &&
+         element.getIntOrFloatBitWidth() % 8 == 0;
+}
+
+/// Notes the signs that the caller can see, before the types lose them.
+static void recordSigns(Operation *op) {
+  auto mark = UnitAttr::get(op->getContext());
+  if (auto function = dyn_cast<func::FuncOp>(op)) {
+    for (auto [position, type] : llvm::enumerate(function.getArgumentTypes()))
+      if (holdsUnsignedBytes(type))
+        function.setArgAttr(position, attr::isUnsigned.name, mark);
+    for (auto [position, type] : llvm::enumerate(function.getResultTypes()))
+      if (holdsUnsignedBytes(type))
+        function.setResultAttr(position, attr::isUnsigned.name, mark);
+  }
+  if (auto state = dyn_cast<StateOp>(op);
+      state && holdsUnsignedBytes(state.getType()))
+    attr::isUnsigned.mark(op);
+  if (auto expose = dyn_cast<ExposeOp>(op);
+      expose && holdsUnsignedBytes(expose.getValue().getType()))
+    attr::isUnsigned.mark(op);
+}
+
 void snug::replaceTypes(ModuleOp module, bool heldTosa) {
   DenseSet<Type> computed;
-  module.walk([&](Operation *op) { findComputedTypes(op, computed); });
+  module.walk([&](Operation *op) {
+    findComputedTypes(op, computed);
+    recordSigns(op);
+  });
   AttrTypeReplacer replacer;
   replacer.addReplacement([&](Type type) -> std::optional<Type> {
     // TOSA forbids its 48-bit sums to overflow, so they need not wrap.

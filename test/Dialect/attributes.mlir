@@ -57,7 +57,7 @@ func.func @misplaced(%x: f32) {
 module attributes {snug.lookahead = -1} {}
 
 // -----
-// expected-error @below {{result 0 of @every_fault_of_a_signature cannot have 'snug.expose'; it takes snug.state}}
+// expected-error @below {{result 0 of @every_fault_of_a_signature cannot have 'snug.expose'; it takes snug.state, snug.name, snug.unsigned}}
 func.func @every_fault_of_a_signature(
     // expected-error @below {{'snug.weight' needs a name, as a string}}
     %w: f32 {snug.weight = 1},

@@ -4,7 +4,7 @@
 // UNKNOWN: cannot end the run at 'other': the exposed values are 'early', 'middle', 'late'
 
 // CHECK-NOT: snug.{{constant|state}}
-// CHECK-LABEL: @main(%{{[^:]+}}: tensor<4xf32>) -> tensor<4xf32>
+// CHECK-LABEL: @main(%{{[^:]+}}: tensor<4xf32>) -> (tensor<4xf32> {snug.name = "middle"})
 // CHECK: snug.expose "early"
 // CHECK: snug.expose "middle", %[[MIDDLE:.+]] :
 // CHECK-NEXT: return %[[MIDDLE]]

@@ -5,6 +5,7 @@
 #include "snug/Passes/Budget.h"
 #include "snug/Planner/Planner.h"
 #include "snug/Runtime/Describe.h"
+#include "snug/Support/Paths.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <CLI/CLI.hpp>
@@ -44,7 +45,7 @@ int main(int argc, char **argv) {
 
   CompileOptions options;
   std::string targetName = "gpu";
-  std::vector<std::string> states;
+  std::vector<std::string> states, metadata;
   CLI::App app("Compiles linalg or TOSA on tensors into a .snug file.",
                "snug-compile");
   auto addList = [&](const char *flag, std::vector<std::string> &values,
@@ -71,6 +72,7 @@ int main(int argc, char **argv) {
   addList(
       "--state", states,
       "NAME:ARG:RESULT ties an argument and a result, by position, to a state");
+  addList("--metadata", metadata, "KEY=VALUE is text that travels in the file");
   addList("--freeze", options.frozenStates,
           "Turn the state of this name, or all, into a constant");
   app.add_option(
@@ -109,6 +111,13 @@ int main(int argc, char **argv) {
                   text + "'");
     options.states.push_back(*state);
   }
+  for (llvm::StringRef text : metadata) {
+    auto [key, value] = text.split('=');
+    if (!text.contains('='))
+      return fail("--metadata takes KEY=VALUE, not '" + text.str() + "'");
+    if (!options.metadata.emplace(key, value).second)
+      return fail("--metadata has the key '" + key.str() + "' twice");
+  }
   if (!planner::parseMethod(options.planner))
     return fail("unknown planner '" + options.planner + "'; see --help");
   Result<Target> target = targetName == "native" ? runtime::describeDevice()
@@ -116,6 +125,12 @@ int main(int argc, char **argv) {
   if (!target.ok())
     return fail(target.error().message);
   options.target = *target;
+  if (targetName != "native" && !getPresetTarget(targetName)) {
+    std::vector<std::string> outputs = options.reportPaths;
+    outputs.push_back(options.outputPath);
+    if (Status spared = checkSparesInputs(outputs, {targetName}); !spared.ok())
+      return fail(spared.error().message);
+  }
 
   std::optional<Report> report = compileWithProgress(options);
   if (!report)

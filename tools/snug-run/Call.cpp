@@ -3,6 +3,7 @@
 #include "Call.h"
 
 #include "Handles.h"
+#include "Info.h"
 #include "Timings.h"
 #include "snug/Support/Try.h"
 #include "snug/TensorIO/Compare.h"
@@ -26,7 +27,7 @@ std::string countOf(size_t count, const std::string &noun) {
 
 std::string describeType(const Tensor &tensor) {
   return format::describeShape(tensor.shape) + " " +
-         std::string(format::getElementName(tensor.type));
+         format::describeElementType(tensor);
 }
 
 Result<Array> readValue(snug_instance *instance, const Value &value) {
@@ -75,11 +76,7 @@ Result<Value> Call::findValue(const snug_file *file, snug_tensor id) const {
   if (id.role == SNUG_INPUT || id.role == SNUG_RESULT)
     label = (id.role == SNUG_INPUT ? "input " : "result ") +
             std::to_string(id.index);
-  return Value{id,
-               {.type = static_cast<format::ElementType>(info.type),
-                .shape = {info.shape, info.shape + info.rank},
-                .donated = info.is_donated != 0},
-               label + " of '" + name + "'"};
+  return Value{id, toTensor(info), label + " of '" + name + "'"};
 }
 
 Result<Value> Call::findValue(const snug_file *file,

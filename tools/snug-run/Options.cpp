@@ -5,6 +5,7 @@
 
 #include "Options.h"
 
+#include "snug/Support/Paths.h"
 #include "snug/Support/Try.h"
 
 #include <CLI/CLI.hpp>
@@ -99,6 +100,21 @@ Result<std::vector<CallOptions>> groupCalls(const CLI::App &app) {
   return calls;
 }
 
+/// Arrays and state may be updated in place, since all are read first.
+Status checkPaths(const Options &options) {
+  std::vector<std::string> inputs = options.bases,
+                           outputs = {options.pipelineCache};
+  inputs.push_back(options.program.value_or(""));
+  for (const CallOptions &call : options.calls) {
+    outputs.insert(outputs.end(), call.outputs.begin(), call.outputs.end());
+    for (const Read &read : call.reads)
+      outputs.push_back(read.path);
+  }
+  SNUG_TRY(checkSparesInputs({options.saveState.value_or("")}, inputs));
+  inputs.push_back(options.loadState.value_or(""));
+  return checkSparesInputs(outputs, inputs);
+}
+
 } // namespace
 
 Result<Options> parseOptions(int argc, char **argv) {
@@ -125,6 +141,11 @@ Result<Options> parseOptions(int argc, char **argv) {
       ->type_name("FILE");
   app.add_flag("--describe", options.describe,
                "Print the device as a file for snug-compile --target");
+  app.add_flag(
+         "--info{text}", options.info,
+         "Print what the file holds and run nothing; --info=json for scripts")
+      ->needs("program")
+      ->excludes("--describe");
   app.add_flag("--validate", options.validate,
                "Fail on any warning of the Khronos validation layer");
   app.add_flag("--poison", options.poison,
@@ -150,6 +171,10 @@ Result<Options> parseOptions(int argc, char **argv) {
     return Error{"no .snug file was given; see --help"};
   SNUG_TRY_LET(calls, groupCalls(app));
   options.calls = std::move(calls);
+  if (app.count("--info") != 0 && options.info != "text" &&
+      options.info != "json")
+    return Error{"--info takes text or json, not '" + options.info + "'"};
+  SNUG_TRY(checkPaths(options));
   return options;
 }
 

@@ -40,6 +40,8 @@ struct Options {
   std::optional<std::string> saveState;
   std::string device;
   std::string pipelineCache;
+  /// `text` or `json`, if the file is only to be described.
+  std::string info;
   bool describe = false;
   bool poison = false;
   bool profile = false;

@@ -2,6 +2,7 @@
 
 #include "Call.h"
 #include "Handles.h"
+#include "Info.h"
 #include "Options.h"
 #include "ValidationLog.h"
 #include "snug/Support/Try.h"
@@ -94,6 +95,11 @@ Status runTool(int argc, char **argv) {
   SNUG_TRY_LET(options, parseOptions(argc, argv));
   if (options.help) {
     std::cout << *options.help;
+  } else if (!options.info.empty()) {
+    SNUG_TRY_LET(file,
+                 make<snug_file>(snug_file_open, options.program->c_str()));
+    SNUG_TRY_LET(text, describeFile(file.get(), options.info == "json"));
+    std::cout << text;
   } else {
     ValidationLog log;
     Status ran = runOnDevice(options, log);

@@ -46,6 +46,14 @@ constexpr Annotation<CompressionAttr> compression{"snug.compression"};
 /// Its f64 is deliberate, and is not narrowed to f32.
 constexpr Mark exactF64{{"snug.exact_f64"}};
 
+// On an argument or a result. Bufferization moves them into `signature`.
+
+constexpr llvm::StringLiteral tensorName = "snug.name";
+/// Its integers are unsigned to the caller. Also on a state or an expose.
+constexpr Mark isUnsigned{{"snug.unsigned"}};
+/// On a receive or a deliver: a dictionary of those two for each value.
+constexpr Annotation<mlir::ArrayAttr> signature{"snug.signature"};
+
 // On a constant.
 
 /// It stays in the file, and is uploaded before each use.

@@ -46,6 +46,8 @@ struct CompileOptions {
   ConstantCallbacks callbacks;
   /// Gets the bytes of constants that are written, and the bytes in all.
   std::function<void(uint64_t, uint64_t)> onProgress;
+  /// UTF-8 text that travels in the file.
+  std::map<std::string, std::string> metadata;
 };
 
 /// Knows every dialect, and prints each diagnostic to `errors` as one line.

@@ -237,6 +237,14 @@ struct Entry {
   bool operator==(const Entry &) const = default;
 };
 
+/// The user's own text. Keys are distinct.
+struct Metadata {
+  std::string key;
+  std::string value;
+
+  bool operator==(const Metadata &) const = default;
+};
+
 struct Program {
   Requirements requirements;
   std::vector<Block> blocks;
@@ -247,6 +255,7 @@ struct Program {
   /// The names of state that became constants.
   std::vector<std::string> frozenStates;
   std::vector<StreamedConstant> streamedConstants;
+  std::vector<Metadata> metadata;
 
   bool operator==(const Program &) const = default;
 };

@@ -44,6 +44,9 @@ public:
   Status readPart(const StreamedConstant &constant, uint64_t offsetBytes,
                   std::span<std::byte> bytes) const;
 
+  /// Fails if the file has been written to since it was opened.
+  Status checkUnchanged() const;
+
 private:
   struct Source;
   static Result<Reader> read(std::shared_ptr<const Source> source);

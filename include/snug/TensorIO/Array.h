@@ -52,7 +52,7 @@ ArrayType getArrayType(ElementType type);
 Status checkMatches(const Array &array, const Tensor &tensor);
 
 /// The bytes that the device holds for `array`. Floats are rounded to nearest,
-/// and an unsigned integer of the same width keeps its bits. Fails as
+/// and an integer of the same width keeps its bits, whatever its sign. Fails as
 /// `checkMatches` does, and on a value out of the tensor's range.
 Result<std::vector<std::byte>> toTensorBytes(Array array, const Tensor &tensor);
 Array fromTensorBytes(std::vector<std::byte> bytes, const Tensor &tensor);

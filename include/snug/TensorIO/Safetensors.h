@@ -57,6 +57,9 @@ public:
     return tensors;
   }
 
+  /// Every file that was read, indexes too.
+  const std::set<std::string> &getPaths() const { return resolvedPaths; }
+
 private:
   Status addFile(const std::string &path);
   Status addShards(const std::string &indexPath);
@@ -72,6 +75,7 @@ public:
     std::string name;
     ElementType type = ElementType::F32;
     std::vector<uint64_t> shape;
+    bool isUnsigned = false;
   };
 
   static Result<SafetensorsWriter> create(const std::string &path,

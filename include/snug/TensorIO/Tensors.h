@@ -24,6 +24,11 @@ struct Tensor {
   uint64_t offsetBytes = 0;
   /// A call may overwrite this input, which must then be set again.
   bool donated = false;
+  /// Of an integer. Kernels do not care; it tells the caller what the bits
+  /// mean.
+  bool isUnsigned = false;
+  /// Of an input or a result, if the model gives one.
+  std::string name = {};
 
   bool operator==(const Tensor &) const = default;
 };
@@ -32,6 +37,9 @@ uint64_t getElementBytes(ElementType type);
 
 /// As MLIR spells it: `f32`.
 std::string_view getElementName(ElementType type);
+
+/// The same with its sign: `ui8`.
+std::string describeElementType(const Tensor &tensor);
 
 /// Both saturate at `overflowedBytes`.
 uint64_t countElements(std::span<const uint64_t> shape);

@@ -29,8 +29,26 @@ format::Tensor snug::describeTensor(Type type) {
           {shaped.getShape().begin(), shaped.getShape().end()}};
 }
 
-static format::Tensor describeInArena(Value memref) {
-  format::Tensor tensor = describeTensor(memref.getType());
+/// `attributes` may give its name and its sign.
+static format::Tensor describeForCaller(Type type, DictionaryAttr attributes) {
+  format::Tensor tensor = describeTensor(type);
+  Type element = getElementTypeOrSelf(type);
+  tensor.isUnsigned = attributes.contains(attr::isUnsigned.name) &&
+                      element.isIntOrIndex() && !element.isInteger(1);
+  if (auto name = attributes.getAs<StringAttr>(attr::tensorName))
+    tensor.name = name.str();
+  return tensor;
+}
+
+static DictionaryAttr getSignatureItem(Operation *op, size_t position) {
+  ArrayAttr signature = attr::signature.get(op);
+  return signature && position < signature.size()
+             ? cast<DictionaryAttr>(signature[position])
+             : DictionaryAttr::get(op->getContext());
+}
+
+static format::Tensor describeInArena(Value memref, DictionaryAttr attributes) {
+  format::Tensor tensor = describeForCaller(memref.getType(), attributes);
   tensor.offsetBytes = getArenaOffsetBytes(memref);
   return tensor;
 }
@@ -45,8 +63,9 @@ format::Range snug::reserveState(StateOp state, const Target &target,
   RankedTensorType type = state.getTensorType();
   format::Range place = format::reserveRange(table, format::BlockKind::State,
                                              *getSizeBytes(type), target);
-  table.states.push_back(
-      {state.getSymName().str(), describeTensor(type), place.block});
+  table.states.push_back({state.getSymName().str(),
+                          describeForCaller(type, state->getAttrDictionary()),
+                          place.block});
   table.states.back().tensor.offsetBytes = place.offsetBytes;
   return place;
 }
@@ -93,11 +112,14 @@ public:
 private:
   void addSignature(DeliverOp deliver) {
     ReceiveOp receive = *deliver->getBlock()->getOps<ReceiveOp>().begin();
-    for (Value input : receive.getInputs())
-      entry.inputs.emplace_back(describeInArena(input)).donated =
-          !llvm::is_contained(deliver.getKept(), input);
-    for (Value result : deliver.getValues())
-      entry.results.push_back(describeInArena(result));
+    for (auto [position, input] : llvm::enumerate(receive.getInputs()))
+      entry.inputs
+          .emplace_back(
+              describeInArena(input, getSignatureItem(receive, position)))
+          .donated = !llvm::is_contained(deliver.getKept(), input);
+    for (auto [position, result] : llvm::enumerate(deliver.getValues()))
+      entry.results.push_back(
+          describeInArena(result, getSignatureItem(deliver, position)));
   }
 
   LogicalResult addCommands(Block &block) {
@@ -108,7 +130,9 @@ private:
         entry.commands.emplace_back(format::Barrier{});
       } else if (auto expose = dyn_cast<ExposeOp>(op)) {
         std::string name = expose.getLabel().str();
-        entry.exposed.push_back({name, describeInArena(expose.getValue())});
+        entry.exposed.push_back(
+            {name,
+             describeInArena(expose.getValue(), expose->getAttrDictionary())});
         entry.commands.emplace_back(format::StopPoint{name, hasWrittenState});
       } else if (auto dispatch = dyn_cast<DispatchOp>(op)) {
         if (failed(addDispatch(dispatch)))

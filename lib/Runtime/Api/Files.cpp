@@ -73,7 +73,8 @@ snug_status snug_file_get_info(const snug_file *file,
                             program, format::BlockKind::State),
                         .arena_bytes = format::getArenaBytes(program),
                         .streamed_bytes = sumStreamed(program),
-                        .needs_float16 = program.requirements.float16},
+                        .needs_float16 = program.requirements.float16,
+                        .metadata_count = program.metadata.size()},
                        out_info);
   });
 }
@@ -105,8 +106,24 @@ snug_status snug_file_get_tensor(const snug_file *file, snug_tensor tensor,
                         .size_bytes = format::getTensorBytes(found),
                         .rank = count(found.shape),
                         .type = static_cast<uint32_t>(found.type),
-                        .is_donated = found.donated},
+                        .is_donated = found.donated,
+                        .is_unsigned = found.isUnsigned},
                        out_info);
+  });
+}
+
+snug_status snug_file_get_metadata(const snug_file *file, uint64_t index,
+                                   snug_metadata *out_item) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(file);
+    SNUG_REQUIRE(out_item);
+    const auto &items = file->reader.getProgram().metadata;
+    if (index >= items.size())
+      return Error{"there is no item " + std::to_string(index) +
+                   " of metadata"};
+    return writeStruct(
+        {.key = items[index].key.c_str(), .value = items[index].value.c_str()},
+        out_item);
   });
 }
 

@@ -1,8 +1,9 @@
 //===- AtomicFile.cpp - A file that is whole or absent --------------------===//
 // The temporary lies beside its destination, since a rename is atomic only
 // within one file system. Where that file system allows, it has no name until
-// it is complete, so even SIGKILL leaves nothing behind. Nothing is synced:
-// this guards against a failing process, not against a failing machine.
+// it is complete, so even SIGKILL leaves nothing behind. A file that
+// replaces another takes its permissions, and reaches the disk before the
+// rename, so that a power cut leaves one of the two.
 //===----------------------------------------------------------------------===//
 
 #include "snug/Support/AtomicFile.h"
@@ -14,6 +15,7 @@
 #include <fcntl.h>
 #include <filesystem>
 #include <optional>
+#include <sys/stat.h>
 #include <vector>
 
 namespace snug {
@@ -142,6 +144,9 @@ Result<AtomicFile> AtomicFile::create(const std::string &path) {
   if (failure)
     return makeFileError("find a temporary folder for", path, failure.value());
   SNUG_TRY(file.openTemporary(folder));
+  // Some file systems have no permissions to keep.
+  if (struct stat old = {}; ::stat(file.resolvedPath.c_str(), &old) == 0)
+    ::fchmod(file.temporary.get(), old.st_mode & ACCESSPERMS);
   return file;
 }
 
@@ -202,6 +207,9 @@ Status AtomicFile::copyToStream() {
 Status AtomicFile::commit() {
   if (stream.isOpen())
     return copyToStream();
+  if (::access(resolvedPath.c_str(), F_OK) == 0 &&
+      ::fsync(temporary.get()) != 0 && errno != EINVAL)
+    return makeFileError("write", path);
   // A link cannot replace a file, so the temporary has a name for a moment.
   SignalPause pause;
   if (temporaryPath.empty()) {

@@ -252,13 +252,32 @@ static LogicalResult lowerControlFlow(Block &block) {
 // Entry points
 //===----------------------------------------------------------------------===//
 
+/// Keeps on `op` what the attributes of arguments or results tell the caller.
+static void keepSignature(Operation *op, ArrayAttr attributes) {
+  if (!attributes)
+    return;
+  SmallVector<Attribute> tensors;
+  bool saysAnything = false;
+  for (auto all : attributes.getAsRange<DictionaryAttr>()) {
+    auto kept = llvm::filter_to_vector(all, [](NamedAttribute attribute) {
+      return attribute.getName() == attr::tensorName ||
+             attribute.getName() == attr::isUnsigned.name;
+    });
+    saysAnything |= !kept.empty();
+    tensors.push_back(DictionaryAttr::get(op->getContext(), kept));
+  }
+  if (saysAnything)
+    attr::signature.set(op, ArrayAttr::get(op->getContext(), tensors));
+}
+
 /// Returns the buffers of the inputs that the caller only lends.
 static SmallVector<Value> receiveArguments(func::FuncOp function,
                                            OpBuilder &builder) {
   SmallVector<Value> inputs, lent;
   for (Value argument : function.getArguments())
     inputs.push_back(createBufferLike(builder, argument));
-  ReceiveOp::create(builder, function.getLoc(), inputs);
+  keepSignature(ReceiveOp::create(builder, function.getLoc(), inputs),
+                function.getArgAttrsAttr());
   for (auto [argument, input] : llvm::zip(function.getArguments(), inputs)) {
     viewAsTensor(builder, argument, input, isDonated(argument));
     if (!isDonated(argument))
@@ -316,6 +335,7 @@ static LogicalResult bufferize(func::FuncOp function) {
 
   Block &block = function.front();
   auto builder = OpBuilder::atBlockBegin(&block);
+  ArrayAttr resultAttributes = function.getResAttrsAttr();
   SmallVector<Value> lent = receiveArguments(function, builder);
   SmallVector<Value> states = loadStates(block, builder);
 
@@ -341,7 +361,8 @@ static LogicalResult bufferize(func::FuncOp function) {
       result = createCopyOf(builder, result);
   createParallelCopy(
       builder, ArrayRef(*buffers).slice(resultCount, states.size()), states);
-  DeliverOp::create(builder, terminator->getLoc(), results, lent);
+  keepSignature(DeliverOp::create(builder, terminator->getLoc(), results, lent),
+                resultAttributes);
   return lowerControlFlow(block);
 }
 

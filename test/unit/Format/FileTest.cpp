@@ -24,7 +24,7 @@ Program makeProgram() {
                      hashBytes(asBytes(weights))};
   Entry entry{
       .name = "main",
-      .inputs = {{ElementType::I16, {2, 3}, 32, true},
+      .inputs = {{ElementType::I16, {2, 3}, 32, true, true, "ids"},
                  {ElementType::F32, {0, 5}, 1024}},
       .results = {{ElementType::F64, {}, 1016}},
       .commands =
@@ -47,7 +47,8 @@ Program makeProgram() {
           .entries = {entry},
           .states = {{"a", {ElementType::F32, {3}, 0}, 2, 0},
                      {"b", {ElementType::I64, {2}, 12}, 2, 1ULL << 63}},
-          .frozenStates = {"c"}};
+          .frozenStates = {"c"},
+          .metadata = {{"key", "value"}, {"empty", ""}}};
 }
 
 Dispatch &getDispatch(Program &program) {

@@ -71,6 +71,16 @@ TEST_P(Launch, RefusesADamagedOrTruncatedStreamedConstant) {
                 SNUG_BAD_FILE, "constant 's0' does not match its checksum"));
 }
 
+TEST_P(Launch, RefusesAStreamedFileThatWasWrittenTo) {
+  Runner runner = start(makeStreaming(), /*poison=*/false);
+  expectStreamingResults(runner);
+  std::filesystem::last_write_time(path,
+                                   std::filesystem::last_write_time(path) +
+                                       std::chrono::milliseconds(1));
+  EXPECT_TRUE(isRefused(runner.call(Main), SNUG_BAD_FILE, "was written to"));
+  EXPECT_EQ(runner.tryRead(result(Main)), SNUG_NOT_AVAILABLE);
+}
+
 TEST_P(Launch, ProgramsWithDifferentSegmentsShareAnArena) {
   Handle<snug_arena> arena =
       require(run::make<snug_arena>(snug_arena_create, getDevice()));

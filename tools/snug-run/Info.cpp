@@ -1,0 +1,111 @@
+//===- Info.cpp - What a file holds, without a device ---------------------===//
+
+#include "Info.h"
+
+#include "Handles.h"
+
+#include "snug/Support/Try.h"
+
+#include <nlohmann/json.hpp>
+
+namespace snug::run {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// In quotes and with escapes, so that no name can steer a terminal.
+std::string printJson(const Json &json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+Result<Json> listTensors(const snug_file *file, snug_role role, uint32_t entry,
+                         uint64_t count) {
+  Json list = Json::array();
+  for (uint32_t index = 0; index < count; ++index) {
+    SNUG_TRY_LET(info,
+                 query<snug_tensor_info>(snug_file_get_tensor, file,
+                                         snug_tensor{role, entry, index}));
+    format::Tensor tensor = toTensor(info);
+    list.push_back({{"name", tensor.name},
+                    {"type", format::describeElementType(tensor)},
+                    {"shape", tensor.shape}});
+    if (role == SNUG_INPUT)
+      list.back()["donated"] = tensor.donated;
+  }
+  return list;
+}
+
+Result<Json> readInfo(const snug_file *file) {
+  SNUG_TRY_LET(info, query<snug_file_info>(snug_file_get_info, file));
+  Json entries = Json::array(), metadata = Json::object();
+  for (uint32_t index = 0; index < info.entry_count; ++index) {
+    SNUG_TRY_LET(entry,
+                 query<snug_entry_info>(snug_file_get_entry, file, index));
+    SNUG_TRY_LET(inputs,
+                 listTensors(file, SNUG_INPUT, index, entry.input_count));
+    SNUG_TRY_LET(results,
+                 listTensors(file, SNUG_RESULT, index, entry.result_count));
+    SNUG_TRY_LET(exposed,
+                 listTensors(file, SNUG_EXPOSED, index, entry.exposed_count));
+    entries.push_back({{"name", entry.name},
+                       {"inputs", inputs},
+                       {"results", results},
+                       {"exposed", exposed}});
+  }
+  SNUG_TRY_LET(states, listTensors(file, SNUG_STATE, 0, info.state_count));
+  for (uint64_t index = 0; index < info.metadata_count; ++index) {
+    SNUG_TRY_LET(item,
+                 query<snug_metadata>(snug_file_get_metadata, file, index));
+    metadata[item.key] = item.value;
+  }
+  return Json{{"constant_bytes", info.constant_bytes},
+              {"streamed_bytes", info.streamed_bytes},
+              {"state_bytes", info.state_bytes},
+              {"arena_bytes", info.arena_bytes},
+              {"entries", entries},
+              {"states", states},
+              {"metadata", metadata}};
+}
+
+std::string formatTensors(const std::string &role, const Json &tensors) {
+  std::string text;
+  for (const Json &tensor : tensors)
+    text +=
+        role + " " + printJson(tensor["name"]) + ": " +
+        format::describeShape(tensor["shape"].get<std::vector<uint64_t>>()) +
+        " " + tensor["type"].get<std::string>() +
+        (tensor.value("donated", false) ? ", donated\n" : "\n");
+  return text;
+}
+
+} // namespace
+
+format::Tensor toTensor(const snug_tensor_info &info) {
+  return {.type = static_cast<format::ElementType>(info.type),
+          .shape = {info.shape, info.shape + info.rank},
+          .donated = info.is_donated != 0,
+          .isUnsigned = info.is_unsigned != 0,
+          .name = info.name};
+}
+
+Result<std::string> describeFile(const snug_file *file, bool asJson) {
+  SNUG_TRY_LET(info, readInfo(file));
+  if (asJson)
+    return printJson(info, 2) + "\n";
+  std::string text;
+  for (const auto &field : info.items())
+    if (field.value().is_number())
+      text += field.key() + ": " + printJson(field.value()) + "\n";
+  for (const Json &entry : info["entries"])
+    text += "entry point " + printJson(entry["name"]) + "\n" +
+            formatTensors("  input", entry["inputs"]) +
+            formatTensors("  result", entry["results"]) +
+            formatTensors("  exposed", entry["exposed"]);
+  text += formatTensors("state", info["states"]);
+  for (const auto &item : info["metadata"].items())
+    text += "metadata " + printJson(item.key()) + ": " +
+            printJson(item.value()) + "\n";
+  return text;
+}
+
+} // namespace snug::run
