@@ -8,6 +8,7 @@ import argparse
 import hashlib
 import json
 import os
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -37,12 +38,14 @@ def list_units(build: Path, sources: list[Path]) -> list[Unit]:
     inputs_of: dict[Path, set[Path]] = {}
     resolve = cache(lambda name: (build / name.strip()).resolve())
     for record in capture("ninja", "-C", build, "-t", "deps").strip().split("\n\n"):
-        _, source, *headers = record.splitlines()
-        inputs_of.setdefault(resolve(source), set()).update(map(resolve, headers))
+        heading, *inputs = record.splitlines()
+        inputs_of[resolve(heading.partition(": #deps")[0])] = set(map(resolve, inputs))
     units: dict[Path, Unit] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         if "cmake_pch" not in (source := resolve(entry["file"])).name:
-            units[source] = Unit(source, entry["command"], {source, *inputs_of[source]})
+            command = entry["command"]
+            words = shlex.split(command)
+            units[source] = Unit(source, command, inputs_of[resolve(words[words.index("-o") + 1])])
     covered = {path for unit in units.values() for path in unit.inputs}
     return [*units.values(), *(Unit(path, "", {path}) for path in sources if path not in covered)]
 
