@@ -3,13 +3,15 @@
 // largest score so far, and the sums of the powers and of the weighted values
 // relative to that; a new maximum scales both down. Neighbouring invocations
 // have neighbouring queries, so they load the same keys and values. Where there
-// are few queries, a team shares the keys of each.
+// are few queries, a team shares the keys of each. The walk ends at the last
+// key that the mask leaves visible, so a cache costs only what is filled.
 //===----------------------------------------------------------------------===//
 
 #include "Kernel/ContractionTerms.h"
 #include "Kernel/Team.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
 #include "snug/Analysis/Index/Attention.h"
 
 using namespace mlir;
@@ -23,6 +25,9 @@ constexpr int64_t maxTripTerms = 256;
 constexpr int64_t maxKeysPerTrip = 4;
 /// Enough invocations to occupy a large GPU.
 constexpr int64_t enoughAttentionInvocations = 1 << 15;
+/// A bias this low swallows any product below 10^22 when the two are added, so
+/// its key has a weight of exactly 0 beside any key with a higher bias.
+constexpr double hidingBias = -1e30;
 
 namespace {
 struct AttentionShape {
@@ -49,18 +54,18 @@ public:
         firstColumn(std::move(firstColumn)),
         masked(getFloat(-std::numeric_limits<float>::infinity())) {}
 
-  Values walkKeys(const Team &team) {
+  Values walkKeys(Team &team) {
     // Ahead of the loop, which then reuses all that depends on no key.
     computeScore(0);
     Values state(shape.partSize + 1, getFloat(0));
     state.push_back(masked);
-    int64_t runs = llvm::divideCeil(shape.keyCount, shape.keysPerTrip);
-    return builder.loop(llvm::divideCeil(runs, team.size), 1, state,
-                        [&](const IndexExpr &turn, Values carried) {
-                          return addKeys((turn * team.size + team.member) *
-                                             shape.keysPerTrip,
-                                         std::move(carried));
-                        });
+    auto takeTurn = [&](const IndexExpr &turn, Values carried) {
+      return addKeys(getFirstKey(team, turn), std::move(carried));
+    };
+    IndexExpr turns = countTurns(team);
+    return turns.isConstant()
+               ? builder.loop(turns.getConstant(), 1, state, takeTurn)
+               : builder.loopUpTo(turns, state, takeTurn);
   }
 
   /// Gives the weighted values and the sum of the powers, of all keys.
@@ -101,9 +106,73 @@ private:
     return builder.getConstant(builder.getF32FloatAttr(value));
   }
 
-  Value computeScore(const IndexExpr &key) {
-    Element score = attention.getScore(
+  IndexExpr getFirstKey(const Team &team, const IndexExpr &turn) const {
+    return (turn * team.size + team.member) * shape.keysPerTrip;
+  }
+
+  Element getScore(const IndexExpr &key) const {
+    return attention.getScore(
         terms.getLoops(attention.getWeights(), batch, query, key));
+  }
+
+  Value read(Element element) {
+    auto &[value, index] = element;
+    if (isa<TensorType>(value.getType()))
+      return reader.read(value, index);
+    return reader.evaluate(
+        dyn_cast<linalg::GenericOp>(value.getParentBlock()->getParentOp()),
+        value, index);
+  }
+
+  Value hides(const Mask &mask) {
+    if (mask.kind == Mask::None)
+      return builder.getZero(builder.getI1Type());
+    if (mask.kind == Mask::Bias) {
+      Value bias = read(mask.element);
+      return builder.createOrFold<arith::CmpFOp>(
+          arith::CmpFPredicate::OLE, bias,
+          builder.getConstant(
+              builder.getFloatAttr(bias.getType(), hidingBias)));
+    }
+    Value first = hides(mask.parts[0]), second = hides(mask.parts[1]);
+    return mask.kind == Mask::Sum
+               ? builder.createOrFold<arith::OrIOp>(first, second)
+               : builder.select(read(mask.element), first, second);
+  }
+
+  Value isHidden(const IndexExpr &key) {
+    return hides(attention.findMask(getScore(key.min(shape.keyCount - 1))));
+  }
+
+  /// How many turns the team needs to reach its last visible key. A row without
+  /// one takes them all, since a finite bias then leaves every key a weight.
+  IndexExpr countTurns(Team &team) {
+    int64_t all =
+        llvm::divideCeil(shape.keyCount, shape.keysPerTrip * team.size);
+    Value endsHidden = isHidden(shape.keyCount - 1);
+    if (all == 1 || matchPattern(endsHidden, m_Zero()))
+      return all;
+    Value none = builder.emit(0), every = builder.emit(all);
+    IndexExpr searched =
+        builder.bind(builder.select(endsHidden, every, none), all + 1);
+    Values found = builder.loopUpTo(
+        searched, {none}, [&](const IndexExpr &turn, Values last) {
+          for (int64_t number = 0; number < shape.keysPerTrip; ++number)
+            last[0] = builder.select(isHidden(getFirstKey(team, turn) + number),
+                                     last[0], builder.emit(turn + 1));
+          return last;
+        });
+    Value own =
+        arith::IndexCastOp::create(builder, builder.getI32Type(), found[0]);
+    Value count = arith::IndexCastOp::create(
+        builder, builder.getIndexType(),
+        team.join(arith::MaxSIOp::getOperationName(), {own})[0]);
+    Value isEmpty = builder.isLess(builder.bind(count, all + 1), 1);
+    return builder.bind(builder.select(isEmpty, every, count), all + 1);
+  }
+
+  Value computeScore(const IndexExpr &key) {
+    Element score = getScore(key);
     const Contraction &scoring = attention.scoring;
     const LoopNest &nest = scoring.nest;
     Index loops = attention.getScoringLoops(score);
@@ -116,12 +185,7 @@ private:
           product);
     }
     reader.provide(nest.op->getResult(0), product);
-    Value value =
-        isa<TensorType>(score.value.getType())
-            ? reader.read(score.value, score.index)
-            : reader.evaluate(cast<linalg::GenericOp>(
-                                  score.value.getParentBlock()->getParentOp()),
-                              score.value, score.index);
+    Value value = read(score);
     if (value.getType().isF32())
       return value;
     return arith::ExtFOp::create(builder, builder.getF32Type(), value);
@@ -218,9 +282,14 @@ static void buildAttention(ContractionTerms &terms, const Attention &attention,
 namespace {
 struct AttentionRules : ScheduleRules {
   SetVector<Operation *> claim(linalg::GenericOp op,
-                               const Target &) const override {
+                               const Target &target) const override {
     std::optional<Attention> attention = Attention::match(op);
-    return attention ? attention->ops : SetVector<Operation *>();
+    if (!attention)
+      return {};
+    const LoopNest &nest = attention->mixing.nest;
+    return nest.countIterations(nest.serial) <= getMaxReductionLength(target)
+               ? attention->ops
+               : SetVector<Operation *>();
   }
 
   /// Such as the scale of the keys, which would otherwise copy a whole cache.
@@ -230,6 +299,10 @@ struct AttentionRules : ScheduleRules {
 
   bool suits(Block &body, const Target &target) const override {
     return followsLastReduction(body) && Attention::ofBody(body);
+  }
+
+  int64_t getMaxReductionLength(const Target &target) const override {
+    return maxSerialIterations * getMaxTeamSize(target);
   }
 
   SmallVector<ConfigCandidate>
@@ -242,10 +315,12 @@ struct AttentionRules : ScheduleRules {
         maxTripTerms / (shape.headSize + partSize), 1, maxKeysPerTrip));
     bool isCpu = target.tiling == Tiling::Cpu;
     int64_t most = std::min<int64_t>(getMaxTeamSize(target), isCpu ? 8 : 128);
-    int64_t teams = std::min({shape.queryCount, most, int64_t(32)});
+    int64_t teamSize = int64_t(llvm::PowerOf2Ceil(
+        llvm::divideCeil(shape.keyCount, keys * maxSerialIterations)));
+    most = std::max(most, teamSize);
+    int64_t teams = std::min({shape.queryCount, most / teamSize, int64_t(32)});
     int64_t rows =
         space.batchCount * (shape.valueSize / partSize) * shape.queryCount;
-    int64_t teamSize = 1;
     while (teams * teamSize * 2 <= most &&
            teamSize * keys * 4 <= shape.keyCount &&
            (isCpu || rows * teamSize < enoughAttentionInvocations))

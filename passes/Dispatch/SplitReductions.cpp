@@ -76,6 +76,9 @@ SmallVector<ReductionPart> snug::splitReductions(DispatchOp dispatch,
         return countParts(op, minParts, target) <= 1;
       }))
     return {};
+  // A schedule claims only what is within its limits.
+  if (minParts == 1 && findClaim(reductions.back(), target))
+    return {};
   for (linalg::GenericOp op : reductions)
     split(op, minParts, target);
   loadConstantsInside(dispatch);

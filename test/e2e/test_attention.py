@@ -48,6 +48,52 @@ def test_rows_that_are_masked_in_part_or_whole(tmp_path):
         assert count_attentions(exported.check(tmp_path, target)) == 2
 
 
+@pytest.mark.parametrize("low", [-torch.inf, torch.finfo(torch.float32).min])
+@pytest.mark.parametrize("queries", [1, 11])
+def test_keys_past_the_last_visible_one_are_not_read(tmp_path, low, queries):
+    """They hold NaN on the device, which any visit would spread."""
+
+    def cached(q, k, v, position):
+        keeps = torch.arange(k.shape[2]) <= position + torch.arange(queries)[:, None]
+        replaced = (-q @ k.transpose(-1, -2)).masked_fill(~keeps, low).softmax(-1) @ v
+        return eager(q, k, v, torch.where(keeps, 0.0, low)), replaced
+
+    exported = Exported(cached, *operands(2, queries, 3001, 8), torch.tensor(70))
+    for cache in exported.inputs[1:3]:
+        cache[:, :, 512:] = torch.nan
+    for target in [*TILINGS, "minimal"]:
+        assert count_attentions(exported.check(tmp_path, target)) == 2
+
+
+@pytest.mark.parametrize("low", [-torch.inf, torch.finfo(torch.float32).min, -3.0])
+def test_masks_with_holes_and_with_every_last_key(tmp_path, low):
+    """The first row hides every key, which a finite bias leaves with weights."""
+    q, k, v = operands(1, 71, 70, 8)
+    order = torch.arange(71)[:, None] - 1
+    keeps = (torch.arange(70) == order) | (torch.arange(70) < order) & (torch.rand(71, 70) > 0.7)
+    exported = Exported(eager, q, k, v, torch.where(keeps, 0.0, low))
+    for target in TILINGS:
+        assert count_attentions(exported.check(tmp_path, target)) == 1
+
+
+def test_more_keys_than_one_invocation_may_walk(tmp_path):
+    def masked(q, k, v, length):
+        return eager(q, k, v, torch.where(torch.arange(k.shape[2]) < length, 0.0, -torch.inf))
+
+    exported = Exported(masked, *operands(1, 9, 150_001, 4), torch.tensor(149_000))
+    for target in [*TILINGS, "minimal"]:
+        assert count_attentions(exported.check(tmp_path, target)) == 1
+
+
+def test_a_cache_past_the_binding_limit(tmp_path):
+    def cached(q, k, v, position):
+        return eager(q, k, v, torch.where(torch.arange(k.shape[2]) <= position, 0.0, -torch.inf))
+
+    exported = Exported(cached, *operands(2, 1, 300, 8), torch.tensor(70))
+    for limit in (1 << 14, 1 << 13):
+        exported.check(tmp_path, target_file(tmp_path, max_binding_bytes=limit))
+
+
 def test_causal_attention_on_shared_keys_in_f16(tmp_path):
     q, k, v = (tensor.half() for tensor in operands(4, 12, 12, 16))
 

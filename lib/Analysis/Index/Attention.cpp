@@ -220,7 +220,7 @@ static std::optional<Attention> matchSides(const Contraction &mixing,
   const Contraction::Side &values =
       weightsAreRows ? mixing.columns : mixing.rows;
   std::optional<Softmax> softmax = Softmax::match({weights.factor, loops});
-  if (!softmax || keyCount > maxSerialIterations || !runsAlong(*softmax, key) ||
+  if (!softmax || !runsAlong(*softmax, key) ||
       getElementTypeOrSelf(softmax->score.value).isF64())
     return std::nullopt;
 
@@ -275,4 +275,43 @@ Index Attention::getScoringLoops(const Element &score) const {
                                  return sum.value.getDefiningOp() ==
                                         scoring.nest.op;
                                })->index);
+}
+
+bool Attention::usesProduct(Value value) const {
+  SetVector<Value> found;
+  found.insert(value);
+  for (size_t next = 0; next < found.size(); ++next) {
+    Value used = found[next];
+    auto body =
+        dyn_cast<linalg::GenericOp>(used.getParentBlock()->getParentOp());
+    if (!body && ops.contains(used.getDefiningOp()))
+      return true;
+    if (!body)
+      continue;
+    if (auto argument = dyn_cast<BlockArgument>(used))
+      found.insert(body.getMatchingOpOperand(argument)->get());
+    else
+      found.insert_range(getUsedValues(used.getDefiningOp()));
+  }
+  return false;
+}
+
+Mask Attention::findMask(const Element &score) const {
+  unsigned opsLeft = maxScoreOps;
+  auto find = [&](auto &self, const Element &element) -> Mask {
+    if (!usesProduct(element.value))
+      return {Mask::Bias, element};
+    if (opsLeft == 0)
+      return {};
+    --opsLeft;
+    if (auto terms = matchOp<arith::AddFOp>(element); !terms.empty())
+      return {Mask::Sum, {}, {self(self, terms[0]), self(self, terms[1])}};
+    if (auto choice = matchOp<arith::SelectOp>(element);
+        !choice.empty() && !usesProduct(choice[0].value))
+      return {Mask::Choice,
+              choice[0],
+              {self(self, choice[1]), self(self, choice[2])}};
+    return {};
+  };
+  return find(find, score);
 }

@@ -60,23 +60,30 @@ void KernelBuilder::launchEach(int64_t count, int64_t invocations,
          });
 }
 
+Values KernelBuilder::loopUpTo(const IndexExpr &count, Values state,
+                               function_ref<Values(IndexExpr, Values)> body) {
+  int64_t most = count.getHighest();
+  auto op = scf::ForOp::create(*this, emit(0), emit(count), emit(1), state);
+  InsertionGuard guard(*this);
+  tripCount += repeatCount * (most + 1);
+  llvm::SaveAndRestore repeats(repeatCount, repeatCount * most);
+  op.getBody()->clear();
+  setInsertionPointToEnd(op.getBody());
+  scf::YieldOp::create(*this, body(bind(op.getInductionVar(), most),
+                                   Values(op.getRegionIterArgs())));
+  return Values(op.getResults());
+}
+
 Values KernelBuilder::loop(int64_t count, int64_t unroll, Values state,
                            function_ref<Values(IndexExpr, Values)> body) {
   int64_t trips = count / unroll;
   int64_t done = 0;
   if (trips > 1) {
-    auto op = scf::ForOp::create(*this, emit(0), emit(trips), emit(1), state);
-    InsertionGuard guard(*this);
-    tripCount += repeatCount * (trips + 1);
-    llvm::SaveAndRestore repeats(repeatCount, repeatCount * trips);
-    op.getBody()->clear();
-    setInsertionPointToEnd(op.getBody());
-    IndexExpr trip = bind(op.getInductionVar(), trips);
-    state = Values(op.getRegionIterArgs());
-    for (int64_t step = 0; step < unroll; ++step)
-      state = body(trip * unroll + step, state);
-    scf::YieldOp::create(*this, state);
-    state = Values(op.getResults());
+    state = loopUpTo(trips, state, [&](const IndexExpr &trip, Values carried) {
+      for (int64_t step = 0; step < unroll; ++step)
+        carried = body(trip * unroll + step, carried);
+      return carried;
+    });
     done = trips * unroll;
   }
   for (; done < count; ++done)

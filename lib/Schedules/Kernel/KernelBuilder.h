@@ -44,6 +44,10 @@ public:
   Values loop(int64_t count, int64_t unroll, Values state,
               llvm::function_ref<Values(IndexExpr, Values)> body);
 
+  /// The same for a count that is known only at run time.
+  Values loopUpTo(const IndexExpr &count, Values state,
+                  llvm::function_ref<Values(IndexExpr, Values)> body);
+
   /// Visits `values` in numbered runs of `width`. On a CPU device that is a
   /// loop, which moves the rest up after each run: its driver takes time and
   /// memory for each copy of the code.

@@ -15,6 +15,15 @@ struct Element {
   bool operator==(const Element &) const = default;
 };
 
+/// The part of a score's formula that can hide its key whatever the product is.
+struct Mask {
+  enum Kind : uint8_t { None, Bias, Sum, Choice } kind = None;
+  /// The bias, or the condition of a choice. It does not use the product.
+  Element element;
+  /// The two terms of a sum, or what a choice gives for true and for false.
+  std::vector<Mask> parts;
+};
+
 /// A contraction of queries and keys, any elementwise work on each product (a
 /// scale, a mask, a bias), a softmax along the keys, and a contraction of that
 /// with values. Nothing else uses what lies between the two contractions.
@@ -37,6 +46,9 @@ struct Attention {
   Element getScore(const Index &loops) const;
   /// The first iteration of `scoring` whose sum goes into `score`.
   Index getScoringLoops(const Element &score) const;
+  Mask findMask(const Element &score) const;
+  /// Whether `value` is computed from the result of `scoring`.
+  bool usesProduct(mlir::Value value) const;
 
   Contraction scoring, mixing;
   bool weightsAreRows = true;
