@@ -68,6 +68,8 @@ class Linter:
         if mark.exists():
             return True
         command = [TIDY, "--quiet", f"--config-file={CONFIG}", f"-p={self.build}", str(unit.source)]
+        if not unit.command and unit.source.suffix == ".c":
+            command.append("--")  # Or it borrows the flags of a neighbour, which may be C++.
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode == 0:
             mark.touch()

@@ -81,7 +81,7 @@ static ParseResult parseOperandGroup(OpAsmParser &parser,
       parser.resolveOperands(operands, types, place, state.operands));
 }
 
-ParseResult DispatchOp::parse(OpAsmParser &parser, OperationState &state) {
+ParseResult DispatchOp::parse(OpAsmParser &parser, OperationState &result) {
   SMLoc place = parser.getCurrentLocation();
   std::string keyword;
   if (parser.parseKeywordOrString(&keyword))
@@ -96,21 +96,21 @@ ParseResult DispatchOp::parse(OpAsmParser &parser, OperationState &state) {
   if (StringAttr kernel; succeeded(parser.parseOptionalSymbolName(kernel)))
     properties.kernel = FlatSymbolRefAttr::get(kernel);
   if (succeeded(parser.parseOptionalKeyword("ins")) &&
-      parseOperandGroup(parser, state))
+      parseOperandGroup(parser, result))
     return failure();
-  auto inputCount = int32_t(state.operands.size());
-  if (parser.parseKeyword("outs") || parseOperandGroup(parser, state))
+  auto inputCount = int32_t(result.operands.size());
+  if (parser.parseKeyword("outs") || parseOperandGroup(parser, result))
     return failure();
-  int32_t outputCount = int32_t(state.operands.size()) - inputCount;
+  int32_t outputCount = int32_t(result.operands.size()) - inputCount;
   properties.operandSegmentSizes = {inputCount, outputCount};
   if (succeeded(parser.parseOptionalKeyword("overwrites")) &&
       parser.parseAttribute(properties.overwrites, builder.getI32Type()))
     return failure();
   if (succeeded(parser.parseOptionalKeyword("accumulates")))
-    state.addAttribute(attr::accumulates.name, builder.getUnitAttr());
-  if (parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+    result.addAttribute(attr::accumulates.name, builder.getUnitAttr());
+  if (parser.parseOptionalAttrDictWithKeyword(result.attributes) ||
       (succeeded(parser.parseOptionalArrow()) &&
-       parser.parseTypeList(state.types)))
+       parser.parseTypeList(result.types)))
     return failure();
   auto body = std::make_unique<Region>();
   if (OptionalParseResult parsed = parser.parseOptionalRegion(*body);
@@ -119,12 +119,12 @@ ParseResult DispatchOp::parse(OpAsmParser &parser, OperationState &state) {
 
   if (schedule == Schedule::Upload && outputCount == 1 &&
       (inputCount == 1 || inputCount == 2)) {
-    state.name =
+    result.name =
         OperationName(UploadOp::getOperationName(), builder.getContext());
     return success();
   }
-  state.getOrAddProperties<Properties>() = properties;
-  state.addRegion(std::move(body));
+  result.getOrAddProperties<Properties>() = properties;
+  result.addRegion(std::move(body));
   return success();
 }
 

@@ -60,7 +60,7 @@ void KernelBuilder::launchEach(int64_t count, int64_t invocations,
          });
 }
 
-Values KernelBuilder::loopUpTo(const IndexExpr &count, Values state,
+Values KernelBuilder::loopUpTo(const IndexExpr &count, const Values &state,
                                function_ref<Values(IndexExpr, Values)> body) {
   int64_t most = count.getHighest();
   auto op = scf::ForOp::create(*this, emit(0), emit(count), emit(1), state);

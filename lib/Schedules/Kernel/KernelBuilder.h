@@ -45,7 +45,7 @@ public:
               llvm::function_ref<Values(IndexExpr, Values)> body);
 
   /// The same for a count that is known only at run time.
-  Values loopUpTo(const IndexExpr &count, Values state,
+  Values loopUpTo(const IndexExpr &count, const Values &state,
                   llvm::function_ref<Values(IndexExpr, Values)> body);
 
   /// Visits `values` in numbered runs of `width`. On a CPU device that is a
