@@ -10,6 +10,9 @@
  * struct. None ends in padding, which is why some small fields are 64 bits. In
  * options, zero means the default, and NULL all the defaults.
  *
+ * Of the handles that a forked child inherits, only files work. The others give
+ * SNUG_UNSUPPORTED, and destroying them does nothing.
+ *
  * The library never prints, exits or throws.
 \*===----------------------------------------------------------------------===*/
 
@@ -50,7 +53,8 @@ typedef enum {
   SNUG_UNSUPPORTED = 7,   /* No such device, or it lacks what is needed. */
   SNUG_DRIVER_ERROR = 8,  /* Any other failure of a Vulkan call. */
   SNUG_NOT_AVAILABLE = 9, /* A value or a shared constant is not there. */
-  SNUG_BUSY = 10
+  SNUG_BUSY = 10,
+  SNUG_CANCELLED = 11
 } snug_status;
 
 /* This thread's latest failure in one line; valid until its next snug call. */
@@ -291,6 +295,10 @@ SNUG_API snug_status snug_instance_write(snug_instance *instance,
  * not NULL, the call ends once the exposed value of that name is written. */
 SNUG_API snug_status snug_instance_call(snug_instance *instance, uint32_t entry,
                                         const char *until);
+/* Makes the call that is running end with SNUG_CANCELLED, before its next
+ * submission; without one it does nothing. Any thread or signal handler may use
+ * it, and it does not wait. */
+SNUG_API void snug_instance_cancel(snug_instance *instance);
 /* Reads a whole result, exposed value or state. */
 SNUG_API snug_status snug_instance_read(snug_instance *instance,
                                         snug_tensor tensor, void *out_bytes,

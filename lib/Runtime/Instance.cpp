@@ -190,13 +190,14 @@ Status Instance::call(uint32_t entry, std::optional<std::string_view> until) {
   }
   Turn turn = takeTurn();
   SNUG_TRY(turn);
+  isCancelled = false;
   SNUG_TRY(checkInputs(entry));
   SNUG_TRY(states.checkAllWhole());
   SNUG_TRY(occupy(entry));
 
   arena->occupant = nullptr;
   states.setAllWhole(false);
-  SNUG_TRY(recordedEntries[entry].run(lastCommand));
+  SNUG_TRY(recordedEntries[entry].run(lastCommand, isCancelled));
   // Afterwards, so that a write during the call shows too.
   SNUG_TRY(loaded->checkStreamedFile());
   states.setAllWhole(true);

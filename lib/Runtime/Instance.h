@@ -28,6 +28,7 @@ public:
 
   Status write(TensorId id, std::span<const std::byte> bytes);
   Status call(uint32_t entry, std::optional<std::string_view> until);
+  void cancel() { isCancelled = true; }
   Status read(TensorId id, std::span<std::byte> bytes);
   Result<View> getView(TensorId id);
   Result<Timing> getTiming(uint32_t entry, uint64_t index);
@@ -66,6 +67,7 @@ private:
   /// By entry point, for the arena's buffers of `boundGeneration`.
   std::vector<RecordedEntry> recordedEntries;
   uint64_t boundGeneration = 0;
+  std::atomic<bool> isCancelled = false;
 
   // What the arena holds while this instance is its occupant.
   uint32_t currentEntry = 0;

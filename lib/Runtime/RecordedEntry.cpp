@@ -199,7 +199,8 @@ Result<RecordedEntry> RecordedEntry::record(const format::Entry &entry,
   return recorded;
 }
 
-Status RecordedEntry::run(size_t lastCommand) {
+Status RecordedEntry::run(size_t lastCommand,
+                          const std::atomic<bool> &isCancelled) {
   std::array<uint64_t, format::maxNestingDepth> counts = {};
   size_t depth = 0;
   if (profile)
@@ -209,6 +210,9 @@ Status RecordedEntry::run(size_t lastCommand) {
     auto [op, operand, target] = instruction;
     switch (op) {
     case Instruction::Submit:
+      if (isCancelled)
+        return Error{"the call of '" + entry->name + "' was cancelled",
+                     ErrorKind::Cancelled};
       SNUG_TRY(submit(instruction, next));
       next = target;
       break;

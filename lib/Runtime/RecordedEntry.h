@@ -33,7 +33,7 @@ public:
                                       RunOptions options);
 
   /// Runs to the stop point that is command `lastCommand`, or else to the end.
-  Status run(size_t lastCommand);
+  Status run(size_t lastCommand, const std::atomic<bool> &isCancelled);
 
   /// Null unless it was recorded for that.
   const Profile *getProfile() const { return profile ? &*profile : nullptr; }

@@ -21,6 +21,7 @@ enum class ErrorKind : unsigned char {
   Driver,
   NotAvailable,
   Busy,
+  Cancelled,
 };
 
 /// One line for the user, naming the place and the cause.

@@ -10,10 +10,18 @@
 
 #include <algorithm>
 #include <cstring>
+#include <unistd.h>
 
 namespace snug::runtime {
 struct Device;
 class LoadedProgram;
+
+/// A driver's threads do not survive `fork`, so a child that used or destroyed
+/// its parent's objects would wait for them for ever.
+struct Creator {
+  bool isThisProcess() const { return process == getpid(); }
+  pid_t process = getpid();
+};
 } // namespace snug::runtime
 
 struct snug_file {
@@ -23,10 +31,12 @@ struct snug_file {
 struct snug_device {
   std::shared_ptr<snug::runtime::Device> device;
   std::string description;
+  snug::runtime::Creator creator = {};
 };
 
 struct snug_program {
   std::shared_ptr<const snug::runtime::LoadedProgram> loaded;
+  snug::runtime::Creator creator = {};
 };
 
 namespace snug::runtime {
@@ -48,10 +58,26 @@ snug_status guard(Body body) noexcept {
   }
 }
 
+template <typename Handle>
+void destroyUnlessInherited(Handle *handle) {
+  if (handle && handle->creator.isThisProcess())
+    delete handle;
+}
+
 #define SNUG_REQUIRE(pointer)                                                  \
   do {                                                                         \
     if (!(pointer))                                                            \
       return Error{#pointer " is NULL"};                                       \
+  } while (false)
+
+/// For a handle that keeps a device alive.
+#define SNUG_REQUIRE_OWN(handle)                                               \
+  do {                                                                         \
+    SNUG_REQUIRE(handle);                                                      \
+    if (!(handle)->creator.isThisProcess())                                    \
+      return Error{"the device was opened before this process was forked; "    \
+                   "fork first, or start the process anew",                    \
+                   ErrorKind::Unsupported};                                    \
   } while (false)
 
 /// For the `out_` parameter of a function that makes a handle.

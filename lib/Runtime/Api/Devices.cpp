@@ -61,12 +61,14 @@ snug_status snug_device_create(const snug_device_options *options,
   });
 }
 
-void snug_device_destroy(snug_device *device) { delete device; }
+void snug_device_destroy(snug_device *device) {
+  destroyUnlessInherited(device);
+}
 
 snug_status snug_device_get_info(const snug_device *device,
                                  snug_device_info *out_info) {
   return guard([&]() -> Status {
-    SNUG_REQUIRE(device);
+    SNUG_REQUIRE_OWN(device);
     SNUG_REQUIRE(out_info);
     const Context &context = device->device->context;
     return writeStruct({.name = context.getTarget().name.c_str(),
@@ -80,7 +82,7 @@ snug_status snug_device_get_info(const snug_device *device,
 snug_status snug_device_check_file(snug_device *device, const snug_file *file,
                                    uint64_t *out_device_bytes) {
   return guard([&]() -> Status {
-    SNUG_REQUIRE(device);
+    SNUG_REQUIRE_OWN(device);
     SNUG_REQUIRE(file);
     SNUG_REQUIRE(out_device_bytes);
     SNUG_TRY_LET(neededBytes, LoadedProgram::countNeededBytes(
@@ -95,7 +97,7 @@ snug_status snug_program_load(snug_device *device, const snug_file *file,
                               snug_program **out_program) {
   return guard([&]() -> Status {
     SNUG_CLEAR(out_program);
-    SNUG_REQUIRE(device);
+    SNUG_REQUIRE_OWN(device);
     SNUG_REQUIRE(file);
     SNUG_TRY_LET(known, readStruct(options));
     SNUG_TRY_LET(loaded, LoadedProgram::load(device->device, file->reader,
@@ -105,4 +107,6 @@ snug_status snug_program_load(snug_device *device, const snug_file *file,
   });
 }
 
-void snug_program_destroy(snug_program *program) { delete program; }
+void snug_program_destroy(snug_program *program) {
+  destroyUnlessInherited(program);
+}

@@ -10,7 +10,7 @@ namespace {
 thread_local std::array<char, 2048> lastError;
 
 static_assert(SNUG_INVALID_ARGUMENT == 1 + int(ErrorKind::InvalidArgument) &&
-              SNUG_BUSY == 1 + int(ErrorKind::Busy));
+              SNUG_CANCELLED == 1 + int(ErrorKind::Cancelled));
 
 } // namespace
 

@@ -12,10 +12,12 @@ using namespace snug::runtime;
 
 struct snug_arena {
   std::shared_ptr<Arena> arena;
+  Creator creator = {};
 };
 
 struct snug_instance {
   std::unique_ptr<Instance> instance;
+  Creator creator = {};
 };
 
 namespace {
@@ -56,20 +58,20 @@ snug_timing describe(const format::Program &program,
 snug_status snug_arena_create(snug_device *device, snug_arena **out_arena) {
   return guard([&]() -> Status {
     SNUG_CLEAR(out_arena);
-    SNUG_REQUIRE(device);
+    SNUG_REQUIRE_OWN(device);
     *out_arena = new snug_arena{std::make_shared<Arena>(device->device)};
     return {};
   });
 }
 
-void snug_arena_destroy(snug_arena *arena) { delete arena; }
+void snug_arena_destroy(snug_arena *arena) { destroyUnlessInherited(arena); }
 
 snug_status snug_instance_create(const snug_program *program,
                                  const snug_instance_options *options,
                                  snug_instance **out_instance) {
   return guard([&]() -> Status {
     SNUG_CLEAR(out_instance);
-    SNUG_REQUIRE(program);
+    SNUG_REQUIRE_OWN(program);
     SNUG_TRY_LET(known, readStruct(options));
     std::shared_ptr<Arena> arena =
         known.arena ? known.arena->arena
@@ -82,12 +84,14 @@ snug_status snug_instance_create(const snug_program *program,
   });
 }
 
-void snug_instance_destroy(snug_instance *instance) { delete instance; }
+void snug_instance_destroy(snug_instance *instance) {
+  destroyUnlessInherited(instance);
+}
 
 snug_status snug_instance_write(snug_instance *instance, snug_tensor tensor,
                                 const void *bytes, size_t size_bytes) {
   return guard([&]() -> Status {
-    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE_OWN(instance);
     if (size_bytes != 0)
       SNUG_REQUIRE(bytes);
     return instance->instance->write(
@@ -98,15 +102,20 @@ snug_status snug_instance_write(snug_instance *instance, snug_tensor tensor,
 snug_status snug_instance_call(snug_instance *instance, uint32_t entry,
                                const char *until) {
   return guard([&]() -> Status {
-    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE_OWN(instance);
     return instance->instance->call(entry, toOptional(until));
   });
+}
+
+void snug_instance_cancel(snug_instance *instance) {
+  if (instance)
+    instance->instance->cancel();
 }
 
 snug_status snug_instance_read(snug_instance *instance, snug_tensor tensor,
                                void *out_bytes, size_t size_bytes) {
   return guard([&]() -> Status {
-    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE_OWN(instance);
     if (size_bytes != 0)
       SNUG_REQUIRE(out_bytes);
     return instance->instance->read(
@@ -117,7 +126,7 @@ snug_status snug_instance_read(snug_instance *instance, snug_tensor tensor,
 snug_status snug_instance_get_view(snug_instance *instance, snug_tensor tensor,
                                    snug_view *out_view) {
   return guard([&]() -> Status {
-    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE_OWN(instance);
     SNUG_REQUIRE(out_view);
     SNUG_TRY(checkStructSize(out_view->struct_size));
     SNUG_TRY_LET(view, instance->instance->getView(toId(tensor)));
@@ -132,7 +141,7 @@ snug_status snug_instance_get_view(snug_instance *instance, snug_tensor tensor,
 snug_status snug_instance_get_timing(snug_instance *instance, uint32_t entry,
                                      uint64_t index, snug_timing *out_timing) {
   return guard([&]() -> Status {
-    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE_OWN(instance);
     SNUG_REQUIRE(out_timing);
     SNUG_TRY_LET(measured, instance->instance->getTiming(entry, index));
     const format::Program &program = instance->instance->getProgram();
@@ -147,7 +156,7 @@ snug_status snug_instance_get_timing(snug_instance *instance, uint32_t entry,
 snug_status snug_instance_reset_state(snug_instance *instance,
                                       const char *name) {
   return guard([&]() -> Status {
-    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE_OWN(instance);
     return instance->instance->resetState(toOptional(name));
   });
 }
@@ -155,7 +164,7 @@ snug_status snug_instance_reset_state(snug_instance *instance,
 snug_status snug_instance_save_state(snug_instance *instance,
                                      const char *path) {
   return guard([&]() -> Status {
-    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE_OWN(instance);
     SNUG_REQUIRE(path);
     return instance->instance->saveState(path);
   });
@@ -164,7 +173,7 @@ snug_status snug_instance_save_state(snug_instance *instance,
 snug_status snug_instance_load_state(snug_instance *instance,
                                      const char *path) {
   return guard([&]() -> Status {
-    SNUG_REQUIRE(instance);
+    SNUG_REQUIRE_OWN(instance);
     SNUG_REQUIRE(path);
     return instance->instance->loadState(path);
   });

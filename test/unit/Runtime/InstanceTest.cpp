@@ -3,6 +3,9 @@
 #include "Launch.h"
 
 #include <cmath>
+#include <sys/wait.h>
+#include <thread>
+#include <unistd.h>
 
 namespace snug::test {
 namespace {
@@ -187,6 +190,46 @@ TEST_P(Launch, BranchesAndLoopsFollowValuesOnTheDevice) {
     EXPECT_EQ(runner.run(Nest, {trips, 0}), (Floats{0, trips}));
   }
   EXPECT_EQ(getInfo().peak_bytes, planBytes(makeSample()));
+}
+
+TEST_P(Launch, AnotherThreadCancelsOnlyTheCallThatIsRunning) {
+  Runner runner = start(makeSample());
+  ASSERT_TRUE(isOk(runner.write(input(Nest), {1e6, 0})));
+  ASSERT_TRUE(isOk(runner.write(input(Nest, 1), {1, 0})));
+  int waitCount = 0;
+  driver.intercept = [&](std::string_view function) {
+    if (function == "vkWaitForFences" && ++waitCount == 5)
+      std::thread(snug_instance_cancel, runner.get()).join();
+    return VK_SUCCESS;
+  };
+  EXPECT_TRUE(isRefused(runner.call(Nest), SNUG_CANCELLED, "was cancelled"));
+  driver.intercept = nullptr;
+  EXPECT_EQ(waitCount, 5);
+  EXPECT_EQ(runner.tryRead(result(Nest)), SNUG_NOT_AVAILABLE);
+
+  snug_instance_cancel(runner.get());
+  ASSERT_TRUE(isOk(snug_instance_reset_state(runner.get(), nullptr)));
+  ASSERT_TRUE(isOk(runner.write(input(Nest, 1), {1, 0})));
+  EXPECT_EQ(runner.run(Nest, {2, 0}), (Floats{6, 12}));
+}
+
+TEST_P(Launch, AForkedChildGetsErrorsAndDoesNotHang) {
+  Runner runner = start(makeSample());
+  EXPECT_EQ(runner.run(Step, {1, 1}), (Floats{31, 57}));
+  pid_t child = fork();
+  if (child == 0) {
+    alarm(20);
+    snug_arena *arena = nullptr;
+    bool hasErrors = runner.call(Step) == SNUG_UNSUPPORTED &&
+                     snug_arena_create(getDevice(), &arena) == SNUG_UNSUPPORTED;
+    runner.instance.reset();
+    device.reset();
+    _exit(hasErrors ? 0 : 1);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+  EXPECT_EQ(runner.run(Step, {1, 1}), (Floats{41, 73}));
 }
 
 TEST_P(Launch, RepeatsAnyNumberOfTimes) {
