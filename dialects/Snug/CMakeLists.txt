@@ -8,6 +8,7 @@ snug_tablegen(Dialect/Snug.td SnugOps.h.inc -gen-op-decls)
 snug_tablegen(Dialect/Snug.td SnugOps.cpp.inc -gen-op-defs)
 
 snug_add_compiler_layer(Dialect
+  AlgorithmOps.cpp
   Annotations.cpp
   Attributes.cpp
   Bufferization.cpp

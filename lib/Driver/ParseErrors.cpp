@@ -7,7 +7,7 @@
 
 #include "ParseErrors.h"
 
-#include "snug/Passes/Input.h"
+#include "snug/Dialect/Snug.h"
 #include "llvm/Support/Regex.h"
 
 #include <map>
@@ -119,16 +119,11 @@ private:
 };
 } // namespace
 
-/// The parser can only say that it does not know torch-mlir's own dialect, nor
-/// an older TOSA.
+/// The parser cannot know that the text is of an older TOSA.
 static std::string explain(const std::string &message, StringRef line) {
-  if (StringRef(message).contains("tosa.") || line.contains("tosa."))
-    return message + "; " + tosaAdvice.str();
-  SmallVector<StringRef> parts;
-  if (!llvm::Regex("custom op '(tm_tensor\\.[a-z_]+)'").match(message, &parts))
-    return message;
-  return ("unsupported op '" + parts[1] + "': " + getTmTensorAdvice(parts[1]))
-      .str();
+  return StringRef(message).contains("tosa.") || line.contains("tosa.")
+             ? message + "; " + tosaAdvice.str()
+             : message;
 }
 
 OwningOpRef<ModuleOp> snug::reportParseErrors(const TextWithoutWeights &model,

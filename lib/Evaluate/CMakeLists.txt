@@ -1,5 +1,7 @@
 snug_add_compiler_layer(Evaluate
   CompileForHost.cpp
   ConstantEvaluator.cpp
+  HostAlgorithms.cpp
+  HostRoutines.cpp
   Interpreter.cpp
   USES SnugTransforms MLIRExecutionEngineShared)

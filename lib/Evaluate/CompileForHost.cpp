@@ -2,6 +2,7 @@
 
 #include "CompileForHost.h"
 
+#include "HostAlgorithms.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -91,6 +92,7 @@ static void guardAgainstFaults(ModuleOp module) {
 
 /// A recipe that `snug-import` has not seen may hold any op on tensors.
 static LogicalResult expandToLinalg(ModuleOp module) {
+  lowerAlgorithmsForHost(module);
   module.walk([](linalg::SoftmaxOp op) {
     IRRewriter rewriter(op);
     if (auto parts = op.decomposeOperation(rewriter); succeeded(parts))
@@ -196,6 +198,7 @@ void snug::getHostDialects(DialectRegistry &registry) {
   OpPassManager manager(ModuleOp::getOperationName());
   addLoweringToLLVM(manager);
   manager.getDependentDialects(registry);
+  registry.insert<math::MathDialect>();
   registerBuiltinDialectTranslation(registry);
   registerLLVMDialectTranslation(registry);
 }
@@ -245,6 +248,7 @@ static std::unique_ptr<ExecutionEngine> compile(ModuleOp module) {
     return nullptr;
   }
   (*engine)->registerSymbols(getHelpers);
+  (*engine)->registerSymbols(getHostAlgorithms);
   return std::move(*engine);
 }
 

@@ -4,6 +4,7 @@
 
 #include "Kernel/KernelContext.h"
 
+#include "snug/Dialect/Algorithms.h"
 #include "snug/Dialect/Annotations.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -33,11 +34,12 @@ static LogicalResult checkBody(KernelOp kernel, const Target &target) {
                    [](Value result) { return countElements(result) == 0; }))
     return emitError(kernel.getLoc(),
                      "a kernel needs results, each with elements");
+  const ScheduleRules &rules = getRules(kernel.getSchedule());
   for (Operation &op : body)
-    if (!isReadable(&op))
+    if (!isReadable(&op) && !(&op == findSweep(body) && rules.takes(&op)))
       return emitError(op.getLoc())
              << "a kernel cannot hold '" << op.getName() << "'";
-  if (!getRules(kernel.getSchedule()).suits(body, target))
+  if (!rules.suits(body, target))
     return emitError(kernel.getLoc())
            << "this body does not suit the "
            << stringifySchedule(kernel.getSchedule()) << " schedule";

@@ -10,12 +10,23 @@
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/Reductions.h"
 #include "snug/Analysis/Index/RowMap.h"
+#include "snug/Dialect/Algorithms.h"
 #include "snug/Schedules/ScheduleRules.h"
 
 #include <set>
 
 using namespace mlir;
 using namespace snug;
+
+/// Whether a sweep reads each element of `operand` only in the invocation that
+/// writes the result's element there.
+static bool isReadInPlace(OpOperand &operand) {
+  if (auto scan = dyn_cast<ScanRunsOp>(operand.getOwner()))
+    return !scan.getTotals() &&
+           operand.getOperandNumber() < scan.getInputs().size();
+  auto scatter = dyn_cast<ApplyUpdatesOp>(operand.getOwner());
+  return scatter && &operand == &scatter.getDestinationMutable();
+}
 
 namespace {
 class ReadTracer {
@@ -66,6 +77,14 @@ private:
       for (OpOperand &operand : op->getOpOperands())
         if (&operand != &insert.getDestMutable())
           anywhere.insert(operand.get());
+    } else if (isSweep(op)) {
+      getUsedValuesDefinedAbove(op->getRegions(), anywhere);
+      for (OpOperand &operand : op->getOpOperands()) {
+        if (isReadInPlace(operand))
+          trace(operand.get(), index, isReducing);
+        else
+          anywhere.insert(operand.get());
+      }
     } else {
       anywhere = getUsedValues(op);
     }

@@ -36,6 +36,12 @@ Schedule snug::chooseSchedule(linalg::GenericOp op, const Target &target) {
   return best.second;
 }
 
+Schedule snug::findSweepSchedule(Operation *sweep) {
+  return *llvm::find_if(allSchedules, [&](Schedule schedule) {
+    return getRules(schedule).takes(sweep);
+  });
+}
+
 std::optional<Claim> snug::findClaim(linalg::GenericOp reduction,
                                      const Target &target) {
   if (target.tiling == Tiling::None)

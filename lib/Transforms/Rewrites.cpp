@@ -9,6 +9,7 @@
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/Snug.h"
+#include "snug/Transforms/Scalar/ArithValue.h"
 
 using namespace mlir;
 using namespace snug;
@@ -72,6 +73,18 @@ Value snug::createElementwise(
                                               utils::IteratorType::parallel),
              buildBody)
       .getResult(0);
+}
+
+Value snug::mapElements(ImplicitLocOpBuilder &builder, Value tensor,
+                        Type element,
+                        function_ref<ArithValue(ArithValue)> compute) {
+  ArrayRef<int64_t> shape = getShape(tensor);
+  return createElementwise(
+      builder, shape, element, tensor,
+      {builder.getMultiDimIdentityMap(shape.size())},
+      [&](ImplicitLocOpBuilder &body, ValueRange values) -> Value {
+        return compute({body, values.front()});
+      });
 }
 
 Value snug::createRowNumber(ImplicitLocOpBuilder &builder, ValueRange indices,

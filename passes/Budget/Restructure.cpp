@@ -10,6 +10,7 @@
 
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Dialect/Algorithms.h"
 #include "snug/Passes/SplitReductions.h"
 #include "snug/Schedules/ScheduleRules.h"
 #include "snug/Transforms/Rewrites.h"
@@ -18,6 +19,7 @@
 using namespace mlir;
 using namespace snug;
 
+/// Sweeps do not count, since a sort is worth cutting only as a whole.
 constexpr size_t maxChainLength = 16;
 constexpr size_t maxRecomputedLength = 4;
 constexpr int64_t maxStrips = 256;
@@ -65,7 +67,9 @@ measureStrip(BudgetModel &model, ArrayRef<DispatchOp> chain, const Box &box) {
   Strip strip;
   for (DispatchOp dispatch : llvm::reverse(chain)) {
     Value result = dispatch.getResult(0);
-    if (dispatch != chain.back() && !wanted.contains(result))
+    if (auto part = wanted.find(result); part != wanted.end())
+      part->second = coverLines(dispatch, part->second);
+    else if (!endsChain(chain, dispatch))
       continue;
     Box own = wanted.lookup_or(result, box);
     const std::optional<StripNeeds> &needs = model.getNeeds(dispatch, own);
@@ -105,10 +109,11 @@ public:
       addSplits(peak, 1);
     if (llvm::none_of(moves,
                       [](Move &move) { return move.outlook == Move::Fits; })) {
-      for (size_t last = peak;
-           last < std::min(peak + maxChainLength, forecast.steps.size());
-           ++last)
+      for (size_t last = peak, length = 0;
+           last < forecast.steps.size() && length < maxChainLength; ++last) {
         addSplits(last, maxChainLength);
+        length += !findSweep(forecast.steps[last]);
+      }
       for (const ArenaForecast::Buffer &buffer : forecast.buffers)
         if (buffer.first < peak && peak < buffer.last)
           addRecomputation(buffer);
@@ -143,6 +148,26 @@ private:
     return latest;
   }
 
+  /// Another reader of a sweep that `chain` reads, which can end the chain too:
+  /// one unpacks the values of a sort, say, and the other its indices.
+  DispatchOp findOtherEnd(ArrayRef<DispatchOp> chain) const {
+    Operation *last = chain.back();
+    auto canEnd = [&](Operation *op) {
+      return canCutIntoStrips(op) && op->isBeforeInBlock(last) &&
+             getShape(op->getResult(0)) == getShape(last->getResult(0)) &&
+             llvm::all_of(op->getUsers(), [&](Operation *user) {
+               return last->isBeforeInBlock(user);
+             });
+    };
+    for (DispatchOp dispatch : chain)
+      for (Value input : dispatch.getInputs())
+        if (findSweep(input.getDefiningOp()))
+          for (Operation *user : input.getUsers())
+            if (!llvm::is_contained(chain, user) && canEnd(user))
+              return cast<DispatchOp>(user);
+    return nullptr;
+  }
+
   /// The bytes at `step` besides those of a strip, if `chain` runs in its last
   /// dispatch's place. It then needs its inputs until there.
   int64_t countOtherBytes(ArrayRef<DispatchOp> chain, size_t step) const {
@@ -155,7 +180,7 @@ private:
           sizeBytes += buffer->sizeBytes;
       const ArenaForecast::Buffer *own = forecast.find(dispatch.getResult(0));
       seen.insert(own);
-      if (dispatch != chain.back())
+      if (!endsChain(chain, dispatch))
         sizeBytes -= own && own->isLiveAt(step) ? own->sizeBytes : 0;
       else if (getStep(dispatch) == step && (!own || !own->isLiveAt(step)))
         sizeBytes += model.getBytes(dispatch.getResult(0));
@@ -167,11 +192,14 @@ private:
     if (!canCutIntoStrips(forecast.steps[last]))
       return;
     SmallVector<DispatchOp> chain = {cast<DispatchOp>(forecast.steps[last])};
-    while (true) {
+    for (size_t length = 1;;) {
       addSplitsOf(chain);
       DispatchOp producer = findPrivateProducer(chain);
-      if (!producer || chain.size() == maxLength)
+      if (!producer)
+        producer = findOtherEnd(chain);
+      if (!producer || length == maxLength)
         return;
+      length += !findSweep(producer);
       chain.insert(llvm::partition_point(chain,
                                          [&](DispatchOp other) {
                                            return getStep(other) <

@@ -14,6 +14,7 @@
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/Reductions.h"
+#include "snug/Dialect/Algorithms.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Constants.h"
 #include "snug/Transforms/Rewrites.h"
@@ -57,12 +58,12 @@ private:
   bool isView(Operation *op) {
     if (auto known = views.find(op); known != views.end())
       return known->second;
-    bool found =
-        isConstantLoad(op) ||
-        (op && op->getNumResults() > 0 && !hasStoredResults(op) &&
-         !isReduction(op) && llvm::all_of(getUsedValues(op), [&](Value used) {
-           return isView(used.getDefiningOp());
-         }));
+    bool found = isConstantLoad(op) ||
+                 (op && op->getNumResults() > 0 && !hasStoredResults(op) &&
+                  !isReduction(op) && !isAlgorithm(op) &&
+                  llvm::all_of(getUsedValues(op), [&](Value used) {
+                    return isView(used.getDefiningOp());
+                  }));
     return views[op] = found;
   }
 

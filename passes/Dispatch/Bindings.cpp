@@ -81,9 +81,7 @@ static Value getHome(Value operand, bool isResult) {
   return operand;
 }
 
-/// By how many bytes `box` of an operand that lies in `home` passes the limit.
-static int64_t getExcessBytes(Value home, const Box &box,
-                              const Target &target) {
+int64_t snug::getExcessBytes(Value home, const Box &box, const Target &target) {
   auto type = cast<ShapedType>(home.getType());
   if (getSizeBytes(type).value_or(~uint64_t(0)) <= target.maxBindingBytes)
     return 0;

@@ -5,6 +5,7 @@
 
 #include "snug/Dialect/Snug.h"
 #include "snug/Format/Target.h"
+#include "snug/Transforms/Strips.h"
 
 namespace snug {
 
@@ -20,6 +21,13 @@ mlir::Value findOversizedOperand(DispatchOp dispatch, const Target &target);
 mlir::LogicalResult cutToFitBindings(DispatchOp dispatch,
                                      size_t maxBindingStrips,
                                      const Target &target);
+
+/// By how many bytes `box` of an operand that lies in `home` passes the limit.
+int64_t getExcessBytes(mlir::Value home, const Box &box, const Target &target);
+
+/// If `dispatch` is a scatter, cuts it until each part is within the limits of
+/// a binding and of a loop.
+void splitScatter(DispatchOp dispatch, const Target &target);
 
 } // namespace snug
 

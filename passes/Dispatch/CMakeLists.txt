@@ -9,5 +9,6 @@ snug_add_compiler_layer(DispatchPasses
   ReuseInPlace.cpp
   SplitDispatches.cpp
   SplitReductions.cpp
+  SplitScatters.cpp
   UploadRows.cpp
   USES SnugSchedules)

@@ -9,14 +9,17 @@
 #include "Fusion.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Graph/UpdateChain.h"
 #include "snug/Analysis/Index/Reductions.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
 #include "snug/Schedules/ScheduleRules.h"
+#include "snug/Transforms/ExpandAlgorithms.h"
 #include "snug/Transforms/Rewrites.h"
 
 namespace snug {
@@ -64,7 +67,7 @@ public:
     }
     for (Operation &op : block)
       if (isConstantLoad(&op) ||
-          (!hasStoredResults(&op) &&
+          (!hasStoredResults(&op) && !isSweep(&op) &&
            llvm::all_of(getUsedValues(&op), [&](Value used) {
              return fromConstants.contains(used);
            })))
@@ -106,6 +109,8 @@ private:
     }
     if (auto known = reductionGroupOf.find(op); known != reductionGroupOf.end())
       return readOperands(op, startRead(known->second, op));
+    if (isSweep(op))
+      return placeSweep(op);
 
     SmallVector<Read> opReads;
     for (Value result : op->getResults())
@@ -116,7 +121,9 @@ private:
       if (Value whole = skipReshapes(result);
           demanded.contains(result) && whole.getDefiningOp<tensor::ConcatOp>())
         demanded.insert(whole);
-      if (demanded.contains(result) && !isa<tensor::EmptyOp>(op))
+      // What a scatter has changed in place stays there, under any shape.
+      if (demanded.contains(result) && !isa<tensor::EmptyOp>(op) &&
+          !skipReshapes(result).getDefiningOp<ApplyUpdatesOp>())
         opReads.push_back(startGroup(op));
     } else if (!demanded.contains(result) && canFuse(op, opReads)) {
       for (const Read &read : opReads)
@@ -131,6 +138,25 @@ private:
     }
     for (const Read &read : opReads)
       readOperands(op, read);
+  }
+
+  /// A scatter takes its operands from memory, through views outside its
+  /// dispatch. That keeps its destination in place, and lets it be cut.
+  void placeSweep(Operation *op) {
+    stored.insert(op->getResult(0));
+    Read read = startGroup(op);
+    groups.back().schedule = findSweepSchedule(op);
+    for (Value operand : op->getOperands()) {
+      if (!isa<ApplyUpdatesOp>(op)) {
+        addRead(operand,
+                {read.group, ++pathCount, double(countElements(operand))});
+        continue;
+      }
+      while (isReshape(operand.getDefiningOp()) && !stored.contains(operand))
+        operand = operand.getDefiningOp()->getOperand(0);
+      demanded.insert(operand);
+    }
+    readCaptures(op, read);
   }
 
   /// Whether `op` only puts whole tensors at fixed places of its result, which
@@ -215,6 +241,10 @@ private:
         operandRead.feedsTile = getFusionRules(read).isTiled;
       addRead(operand.get(), operandRead);
     }
+    readCaptures(op, read);
+  }
+
+  void readCaptures(Operation *op, const Read &read) {
     SetVector<Value> captures;
     getUsedValuesDefinedAbove(op->getRegions(), captures);
     for (Value capture : captures)
@@ -243,10 +273,46 @@ private:
       result.replaceAllUsesWith(replacement);
   }
 
+  bool isInMemory(Value value) const {
+    return stored.contains(value) || hasStoredResults(value.getDefiningOp());
+  }
+
+  /// Its inputs are the updates, the indices, and what the combiner reads.
+  DispatchOp createScatter(ApplyUpdatesOp op, Schedule schedule) {
+    SetVector<Value> captures, sources;
+    getUsedValuesDefinedAbove(op.getCombiner(), captures);
+    SmallVector<Subgraph, 0> subgraphs;
+    for (Value capture : captures)
+      sources.insert_range(
+          subgraphs
+              .emplace_back(capture,
+                            [&](Value value) { return isInMemory(value); })
+              .inputs);
+    SmallVector<Value> inputs = {op.getUpdates(), op.getIndices()};
+    llvm::append_range(inputs, sources);
+    OpBuilder builder(op);
+    auto dispatch = DispatchOp::create(builder, op.getLoc(), schedule, inputs,
+                                       op.getDestination());
+    attr::accumulates.mark(dispatch);
+
+    Block &body = dispatch.getBody().front();
+    IRMapping mapping;
+    mapping.map(sources, body.getArguments().drop_front(2));
+    builder.setInsertionPointToEnd(&body);
+    for (const Subgraph &subgraph : subgraphs)
+      mapping.map(subgraph.result, subgraph.clone(builder, mapping));
+    Operation *sweep = builder.clone(*op, mapping);
+    sweep->setOperands({body.getArgument(0), body.getArgument(1),
+                        body.addArgument(op.getType(), op.getLoc())});
+    YieldOp::create(builder, op.getLoc(), sweep->getResults());
+    return dispatch;
+  }
+
   DispatchOp createDispatch(const FusionGroup &group) {
+    if (auto scatter = group.result.getDefiningOp<ApplyUpdatesOp>())
+      return createScatter(scatter, group.schedule);
     Subgraph subgraph(group.result, [&](Value value) {
-      return value != group.result && (stored.contains(value) ||
-                                       hasStoredResults(value.getDefiningOp()));
+      return value != group.result && isInMemory(value);
     });
     OpBuilder builder(block.getParentOp()->getContext());
     builder.setInsertionPointAfterValue(group.result);
@@ -363,8 +429,10 @@ struct FormDispatchesPass
         return signalPassFailure();
     // Inner ones first, since a dead loop is erased with its body.
     SmallVector<Block *> bodies = getBodies(getOperation());
-    for (Block *body : llvm::reverse(bodies))
+    for (Block *body : llvm::reverse(bodies)) {
+      expandAlgorithms(*body, target);
       formDispatches(*body, target);
+    }
   }
 };
 } // namespace

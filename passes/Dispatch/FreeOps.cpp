@@ -6,6 +6,7 @@
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/Reductions.h"
+#include "snug/Dialect/Algorithms.h"
 #include "snug/Dialect/Annotations.h"
 
 using namespace mlir;
@@ -59,7 +60,7 @@ bool FreeOps::expandsCheaply(Operation *op) {
 }
 
 bool FreeOps::contains(Operation *op) {
-  if (hasStoredResults(op) || op->getNumResults() == 0 ||
+  if (hasStoredResults(op) || isSweep(op) || op->getNumResults() == 0 ||
       stored.contains(op->getResult(0)))
     return false;
   auto generic = dyn_cast<linalg::GenericOp>(op);

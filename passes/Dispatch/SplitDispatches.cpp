@@ -1,13 +1,14 @@
 //===- SplitDispatches.cpp - Keep dispatches within the limits ------------===//
 // The limits are the length of an invocation's loops, the number of bindings,
-// and the size of each. The partial results of a split reduction are the
-// scratch of a `snug.temp`.
+// and the size of each. The partial results of a split reduction, and what
+// one sweep leaves for the next, are the scratch of a `snug.temp`.
 //===----------------------------------------------------------------------===//
 
 #include "Bindings.h"
 
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Dialect/Algorithms.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
 #include "snug/Passes/SplitReductions.h"
@@ -138,7 +139,27 @@ static LogicalResult checkUncut(DispatchOp dispatch, const Target &target) {
   return success();
 }
 
+static void createSweepScopes(Block &block) {
+  SmallVector<DispatchOp> lasts;
+  DenseSet<Value> partials;
+  for (auto dispatch : block.getOps<DispatchOp>()) {
+    if (!findSweep(dispatch) || dispatch.getNumResults() != 1)
+      continue;
+    if (canCutIntoStrips(dispatch) && dispatch->hasOneUse() &&
+        findSweep(*dispatch->user_begin()) &&
+        cast<DispatchOp>(*dispatch->user_begin())
+            .isDpsInput(&*dispatch->use_begin()))
+      partials.insert(dispatch.getResult(0));
+    else
+      lasts.push_back(dispatch);
+  }
+  for (DispatchOp last : lasts)
+    createScope(last, partials);
+}
+
 static LogicalResult splitBlock(Block &block, const Target &target) {
+  for (auto dispatch : llvm::to_vector(block.getOps<DispatchOp>()))
+    splitScatter(dispatch, target);
   for (auto dispatch : block.getOps<DispatchOp>())
     if (!dispatch.getBody().empty() && !canCutIntoStrips(dispatch) &&
         failed(checkUncut(dispatch, target)))
@@ -149,6 +170,7 @@ static LogicalResult splitBlock(Block &block, const Target &target) {
   for (DispatchOp dispatch : llvm::reverse(dispatches))
     if (failed(splitDispatch(dispatch, target)))
       return failure();
+  createSweepScopes(block);
   eraseDeadOps(block);
   return success();
 }

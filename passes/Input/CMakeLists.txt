@@ -1,6 +1,7 @@
 snug_add_compiler_layer(InputPasses
   BindWeights.cpp
   CheckSupport.cpp
+  ConvertTMTensor.cpp
   DecomposeTensorOps.cpp
   ExposedValues.cpp
   Import.cpp
@@ -12,8 +13,9 @@ snug_add_compiler_layer(InputPasses
   PropagateShapes.cpp
   RefineResults.cpp
   ReplaceTypes.cpp
+  Scatters.cpp
   Simplify.cpp
   SpecializeShapes.cpp
   ThreadState.cpp
   WidenSums.cpp
-  USES SnugTransforms)
+  USES SnugTMTensorDialect SnugTransforms)

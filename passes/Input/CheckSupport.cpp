@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "snug/Dialect/Algorithms.h"
 #include "snug/Dialect/Annotations.h"
 #include "snug/Passes/Input.h"
 #include "snug/Transforms/Scalar/ExpandScalarOps.h"
@@ -36,7 +37,8 @@ static bool isSupportedScalar(Type type) {
 static bool isSupportedOp(Operation *op) {
   if (isa_and_nonnull<arith::ArithDialect, math::MathDialect>(op->getDialect()))
     return !isa<arith::ScalingExtFOp, arith::ScalingTruncFOp>(op);
-  return isa<linalg::LinalgOp, linalg::IndexOp, linalg::YieldOp,
+  return isAlgorithm(op) ||
+         isa<linalg::LinalgOp, linalg::IndexOp, linalg::YieldOp,
              linalg::SoftmaxOp, tensor::EmptyOp, tensor::CollapseShapeOp,
              tensor::ExpandShapeOp, tensor::ReshapeOp, tensor::CastOp,
              tensor::DimOp, tensor::ExtractOp, tensor::InsertOp,
@@ -216,22 +218,17 @@ private:
 } // namespace
 
 std::string snug::getTmTensorAdvice(StringRef opName) {
-  StringRef advice =
-      llvm::StringSwitch<StringRef>(opName)
-          .Case("tm_tensor.scan",
-                "write cumsum as a product with a triangular matrix, or pass "
-                "the model the mask or positions that it computes with cumsum")
-          .Case("tm_tensor.scatter",
-                "write index_put, index_copy or scatter with "
-                "torch.slice_scatter or torch.where")
-          .Cases({"tm_tensor.sort", "tm_tensor.topk"},
-                 "sort or take the top k outside the model, or use argmax")
-          .Case("tm_tensor.attention",
-                "export with attn_implementation=\"eager\", or decompose "
-                "scaled_dot_product_attention")
-          .Default("decompose the PyTorch op that it comes from");
-  return ("it is private to torch-mlir; " + advice + ", and export again")
-      .str();
+  return llvm::StringSwitch<std::string>(opName)
+      .Cases({"tm_tensor.scan", "tm_tensor.scatter"},
+             "it needs static shapes that agree, and a body on two elements")
+      .Case("tm_tensor.sort", "it needs static shapes that agree, and a body "
+                              "that is one comparison of the first operand")
+      .Case("tm_tensor.attention",
+            "it is private to torch-mlir; export with "
+            "attn_implementation=\"eager\", or decompose "
+            "scaled_dot_product_attention")
+      .Default("it is private to torch-mlir; decompose the PyTorch op that it "
+               "comes from, and export again");
 }
 
 LogicalResult snug::checkSupport(ModuleOp module, const Target &target) {

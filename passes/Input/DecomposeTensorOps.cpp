@@ -5,6 +5,7 @@
 
 #include "ImportSteps.h"
 #include "PropagateShapes.h"
+#include "Scatters.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
@@ -17,9 +18,6 @@ using namespace mlir;
 using namespace snug;
 
 using Values = SmallVector<Value>;
-
-/// A search of this many places costs about as much as a dispatch.
-constexpr int64_t maxSearchedPlaces = 1 << 16;
 
 static ArithValue getIndex(ImplicitLocOpBuilder &builder, OpFoldResult value) {
   ArithValue number(builder, getValueOrCreateConstantIndexOp(
@@ -74,94 +72,14 @@ static Value decompose(ImplicitLocOpBuilder &builder, tensor::GatherOp op) {
   });
 }
 
-/// For each of `places`, the last row of `lists` that names it, or -1.
-static Value findWriters(ImplicitLocOpBuilder &builder, Value lists,
-                         ArrayRef<int64_t> places) {
-  unsigned rank = places.size();
-  SmallVector<AffineMap> maps;
-  for (unsigned dim = 0; dim < rank; ++dim)
-    maps.push_back(AffineMap::get(
-        rank + 1, 0,
-        {builder.getAffineDimExpr(rank), builder.getAffineConstantExpr(dim)},
-        builder.getContext()));
-  maps.push_back(builder.getMultiDimIdentityMap(rank + 1).dropResult(rank));
-  SmallVector<utils::IteratorType> kinds(rank, utils::IteratorType::parallel);
-  kinds.push_back(utils::IteratorType::reduction);
-  Value none = tensor::SplatOp::create(
-      builder, arith::ConstantIntOp::create(builder, -1, 32), places);
-  auto findLast = [&](OpBuilder &body, Location location, ValueRange values) {
-    ImplicitLocOpBuilder inner(location, body);
-    ArithValue row =
-        ArithValue(inner, linalg::IndexOp::create(inner, rank)).resize(32);
-    for (auto [dim, extent] : llvm::enumerate(places))
-      row = getIndex(inner, values[dim])
-                .apply<arith::MaxSIOp>(0)
-                .apply<arith::MinSIOp>(extent - 1)
-                .equals(ArithValue(inner, linalg::IndexOp::create(inner, dim)))
-                .select(row, -1);
-    linalg::YieldOp::create(inner, Value(row.apply<arith::MaxSIOp>(
-                                       ArithValue(inner, values.back()))));
-  };
-  return linalg::GenericOp::create(builder, none.getType(), Values(rank, lists),
-                                   none, maps, kinds, findLast)
-      .getResult(0);
-}
-
-/// `slices` has one slice, of the destination's rank, for each row of `lists`.
-static Value insertInTurn(ImplicitLocOpBuilder &builder, tensor::ScatterOp op,
-                          Value slices, Value lists) {
-  auto loop = scf::ForOp::create(
-      builder, getIndex(builder, 0), getIndex(builder, getShape(lists)[0]),
-      getIndex(builder, 1), ValueRange(op.getDest()));
-  builder.setInsertionPointToStart(loop.getBody());
-  Value row = loop.getInductionVar();
-  ArrayRef<int64_t> shape = getShape(slices).drop_front();
-  Value slice = generate(
-      builder,
-      tensor::EmptyOp::create(builder, shape, getElementTypeOrSelf(op)),
-      [&](ValueRange index) -> Value {
-        Values position = {row};
-        llvm::append_range(position, index);
-        return extract(builder, slices, position);
-      });
-  SmallVector<OpFoldResult> offsets(shape.size(), builder.getIndexAttr(0));
-  for (auto [number, dim] : llvm::enumerate(op.getScatterDims()))
-    offsets[dim] = readCoordinate(builder, lists, {row}, number);
-  Value next = tensor::InsertSliceOp::create(
-      builder, slice, loop.getRegionIterArg(0), offsets,
-      getAsIndexOpFoldResult(builder.getContext(), shape),
-      SmallVector<OpFoldResult>(shape.size(), builder.getIndexAttr(1)));
-  scf::YieldOp::create(builder, next);
-  return loop.getResult(0);
-}
-
-/// An invocation writes only its own elements, so each place looks for the
-/// slice that lands on it. Where places are too many, slices go one by one.
 static Value decompose(ImplicitLocOpBuilder &builder, tensor::ScatterOp op) {
-  if (countElements(op.getSource()) == 0)
-    return op.getDest();
-  ArrayRef<int64_t> dims = op.getScatterDims();
-  int64_t count = countElements(op.getIndices()) / dims.size();
-  SmallVector<int64_t> shape(getShape(op)), places;
-  for (int64_t dim : dims)
-    places.push_back(std::exchange(shape[dim], 1));
-  shape.insert(shape.begin(), count);
-  Value slices = createReshape(builder, op.getLoc(), op.getSource(), shape);
-  Value lists = createReshape(builder, op.getLoc(), op.getIndices(),
-                              {count, int64_t(dims.size())});
-  if (llvm::product_of(places) > maxSearchedPlaces)
-    return insertInTurn(builder, op, slices, lists);
-
-  Value writers = findWriters(builder, lists, places);
-  return generate(builder, op, [&](ValueRange index) -> Value {
-    Values source(index), place;
-    for (int64_t dim : dims)
-      place.push_back(std::exchange(source[dim], getIndex(builder, 0)));
-    ArithValue row = getIndex(builder, Value(extract(builder, writers, place)));
-    source.insert(source.begin(), row);
-    ArithValue old = extract(builder, op.getDest(), index);
-    return (row < 0).select(old, extract(builder, slices, source));
-  });
+  SmallVector<int64_t> sliceShape(getShape(op));
+  for (int64_t dim : op.getScatterDims())
+    sliceShape[dim] = 1;
+  Region overwrites;
+  return SliceScatter{op.getDest(), op.getSource(), sliceShape, op.getIndices(),
+                      op.getScatterDims()}
+      .create(builder, overwrites);
 }
 
 //===----------------------------------------------------------------------===//

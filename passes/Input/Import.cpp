@@ -127,6 +127,7 @@ static LogicalResult lowerTosa(ImportRun &run) {
   if (!holdsTosa(run.module))
     return success();
   run.heldTosa = true;
+  convertTosaScatters(run.module);
   hideConstants(run.module, mayBeTosaParameter);
   OpPassManager lowering = buildTosaLowering();
   LogicalResult lowered = run.runPipeline(lowering);
@@ -162,6 +163,7 @@ constexpr ImportStep loweringSteps[] = {
     // Exporters leave casts to dynamic shapes that fold away.
     {"simplify", runStep<simplify>},
     {"settle-assertions", runStep<settleAssertions>},
+    {"convert-tm-tensor", runStep<convertTMTensor>},
     {"decompose-tensor-ops", runStep<decomposeTensorOps>},
     {"expand-scalar-ops", runStep<expandScalarOps>},
     {"replace-types", replaceTypesOf},

@@ -28,6 +28,12 @@ mlir::LogicalResult importSignatures(mlir::ModuleOp module);
 void hideConstants(mlir::ModuleOp module,
                    llvm::function_ref<bool(mlir::ShapedType)> staysVisible);
 
+/// Turns `tosa.scatter` into `snug.scatter`, before upstream makes loops of it.
+void convertTosaScatters(mlir::ModuleOp module);
+
+/// Turns the scans, sorts and scatters of torch-mlir into those of snug.
+void convertTMTensor(mlir::ModuleOp module);
+
 /// Rewrites gathers, scatters, packing and the like into ops that are
 /// supported.
 void decomposeTensorOps(mlir::ModuleOp module);

@@ -20,6 +20,9 @@ using namespace snug;
 
 /// Those that `op` does more with than to move them.
 static void findComputedTypes(Operation *op, DenseSet<Type> &computed) {
+  if (isa<SortOp, TopKOp>(op) &&
+      getElementTypeOrSelf(op->getOperand(0)).isFloat())
+    computed.insert(getElementTypeOrSelf(op->getOperand(0)));
   if (!isa_and_nonnull<arith::ArithDialect, math::MathDialect>(
           op->getDialect()) ||
       isa<arith::BitcastOp, arith::ConstantOp, arith::SelectOp>(op))

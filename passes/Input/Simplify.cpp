@@ -7,7 +7,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "snug/Dialect/Snug.h"
+#include "snug/Dialect/Algorithms.h"
 #include "snug/Transforms/Rewrites.h"
 
 using namespace mlir;
@@ -156,6 +156,28 @@ static LogicalResult turnReadIntoOperand(tensor::ExtractOp read,
   return success();
 }
 
+/// Exporters write top-k as the first elements of a sort.
+static LogicalResult shortenSort(SortOp op, PatternRewriter &rewriter) {
+  RankedTensorType type = op.getInput().getType();
+  uint64_t axis = op.getAxis();
+  int64_t count = 0;
+  for (Operation *user : op->getUsers()) {
+    auto slice = dyn_cast<tensor::ExtractSliceOp>(user);
+    if (!slice || user->getNumOperands() != 1 || !slice.hasUnitStride())
+      return failure();
+    count =
+        std::max(count, slice.getStaticOffsets()[axis] +
+                            std::max<int64_t>(slice.getStaticSizes()[axis], 1));
+  }
+  if (count >= type.getDimSize(axis))
+    return failure();
+  type = type.clone(withLength(type.getShape(), axis, count));
+  rewriter.replaceOpWithNewOp<TopKOp>(
+      op, type, type.clone(op.getIndices().getType().getElementType()), count,
+      axis, !op.getDescending(), op.getIsUnsigned(), op.getInput());
+  return success();
+}
+
 void snug::simplify(Operation *op) {
   MLIRContext *context = op->getContext();
   RewritePatternSet patterns(context);
@@ -166,6 +188,7 @@ void snug::simplify(Operation *op) {
   patterns.add(foldCastIntoExpose)
       .add(foldCastsIntoConcat)
       .add(mergeInsertions)
+      .add(shortenSort)
       .add(turnReadIntoOperand)
       .add(widenCounter, /*benefit=*/100);
   foldAndMerge(op, std::move(patterns));

@@ -1,4 +1,4 @@
-//===- WidenSums.cpp - Reduce 16-bit floats in f32 ------------------------===//
+//===- WidenSums.cpp - Reduce and scan 16-bit floats in f32 ---------------===//
 // A sum in f16 stops growing at 2048 ones, and in bf16 at 256, so frameworks
 // keep it in f32 and round once. That also lets the tiled schedules, whose
 // partial results are 32 bits wide, take these ops.
@@ -82,9 +82,40 @@ static void widen(linalg::GenericOp op, Operation *combiner) {
   result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
 }
 
+static bool isNarrowSum(ScanOp op) {
+  Block &body = op.getCombiner().front();
+  auto sum = body.back().getOperand(0).getDefiningOp<arith::AddFOp>();
+  return sum && isa<Float16Type, BFloat16Type>(sum.getType()) &&
+         body.getOperations().size() == 2 &&
+         std::ranges::is_permutation(
+             llvm::to_vector(sum->getOperands()),
+             llvm::to_vector_of<Value>(body.getArguments()));
+}
+
+static void widen(ScanOp op) {
+  OpBuilder builder(op);
+  Type f32 = builder.getF32Type();
+  for (OpOperand &operand : op->getOpOperands())
+    operand.set(convertTensor<arith::ExtFOp>(builder, operand.get(), f32));
+  Block &body = op.getCombiner().front();
+  for (Value scalar :
+       llvm::concat<Value>(body.getArguments(), body.front().getResults()))
+    scalar.setType(f32);
+  Value result = op.getResult(0);
+  Type narrow = getElementTypeOrSelf(result);
+  result.setType(op.getOperand(0).getType());
+  builder.setInsertionPointAfter(op);
+  Value rounded = convertTensor<arith::TruncFOp>(builder, result, narrow);
+  result.replaceAllUsesExcept(rounded, rounded.getDefiningOp());
+}
+
 void snug::widenSums(func::FuncOp function) {
-  for (Block *body : getBodies(function))
+  for (Block *body : getBodies(function)) {
     for (auto op : body->getOps<linalg::GenericOp>())
       if (Operation *combiner = findNarrowCombiner(op))
         widen(op, combiner);
+    for (auto op : body->getOps<ScanOp>())
+      if (isNarrowSum(op))
+        widen(op);
+  }
 }

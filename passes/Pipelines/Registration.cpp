@@ -1,6 +1,7 @@
 //===- Registration.cpp - Make the dialect and the passes known -----------===//
 
 #include "snug/Dialect/Bufferization.h"
+#include "snug/Dialect/TMTensor.h"
 #include "snug/Passes/Passes.h"
 
 #include <mutex>
@@ -39,6 +40,6 @@ void snug::registerPasses() {
 }
 
 void snug::registerDialect(DialectRegistry &registry) {
-  registry.insert<SnugDialect>();
+  registry.insert<SnugDialect, tm_tensor::TMTensorDialect>();
   registerBufferizationModels(registry);
 }

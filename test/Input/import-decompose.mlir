@@ -1,24 +1,21 @@
 // RUN: snug-opt %s -split-input-file -verify-diagnostics -snug-import | FileCheck %s
 
-// CHECK-LABEL: @scatter_searches_few_places
-// CHECK-NOT: snug.loop
-// CHECK: iterator_types = ["parallel", "reduction"]
-func.func @scatter_searches_few_places(
-    %new: tensor<3xf32>, %old: tensor<65536xf32>, %at: tensor<3x1xi32>) -> tensor<65536xf32> {
-  %r = tensor.scatter %new into %old[%at] scatter_dims([0]) unique
-      : (tensor<3xf32>, tensor<65536xf32>, tensor<3x1xi32>) -> tensor<65536xf32>
-  return %r : tensor<65536xf32>
+// CHECK-LABEL: @scatter_merges_the_dimensions_that_it_indexes
+// CHECK: snug.scatter axis 1 {{.*}} : tensor<2x12x7xf32> into tensor<2x60x7xf32> at tensor<1x12x1xi32>
+func.func @scatter_merges_the_dimensions_that_it_indexes(
+    %new: tensor<3x2x4x7xf32>, %old: tensor<2x3x4x5x7xf32>, %at: tensor<3x2xi32>) -> tensor<2x3x4x5x7xf32> {
+  %r = tensor.scatter %new into %old[%at] scatter_dims([1, 3]) unique
+      : (tensor<3x2x4x7xf32>, tensor<2x3x4x5x7xf32>, tensor<3x2xi32>) -> tensor<2x3x4x5x7xf32>
+  return %r : tensor<2x3x4x5x7xf32>
 }
 
 // -----
-// CHECK-LABEL: @scatter_inserts_into_many_places
-// CHECK: snug.loop count 3
-// CHECK: tensor.insert_slice
-func.func @scatter_inserts_into_many_places(
-    %new: tensor<3xf32>, %old: tensor<65537xf32>, %at: tensor<3x1xi32>) -> tensor<65537xf32> {
-  %r = tensor.scatter %new into %old[%at] scatter_dims([0]) unique
-      : (tensor<3xf32>, tensor<65537xf32>, tensor<3x1xi32>) -> tensor<65537xf32>
-  return %r : tensor<65537xf32>
+// CHECK-LABEL: @tosa_scatter_needs_no_loop
+// CHECK: snug.scatter axis 1 {{.*}} at tensor<2x3x1xi32>
+func.func @tosa_scatter_needs_no_loop(
+    %new: tensor<2x3x4xf32>, %old: tensor<2x5x4xf32>, %at: tensor<2x3xi32>) -> tensor<2x5x4xf32> {
+  %r = tosa.scatter %old, %at, %new : (tensor<2x5x4xf32>, tensor<2x3xi32>, tensor<2x3x4xf32>) -> tensor<2x5x4xf32>
+  return %r : tensor<2x5x4xf32>
 }
 
 // -----

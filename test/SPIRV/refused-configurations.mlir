@@ -64,3 +64,29 @@ snug.kernel @k row bindings [0, 1] layouts [memref<64xf32>, memref<f32>]
   snug.yield %sum : tensor<f32>
 }
 }
+
+// -----
+// expected-error @below {{'span' must be an integer from 1 to 32, not 33}}
+snug.kernel @k sort bindings [0, 1] layouts [memref<64x2xi32>, memref<64x2xi32>]
+    attributes {snug.config = #snug.config<span = 33, invocations = 8>} {
+^bb0(%in: tensor<64x2xi32>):
+  %r = snug.sort_runs axis 0 run 32 keep 32 merging 2 of f32 %in : tensor<64x2xi32> -> tensor<64x2xi32>
+  snug.yield %r : tensor<64x2xi32>
+}
+
+// -----
+snug.kernel @sweep_of_another_schedule elementwise bindings [0, 1] layouts [memref<4x2xf32>, memref<4x2xf32>] {
+^bb0(%in: tensor<4x2xf32>):
+  // expected-error @below {{a kernel cannot hold 'snug.butterflies'}}
+  %r = snug.butterflies axis 0 radix 4 span 1 ins(%in : tensor<4x2xf32>) -> tensor<4x2xf32>
+  snug.yield %r : tensor<4x2xf32>
+}
+
+// -----
+// expected-error @below {{this body does not suit the scatter schedule}}
+snug.kernel @scatter_that_is_not_in_place scatter bindings [0, 1, 2, 3]
+    layouts [memref<2xf32>, memref<2xi32>, memref<4xf32>, memref<4xf32>] {
+^bb0(%new: tensor<2xf32>, %at: tensor<2xi32>, %old: tensor<4xf32>):
+  %r = snug.apply_updates axis 0 offset 0 %new into %old at %at : tensor<2xf32> into tensor<4xf32> at tensor<2xi32>
+  snug.yield %r : tensor<4xf32>
+}

@@ -35,7 +35,7 @@ def test_every_unsupported_place_is_listed_in_one_run(tmp_path):
     }
     func.func @b(%x: tensor<4xcomplex<f32>>, %y: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
       %p = "custom.thing"(%y) : (tensor<4xf32>) -> tensor<4xf32>
-      %q = "tm_tensor.scan"(%y) : (tensor<4xf32>) -> tensor<4xf32>
+      %q = "tm_tensor.rotate"(%y) : (tensor<4xf32>) -> tensor<4xf32>
       return %p, %q : tensor<4xf32>, tensor<4xf32>
     }
     func.func @c(%x: tensor<4xf64>) -> tensor<4xf64> {
@@ -48,7 +48,7 @@ def test_every_unsupported_place_is_listed_in_one_run(tmp_path):
         (1, "dynamic shape"),
         (4, "unsupported type"),
         (5, "unsupported op 'custom.thing'"),
-        (6, "cumsum"),
+        (6, "private to torch-mlir"),
         (9, "f64 data is unsupported on target 'gpu'"),
     )
 
@@ -68,7 +68,6 @@ def test_every_parse_error_is_listed_with_the_unsupported_places(tmp_path):
     assert_places(
         refuse(tmp_path, text),
         (2, "'math.expp' is unknown"),
-        (4, "triangular matrix"),
         (9, "expected ','"),
         (1, "dynamic shape"),
     )

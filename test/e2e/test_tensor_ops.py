@@ -38,16 +38,16 @@ def test_gathers_and_scatters(tmp_path):
         batch.define(dense(x), type_of(x)), batch.define(dense(picks), type_of(picks)), [1], kept
     )
 
-    expected = x.copy()
-    expected[rows, :, columns] = normal(2, 2, 3)
+    # A gather clamps an index out of range, but a scatter writes nothing for it.
+    expected, is_inside = x.copy(), pairs[..., 0] < 4
+    expected[rows[is_inside], :, columns[is_inside]] = normal(2, 2, 3)[is_inside]
     scatter(normal(2, 2, 3), x, pairs, [0, 2], expected)
     expected = x.copy()
     expected[:, picks[:, 0]] = np.moveaxis(-kept[:, :, 0], 0, 1)
     scatter(-kept, x, picks, [1], expected)
-    # So many places are not searched.
     long, places = normal(70_000, 2), np.array([[69_999], [5], [-3]], np.int32)
     expected = long.copy()
-    expected[places[:, 0].clip(0)] = normal(3, 2)
+    expected[places[:2, 0]] = normal(3, 2)[:2]
     scatter(normal(3, 2), long, places, [0], expected)
     batch.check(tmp_path, tolerance=0)
 

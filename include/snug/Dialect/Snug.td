@@ -17,7 +17,8 @@ def Snug_Dialect : Dialect {
   let summary = "Constants, state, launches and barriers of a planned program";
   let description = [{
     Holds what upstream dialects cannot say about a program whose memory is
-    planned ahead of time. The arithmetic itself stays in linalg.
+    planned ahead of time. The arithmetic itself stays in linalg, but for scans,
+    sorts, scatters, Fourier transforms and random numbers.
   }];
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
@@ -41,6 +42,10 @@ def Snug_Schedule : I32EnumAttr<"Schedule", "how a kernel divides its work", [
     I32EnumAttrCase<"Attention", 4, "attention">,
     // No schedule of its own: released IR spells `snug.upload` this way.
     I32EnumAttrCase<"Upload", 5, "upload">,
+    I32EnumAttrCase<"Scan", 6, "scan">,
+    I32EnumAttrCase<"Sort", 7, "sort">,
+    I32EnumAttrCase<"Scatter", 8, "scatter">,
+    I32EnumAttrCase<"Fft", 9, "fft">,
   ]> {
   let cppNamespace = "::snug";
 }
@@ -401,9 +406,11 @@ def Snug_KernelOp : Snug_Op<"kernel",
 
 def Snug_YieldOp : Snug_Op<"yield",
     [Pure, Terminator, ParentOneOf<["ConstantOp", "DispatchOp", "KernelOp",
-                                    "TempOp", "LoopOp", "BranchOp"]>]> {
+                                    "TempOp", "LoopOp", "BranchOp", "ScanOp",
+                                    "ScanRunsOp", "ScatterOp", "ApplyUpdatesOp"]>]> {
   let summary = "Ends a recipe or a body with its results";
-  let arguments = (ins Variadic<AnyStaticShapeTensor>:$values);
+  let arguments = (ins Variadic<AnyTypeOf<[AnyStaticShapeTensor, AnyInteger,
+                                           Index, AnyFloat]>>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
 }
 
@@ -450,5 +457,8 @@ def Snug_BarrierOp : Snug_Op<"barrier"> {
   }];
   let assemblyFormat = "attr-dict";
 }
+
+include "snug/Dialect/SnugAlgorithms.td"
+include "snug/Dialect/SnugSweeps.td"
 
 #endif // SNUG_DIALECT_SNUG_TD

@@ -10,8 +10,13 @@ def FormDispatchesPass : Pass<"snug-form-dispatches", "::mlir::ModuleOp"> {
     contractions and reductions; reshapes, slices, pads, transposes, masks and
     cheap producers are fused into loads, as far as the target's bindings allow.
     A contraction, a softmax and a contraction become one attention.
+    Scans, sorts, scatters and Fourier transforms become sweeps along their axis,
+    a dispatch each.
   }];
-  let dependentDialects = ["::snug::SnugDialect", "::mlir::tensor::TensorDialect"];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::tensor::TensorDialect"];
 }
 
 def ChooseLayoutsPass : Pass<"snug-choose-layouts", "::mlir::ModuleOp"> {
@@ -34,10 +39,12 @@ def SplitDispatchesPass : Pass<"snug-split-dispatches", "::mlir::ModuleOp"> {
     into a chain of dispatches, each of which continues from the last one's
     result, in a `snug.temp`. Packs the smallest inputs of a dispatch that has
     more operands than the target has bindings. Cuts a dispatch on a tensor
-    past the binding limit into strips that span no more than that.
+    past the binding limit into strips that span no more than that, and a
+    scatter of many updates into batches. Puts the sweeps of a scan, a sort or a
+    Fourier transform in a `snug.temp`.
 
     Fails on an op that may touch any part of such a tensor, as a gather does,
-    and on a dispatch past a limit that has several results or accumulates.
+    and on another dispatch past a limit that has several results or accumulates.
   }];
   let dependentDialects = [
     "::snug::SnugDialect", "::mlir::affine::AffineDialect",

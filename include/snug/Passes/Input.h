@@ -11,8 +11,8 @@ namespace snug {
 #define GEN_PASS_DECL
 #include "snug/Passes/Input.h.inc"
 
-/// What to do about an op of torch-mlir's `tm_tensor` dialect. The parser meets
-/// these before `snug-import` does, unless they are in the generic form.
+/// What to do about an op of torch-mlir's `tm_tensor` dialect that
+/// `snug-import` cannot convert.
 std::string getTmTensorAdvice(llvm::StringRef opName);
 
 } // namespace snug

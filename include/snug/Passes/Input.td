@@ -26,10 +26,11 @@ def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
   let summary = "Bring a model into the form that the other passes expect";
   let description = [{
     Needs functions on statically shaped tensors. Inlines calls, lowers TOSA,
-    turns scalar arguments and results into rank-0 tensors, named linalg ops
-    into `linalg.generic`, and scf on tensors into `snug.loop` and
-    `snug.branch`. Drops `cf.assert` and results that nothing reads. Records
-    the target on the module.
+    turns other dialects' scans, sorts and scatters into those of snug, scalar
+    arguments and results into rank-0 tensors, named linalg ops into
+    `linalg.generic`, and scf on tensors into `snug.loop` and `snug.branch`.
+    Drops `cf.assert` and results that nothing reads. Records the target on the
+    module.
 
     Immutable globals and `snug.weight` arguments become constants. Mutable
     globals, and `snug.state` arguments and results, become state, which is
@@ -41,9 +42,9 @@ def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
 
     Its steps are `expose-values`, `inline-calls`, `import-globals`,
     `inline-scratch`, `drop-inner-assertions`, `lower-tosa`, `hide-constants`,
-    `simplify`, `settle-assertions`, `decompose-tensor-ops`, `expand-scalar-ops`,
-    `replace-types`, `until`, `check-support`, `import-signatures`,
-    `thread-state`, `isolate-control-flow`, `normalize` and
+    `simplify`, `settle-assertions`, `convert-tm-tensor`, `decompose-tensor-ops`,
+    `expand-scalar-ops`, `replace-types`, `until`, `check-support`,
+    `import-signatures`, `thread-state`, `isolate-control-flow`, `normalize` and
     `erase-unused-symbols`. The last five need IR that passes `check-support`.
   }];
   let dependentDialects = [

@@ -53,6 +53,8 @@ public:
   claim(mlir::linalg::GenericOp reduction, const Target &target) const {
     return {};
   }
+  /// Whether it is the schedule of this sweep, which ends a body.
+  virtual bool takes(mlir::Operation *sweep) const { return false; }
   virtual FusionRules getFusionRules() const { return {}; }
   /// Whether it can compute all that a formed body yields.
   virtual bool suits(mlir::Block &body, const Target &target) const = 0;
@@ -92,6 +94,8 @@ const ScheduleRules &getRules(Schedule schedule);
 
 /// The schedule of a dispatch whose first reduction is `op`.
 Schedule chooseSchedule(mlir::linalg::GenericOp op, const Target &target);
+
+Schedule findSweepSchedule(mlir::Operation *sweep);
 
 struct Claim {
   Schedule schedule;

@@ -11,6 +11,8 @@
 
 namespace snug {
 
+class ArithValue;
+
 /// Applies `patterns` and all folders, then merges equal ops.
 void foldAndMerge(mlir::Operation *op, mlir::RewritePatternSet patterns);
 
@@ -46,6 +48,11 @@ createElementwise(mlir::ImplicitLocOpBuilder &builder,
                   llvm::function_ref<mlir::Value(mlir::ImplicitLocOpBuilder &,
                                                  mlir::ValueRange)>
                       compute);
+
+/// A generic whose elements are `compute` of those of `tensor`.
+mlir::Value mapElements(mlir::ImplicitLocOpBuilder &builder, mlir::Value tensor,
+                        mlir::Type element,
+                        llvm::function_ref<ArithValue(ArithValue)> compute);
 
 /// The row that `indices` lie in, each clamped as a kernel would.
 mlir::Value createRowNumber(mlir::ImplicitLocOpBuilder &builder,

@@ -43,6 +43,10 @@ struct StripNeeds {
 /// Whether `op` is a dispatch on tensors that computes one result anew.
 bool canCutIntoStrips(mlir::Operation *op);
 
+/// The least box around `box` that `dispatch` can compute: a sweep computes
+/// whole lines.
+Box coverLines(DispatchOp dispatch, Box box);
+
 /// None if the box would cut a reduction's result where no strip can follow.
 std::optional<StripNeeds> findStripNeeds(DispatchOp dispatch, const Box &box);
 
@@ -63,10 +67,13 @@ mlir::Value createPart(mlir::OpBuilder &builder, mlir::Value tensor,
 /// What `tensor` is a slice of, or else itself.
 mlir::Value getSliced(mlir::Value tensor);
 
-/// Runs `chain` once for each of `boxes`, which divide the last dispatch's
-/// result, in that one's place. Only later dispatches of the chain may use the
-/// results of the others, which then never exist whole. On success the chain is
-/// erased; else nothing has changed.
+/// Whether `dispatch` is the last of `chain`, or none of the chain reads it.
+bool endsChain(llvm::ArrayRef<DispatchOp> chain, DispatchOp dispatch);
+
+/// Runs `chain` once for each of `boxes`, in the last dispatch's place. The
+/// boxes divide the result of each dispatch that ends the chain. Only the chain
+/// may use the results of the others, which then never exist whole. On success
+/// the chain is erased; else nothing has changed.
 mlir::LogicalResult replaceByStrips(llvm::ArrayRef<DispatchOp> chain,
                                     llvm::ArrayRef<Box> boxes,
                                     Reschedule reschedule);

@@ -3,6 +3,7 @@
 #include "snug/Analysis/Index/Reductions.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "snug/Dialect/Algorithms.h"
 
 using namespace mlir;
 using namespace snug;
@@ -104,6 +105,11 @@ std::optional<Contraction> Contraction::match(linalg::GenericOp op) {
 
 int64_t snug::countWork(Block &body) {
   int64_t work = 0;
+  if (Operation *sweep = findSweep(body)) {
+    work = countElements(sweep->getOperand(0)) * workPerSweptElement;
+    if (isa<ApplyUpdatesOp>(sweep))
+      return work;
+  }
   for (Value result : body.getTerminator()->getOperands())
     work += countElements(result);
   for (linalg::GenericOp op : getReductions(body))

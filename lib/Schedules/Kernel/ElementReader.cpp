@@ -205,6 +205,14 @@ Value ElementReader::readInsertion(tensor::InsertSliceOp op,
 // Scalars
 //===----------------------------------------------------------------------===//
 
+Values ElementReader::apply(Block &body, ValueRange arguments) {
+  Frame frame;
+  frame.values.map(body.getArguments(), arguments);
+  return llvm::map_to_vector(
+      body.getTerminator()->getOperands(),
+      [&](Value yielded) { return getScalar(yielded, frame); });
+}
+
 Value ElementReader::getScalar(Value value) {
   Frame frame;
   return getScalar(value, frame);

@@ -41,6 +41,9 @@ public:
   mlir::Value readInitial(mlir::linalg::GenericOp op, unsigned output,
                           const Index &loops);
 
+  /// What the scalar `body` yields for `arguments`.
+  Values apply(mlir::Block &body, mlir::ValueRange arguments);
+
   /// Offsets known only at run time are clamped, to keep the slice in `whole`.
   Index getOffsets(mlir::OffsetSizeAndStrideOpInterface op, mlir::Value whole);
 

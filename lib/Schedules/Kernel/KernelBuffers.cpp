@@ -65,7 +65,8 @@ void KernelBuffers::record(Operation *access, unsigned binding, Value view,
 
 Value KernelBuffers::loadWord(unsigned binding, Type type,
                               const IndexExpr &position) {
-  // No kernel reads what it has stored, so a load never goes stale.
+  // Only a scatter reads what it has stored, in a later trip of its loop, where
+  // this load is not visible. So a load never goes stale.
   Value &word = loaded[{binding, type.isFloat(), position}];
   if (word && word.getType() == type && builder.isVisible(word))
     return word;

@@ -100,17 +100,30 @@ Value snug::createPart(OpBuilder &builder, Value tensor, const Box &held,
                                              box.sizes, getSliced(tensor));
 }
 
-/// Null if any dispatch cannot be cut so.
-static Value createChainStrip(OpBuilder &builder, ArrayRef<DispatchOp> chain,
-                              const Box &box, Reschedule reschedule) {
-  DenseMap<Value, Box> wanted = {{chain.back()->getResult(0), box}};
+bool snug::endsChain(ArrayRef<DispatchOp> chain, DispatchOp dispatch) {
+  return dispatch == chain.back() ||
+         llvm::none_of(dispatch->getUsers(), [&](Operation *user) {
+           return llvm::is_contained(chain, user);
+         });
+}
+
+/// A strip of each of `ends`; none if any dispatch cannot be cut so.
+static SmallVector<Value> createChainStrip(OpBuilder &builder,
+                                           ArrayRef<DispatchOp> chain,
+                                           ValueRange ends, const Box &box,
+                                           Reschedule reschedule) {
+  DenseMap<Value, Box> wanted;
+  for (Value end : ends)
+    wanted[end] = box;
   for (DispatchOp dispatch : llvm::reverse(chain)) {
     auto own = wanted.find(dispatch.getResult(0));
     if (own == wanted.end())
       continue;
+    if (!llvm::is_contained(ends, own->first))
+      own->second = coverLines(dispatch, own->second);
     std::optional<StripNeeds> needs = findStripNeeds(dispatch, own->second);
     if (!needs)
-      return nullptr;
+      return {};
     for (auto [input, read] :
          llvm::zip_equal(dispatch.getInputs(), needs->inputs))
       if (read)
@@ -130,35 +143,43 @@ static Value createChainStrip(OpBuilder &builder, ArrayRef<DispatchOp> chain,
     Value strip =
         createStrip(builder, dispatch, wanted.at(result), reschedule, getInput);
     if (!strip)
-      return nullptr;
+      return {};
     strips[result] = strip;
   }
-  return strips.at(chain.back()->getResult(0));
+  return llvm::map_to_vector(ends, [&](Value end) { return strips.at(end); });
 }
 
 LogicalResult snug::replaceByStrips(ArrayRef<DispatchOp> chain,
                                     ArrayRef<Box> boxes,
                                     Reschedule reschedule) {
   DispatchOp last = chain.back();
-  Value result = last.getResult(0);
   OpBuilder builder(last);
-  Value whole = createEmptyLike(builder, result);
-  Operation *firstNew = whole.getDefiningOp();
+  SmallVector<Value> ends, wholes;
+  for (DispatchOp dispatch : chain) {
+    if (!endsChain(chain, dispatch))
+      continue;
+    ends.push_back(dispatch.getResult(0));
+    wholes.push_back(createEmptyLike(builder, ends.back()));
+  }
+  Operation *firstNew = wholes.front().getDefiningOp();
   for (const Box &box : boxes) {
-    Value strip = createChainStrip(builder, chain, box, reschedule);
-    if (!strip) {
+    SmallVector<Value> strips =
+        createChainStrip(builder, chain, ends, box, reschedule);
+    if (strips.empty()) {
       while (last->getPrevNode() != firstNew)
         last->getPrevNode()->erase();
       firstNew->erase();
       return failure();
     }
-    whole = boxes.size() == 1
-                ? strip
-                : createSlice<tensor::InsertSliceOp>(builder, last.getLoc(),
-                                                     box.offsets, box.sizes,
-                                                     strip, whole);
+    for (auto [strip, whole] : llvm::zip_equal(strips, wholes))
+      whole = boxes.size() == 1
+                  ? strip
+                  : createSlice<tensor::InsertSliceOp>(builder, last.getLoc(),
+                                                       box.offsets, box.sizes,
+                                                       strip, whole);
   }
-  result.replaceAllUsesWith(whole);
+  for (auto [end, whole] : llvm::zip_equal(ends, wholes))
+    end.replaceAllUsesWith(whole);
   for (DispatchOp dispatch : llvm::reverse(chain))
     dispatch.erase();
   return success();

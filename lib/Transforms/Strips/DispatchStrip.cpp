@@ -15,6 +15,7 @@
 #include "mlir/Transforms/RegionUtils.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/Reductions.h"
+#include "snug/Dialect/Algorithms.h"
 #include "snug/Transforms/Rewrites.h"
 
 #include <set>
@@ -25,7 +26,7 @@ using namespace snug;
 namespace {
 /// How one op computes one box of its result.
 struct OpTile {
-  enum Kind : uint8_t { Whole, Uniform, Generic, View, Pad, Assembly };
+  enum Kind : uint8_t { Whole, Uniform, Generic, View, Pad, Assembly, Sweep };
   Kind kind = Whole;
   /// Boxes of its operands. It needs all else that it uses whole.
   SmallVector<std::pair<Value, Box>> reads;
@@ -150,6 +151,25 @@ static OpTile planView(Operation *op, const Box &box) {
   return {OpTile::View, {{op->getOperand(0), read}}};
 }
 
+/// The lines of `tensor` that `box` of a sweep's result lies on.
+static Box getLines(Operation *sweep, const Box &box, Value tensor) {
+  Box lines = Box::ofWhole(tensor);
+  for (unsigned dim : getLineDims(sweep)) {
+    lines.offsets[dim] = box.offsets[dim];
+    lines.sizes[dim] = box.sizes[dim];
+  }
+  return lines;
+}
+
+static OpTile planSweep(Operation *op, const Box &box) {
+  if (isa<ApplyUpdatesOp>(op) || box != getLines(op, box, op->getResult(0)))
+    return {};
+  OpTile strip{OpTile::Sweep};
+  for (Value operand : op->getOperands())
+    strip.reads.emplace_back(operand, getLines(op, box, operand));
+  return strip;
+}
+
 static OpTile planOp(OpResult result, const Box &box) {
   Operation *op = result.getOwner();
   if (box.countElements() == 0)
@@ -158,6 +178,8 @@ static OpTile planOp(OpResult result, const Box &box) {
     return {OpTile::Uniform};
   if (isa<linalg::GenericOp>(op))
     return planGeneric(result, box);
+  if (isSweep(op))
+    return planSweep(op, box);
   if (auto concat = dyn_cast<tensor::ConcatOp>(op))
     return planConcat(concat, box);
   if (auto pad = dyn_cast<tensor::PadOp>(op);
@@ -225,6 +247,9 @@ public:
       return false;
     if (strip.kind == OpTile::Generic && isReduction(op))
       needs.work += strip.places.front().countElements();
+    if (strip.kind == OpTile::Sweep)
+      needs.work +=
+          strip.reads.front().second.countElements() * workPerSweptElement;
     return llvm::all_of(strip.reads,
                         [&](const auto &read) {
                           return visit(read.first, read.second);
@@ -285,6 +310,11 @@ private:
     case OpTile::Generic:
       return buildGeneric(op, strip, parts, wholes)
           ->getResult(result.getResultNumber());
+    case OpTile::Sweep: {
+      Operation *sweep = builder.clone(*op, wholes);
+      sweep->setOperands(parts);
+      return retype(sweep, type);
+    }
     case OpTile::View:
       return buildView(op, strip, parts.front(), box, type);
     case OpTile::Pad:
@@ -386,10 +416,16 @@ private:
 };
 } // namespace
 
+Box snug::coverLines(DispatchOp dispatch, Box box) {
+  Operation *sweep = findSweep(dispatch);
+  return sweep ? getLines(sweep, box, sweep->getResult(0)) : std::move(box);
+}
+
 std::optional<StripNeeds> snug::findStripNeeds(DispatchOp dispatch,
                                                const Box &box) {
   NeedsFinder finder(dispatch.getBody().front());
-  if (!finder.visit(dispatch.getYieldedValues().front(), box))
+  if (box != coverLines(dispatch, box) ||
+      !finder.visit(dispatch.getYieldedValues().front(), box))
     return std::nullopt;
   finder.needs.work += box.countElements();
   return finder.needs;
