@@ -5,6 +5,7 @@ import random
 from dataclasses import dataclass
 
 from programs import dense, function, normal, tensor
+from random_algorithms import AlgorithmSteps
 
 EXTENTS = [1, 2, 3, 4, 6, 8, 12, 20, 33]
 MAX_ELEMENTS = 3000
@@ -37,11 +38,14 @@ def dims_of(rank):
     return [f"d{dim}" for dim in range(rank)]
 
 
-class RandomGraph:
-    """Every op keeps its values near [-1, 1], so that one tolerance fits all results."""
+class RandomGraph(AlgorithmSteps):
+    """Every op keeps its values near [-1, 1], so that one tolerance fits all results.
 
-    def __init__(self, seed, op_count, *, has_small_results=False):
-        self.start(seed)
+    `reference` is `text` without the scans, sorts, scatters and transforms of snug.
+    """
+
+    def __init__(self, seed, op_count, *, has_small_results=False, has_algorithms=False):
+        self.start(seed, has_algorithms)
         self.add_ops(op_count)
         extra = self.random.sample(self.values, 2)
         results = [value for value in self.values if value in self.unread] + extra
@@ -50,8 +54,10 @@ class RandomGraph:
         self.text = function(
             self.inputs, "\n".join(self.lines), *((v.name, v.type) for v in results)
         )
+        self.reference = self.in_upstream_ops(self.text)
 
-    def start(self, seed):
+    def start(self, seed, has_algorithms):
+        self.has_algorithms, self.substitutes = has_algorithms, {}
         self.random = random.Random(seed)
         self.lines = []
         shapes = [self.random.choices(EXTENTS[1:-1], k=self.random.randint(2, 3)) for _ in range(2)]
@@ -69,6 +75,7 @@ class RandomGraph:
             self.matmul,
             self.reduce,
             self.normalize,
+            *self.get_algorithm_steps() * self.has_algorithms,
         ]
 
     def add_ops(self, value_count):

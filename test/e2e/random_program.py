@@ -16,8 +16,8 @@ class RandomProgram(RandomGraph):
     The arguments are two tensors, a count, a position and the states.
     """
 
-    def __init__(self, seed, op_count):
-        self.start(seed)
+    def __init__(self, seed, op_count, *, has_algorithms=False):
+        self.start(seed, has_algorithms)
         self.inputs += [np.array(2, np.int32), np.array(1, np.int32)]
         shapes = [self.random.choice(self.values).shape for _ in range(3)]
         self.states = [normal(*shape, seed=10 + i) for i, shape in enumerate(shapes)]
@@ -37,7 +37,9 @@ class RandomProgram(RandomGraph):
         inputs = [f"%x{i}: {type_of(array)}" for i, array in enumerate(self.inputs)]
         states = [f"{state.name}: {state.type}" for state in old]
         everything = results + new + self.exposed
-        self.reference = self.write(inputs + states, [v.type for v in everything], everything)
+        self.reference = self.in_upstream_ops(
+            self.write(inputs + states, [v.type for v in everything], everything)
+        )
 
         names = [f'{{snug.state = "s{i}"}}' for i in range(len(old))]
         for i, value in enumerate(self.exposed):
@@ -100,7 +102,10 @@ class RandomProgram(RandomGraph):
         if self.random.random() < 0.4:
             return self.pick_shaped(value.shape)
         for _ in range(self.random.randint(1, 2)):
-            value = self.random.choice([self.binary, self.insert, self.insert_at])(value)
+            updates = [self.binary, self.insert, self.insert_at]
+            value = (
+                self.random.choice(updates + [self.scatter] * self.has_algorithms)(value) or value
+            )
         self.values.append(value)
         return value
 

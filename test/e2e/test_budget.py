@@ -168,8 +168,10 @@ def test_a_size_that_is_none(tmp_path, size):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_random_graphs_and_budgets(tmp_path, seed):
-    graph = RandomGraph(500 + seed, op_count=20, has_small_results=True)
-    expected = run_on_cpu(tmp_path, graph.text, graph.inputs)
+    graph = RandomGraph(
+        500 + seed, op_count=20, has_small_results=True, has_algorithms=seed % 4 >= 2
+    )
+    expected = run_on_cpu(tmp_path, graph.reference, graph.inputs)
     target = exact_target(tmp_path, TILINGS[seed % 2])
     whole_bytes = Compiled(tmp_path, graph.text, target).report["device_bytes"]
     budget_bytes = int(whole_bytes * random.Random(seed).uniform(0.3, 1))
@@ -180,7 +182,7 @@ def test_random_graphs_and_budgets(tmp_path, seed):
 
 @pytest.mark.parametrize("seed", SEEDS[::2])
 def test_the_least_budget_with_state_and_control_flow(tmp_path, seed):
-    source = RandomProgram(700 + seed, op_count=16)
+    source = RandomProgram(700 + seed, op_count=16, has_algorithms=seed % 4 == 2)
     inputs = [*source.inputs[:2], np.array(2, np.int32), np.array(1, np.int32)]
     calls = [Call("main", inputs, source.result_count)] * 2
     target = exact_target(tmp_path)

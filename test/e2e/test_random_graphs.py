@@ -20,8 +20,8 @@ def assert_all_close(results, expected):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_device_gives_the_values_of_the_cpu_with_and_without_reuse(tmp_path, seed):
-    graph = RandomGraph(seed, op_count=24)
-    expected = run_on_cpu(tmp_path, graph.text, graph.inputs)
+    graph = RandomGraph(seed, op_count=24, has_algorithms=seed % 2 == 1)
+    expected = run_on_cpu(tmp_path, graph.reference, graph.inputs)
     target = ["gpu", "cpu", "minimal"][seed % 3]
     planned = Compiled(tmp_path, graph.text, target).run(graph.inputs, len(expected))
     assert_all_close(planned, expected)
@@ -48,7 +48,7 @@ def test_arena_of_60_ops_is_within_a_percent_of_the_bound(tmp_path, seed):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_state_and_control_flow_give_the_values_of_the_cpu(tmp_path, seed):
-    program = RandomProgram(seed, op_count=16)
+    program = RandomProgram(seed, op_count=16, has_algorithms=seed % 4 >= 2)
     names = [f"s{i}" for i in range(len(program.states))]
     save_file(dict(zip(names, program.states, strict=True)), tmp_path / "start.safetensors")
     reads = names + [f"e{i}" for i in range(len(program.exposed))]
