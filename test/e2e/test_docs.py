@@ -15,7 +15,14 @@ import pytest
 from harness import BUILD, ROOT
 
 BLOCK = re.compile(r"(?:^<!-- ([^\n]*) -->\n)?^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
-PAGES = ["architecture.md", "install.md", "python.md", "tutorial-mlir.md", "tutorial-models.md"]
+PAGES = [
+    "algorithms.md",
+    "architecture.md",
+    "install.md",
+    "python.md",
+    "tutorial-mlir.md",
+    "tutorial-models.md",
+]
 
 
 @pytest.fixture(scope="module")
