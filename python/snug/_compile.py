@@ -1,21 +1,25 @@
 """From a model of any kind to a program: a front end writes MLIR, and snug-compile reads it."""
 
+import dataclasses
 import json
 import os
 import signal
-import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ._errors import CompileError
-from ._examples import Example, parse_examples, parse_shapes
+from ._builder import Files
+from ._check import check_program
+from ._errors import CompileError, warn
+from ._examples import Example, parse_examples, parse_examples_by_name, parse_shapes
 from ._frontends import Export, Request
 from ._installation import require_extra, run_tool
 from ._launcher import Launcher, create_scratch_folder
-from ._options import Option, check_names, format_flags, list_values
-from ._program import Names, PathLike, Program
+from ._options import Option, Value, check_names, format_flags, list_values
+from ._program import PathLike, Program
+from ._progress import Progress
 from ._report import Report
+from ._signature import Signature
 from ._tensors import find_tensors, format_shape, is_torch
 
 # Those that an empty program can check.
@@ -29,6 +33,7 @@ def compile(
     entries: Sequence[str] = (),
     expose: Sequence[str] = (),
     donate: bool = False,
+    check: bool = False,
     keep_ir: PathLike | None = None,
     **options: Option,
 ) -> Program:
@@ -36,50 +41,82 @@ def compile(
 
     Args:
         model: A `torch.nn.Module`; an `ExportedProgram` or its .pt2 file; an .onnx file; or MLIR,
-            as text, a file or a list of files.
+            as text, a file or a list of files. A dict of modules or of their methods gives an
+            entry point for each, and `example_inputs` is then a dict with the same keys.
         example_inputs: A tensor, a tuple of arguments or a dict of keyword arguments. A list of
             such tuples or dicts gives an entry point for each.
         entries: The names of those entry points.
         expose: Submodules, or ONNX tensors, whose values `Program.exposed` will hold.
         donate: Free each of a PyTorch model's tensors once it is written. That ruins the model.
+        check: Run the examples on the device and in the source framework, and raise at the first
+            submodule or node that differs.
         keep_ir: A folder in which to leave the MLIR and the weights that snug-compile was given.
         options: The flags of snug-compile, such as `target="native"` or `memory_budget="20MiB"`.
     """
     check_names(options)
     format_flags(options)
     until = next(map(str, list_values(options.get("until"))), None)
-    exposed = [*map(str, list_values(expose))]
-    with create_scratch_folder() as scratch_name:
-        scratch = Path(scratch_name)
-        request = Request(
-            folder=scratch if keep_ir is None else Path(keep_ir),
-            examples=parse_examples(example_inputs),
-            entries=[*map(str, list_values(entries))],
-            expose=list(dict.fromkeys(exposed)),
-            until=until,
-            donate=donate,
-        )
-        request.folder.mkdir(parents=True, exist_ok=True)
-        export = _export(model, request, options)
-        path, report, page = (scratch / f"program.{kind}" for kind in ("snug", "json", "html"))
-        outputs: dict[str, Option] = {"output": path, "report": [report, page]}
-        flags = [flag for each in (options, export.options, outputs) for flag in format_flags(each)]
-        _run_compiler([*flags, "--", *map(str, export.sources)])
-        states = [*map(str, list_values(options.get("state")))]
-        names = {entry: _follow_options(old, states, until) for entry, old in export.names.items()}
-        fields = json.loads(report.read_text("utf-8", "replace"))
-        return Program(Launcher(path), Report(fields, page.read_text("utf-8", "replace")), names)
+    if check and (donate or until is not None or list_values(options.get("state"))):
+        raise TypeError("check needs the whole model, so it cannot go with donate, until or state")
+    entries = [*map(str, list_values(entries))]
+    if isinstance(model, Mapping):
+        if entries:
+            raise TypeError("the keys of a dict of models name the entry points; leave out entries")
+        entries, examples = list(model), parse_examples_by_name(example_inputs, list(model))
+    else:
+        examples = parse_examples(example_inputs)
+
+    def build(
+        exposed: Sequence[Value], folder: PathLike | None, options: dict[str, Option]
+    ) -> tuple[Program, Export]:
+        with create_scratch_folder() as scratch:
+            request = Request(
+                folder=Path(scratch if folder is None else folder),
+                examples=list(examples),
+                entries=entries,
+                expose=list(dict.fromkeys(map(str, exposed))),
+                until=until,
+                donate=donate,
+                progress=progress,
+            )
+            request.folder.mkdir(parents=True, exist_ok=True)
+            export = _export(model, request, options)
+            if check and not (export.run_source and (examples or _is_pytorch(model))):
+                raise TypeError("check needs a PyTorch or ONNX model, and example_inputs")
+            progress.show("compiling")
+            return _compile_files(export.files, Path(scratch), options, until), export
+
+    with Progress() as progress:
+        program, export = build(list_values(expose), keep_ir, dict(options))
+        if check and export.run_source:
+            # With every value exposed, no budget would hold.
+            unbounded = {**options, "memory_budget": None}
+            progress.show("checking")
+            check_program(program, export.run_source, lambda all_: build(all_, None, unbounded)[0])
+        return program
 
 
-def _follow_options(names: Names, states: Sequence[str], until: str | None) -> Names:
+def _compile_files(
+    files: Files, scratch: Path, options: dict[str, Option], until: str | None
+) -> Program:
+    path, report, page = (scratch / f"program.{kind}" for kind in ("snug", "json", "html"))
+    own: dict[str, Option] = {"weights": files.weights, "output": path, "report": [report, page]}
+    _run_compiler([*format_flags(options), *format_flags(own), "--", *map(str, files.sources)])
+    states = [*map(str, list_values(options.get("state")))]
+    signatures = {name: _follow_options(s, states, until) for name, s in files.signatures.items()}
+    fields = json.loads(report.read_text("utf-8", "replace"))
+    return Program(Launcher(path), Report(fields, page.read_text("utf-8", "replace")), signatures)
+
+
+def _follow_options(old: Signature, states: Sequence[str], until: str | None) -> Signature:
     """Apply what the compiler did to an entry point's signature. It has checked `states`."""
     ties = [[int(position) for position in state.rsplit(":", 2)[1:]] for state in states]
-    ties = [tie for tie in ties if tie[0] < len(names.inputs) and tie[1] < len(names.results)]
+    ties = [tie for tie in ties if tie[0] < len(old.inputs) and tie[1] < len(old.results)]
     inputs, results = (
-        [name for position, name in enumerate(side) if all(tie[index] != position for tie in ties)]
-        for index, side in enumerate((names.inputs, names.results))
+        [each for position, each in enumerate(side) if all(tie[index] != position for tie in ties)]
+        for index, side in enumerate((old.inputs, old.results))
     )
-    return Names(inputs, results, until)
+    return dataclasses.replace(old, inputs=inputs, results=results, until=until)
 
 
 def _check_values(options: dict[str, Option]) -> None:
@@ -93,41 +130,53 @@ def _check_values(options: dict[str, Option]) -> None:
         _run_compiler([*flags, f"--output={source.with_suffix('.snug')}", "--", str(source)])
 
 
-def _export(model: Any, request: Request, options: dict[str, Option]) -> Export:
+def _get_path(model: Any) -> Path | None:
     is_path = isinstance(model, os.PathLike) or (isinstance(model, str) and not _is_mlir(model))
-    suffix = Path(model).suffix.lower() if is_path else ""
-    if is_path and not Path(model).exists():
-        raise FileNotFoundError(f"the model {os.fspath(model)} does not exist")
+    return Path(model) if is_path else None
 
-    if (
-        suffix == ".pt2"
-        or is_torch(model, "nn.Module")
-        or is_torch(model, "export.ExportedProgram")
-    ):
+
+def _is_pytorch(model: Any) -> bool:
+    if path := _get_path(model):
+        return path.suffix.lower() == ".pt2"
+    is_module = is_torch(getattr(model, "__self__", model), "nn.Module")
+    return is_module or isinstance(model, Mapping) or is_torch(model, "export.ExportedProgram")
+
+
+def _export(model: Any, request: Request, options: dict[str, Option]) -> Export:
+    """Takes `shapes` out of the options if it uses them, and adds those that examples give."""
+    path = _get_path(model)
+    if path and not path.exists():
+        raise FileNotFoundError(f"the model {os.fspath(model)} does not exist")
+    request.progress.show("reading the model")
+
+    if _is_pytorch(model):
         require_extra("torch", "compiling a PyTorch model")
         if list_values(options.get("shapes")):
             raise TypeError("a PyTorch model takes its shapes from example_inputs, not from shapes")
         _check_values(options)
         from ._frontends.pytorch import export_pytorch
 
-        return export_pytorch(Path(model) if is_path else model, request)
+        return export_pytorch(path or model, request)
     if request.donate:
         raise TypeError("donate is for PyTorch models; a model in a file is never held whole")
-    if suffix == ".onnx":
+    if path and path.suffix.lower() == ".onnx":
         require_extra("onnx", "compiling an ONNX model")
         _check_values(options)
         from ._frontends.onnx import export_onnx
 
         request.examples += map(parse_shapes, map(str, list_values(options.pop("shapes", None))))
-        return export_onnx(Path(model), request)
-    return _take_mlir(model, request)
+        return export_onnx(path, request)
+    sources = _take_mlir(model, request)
+    shapes = [_format_shapes(example) for example in request.examples if any(example)]
+    options["shapes"] = [*list_values(options.get("shapes")), *shapes]
+    return Export(Files(sources, None, {}))
 
 
 def _is_mlir(text: str) -> bool:
     return "func.func" in text and "{" in text
 
 
-def _take_mlir(model: Any, request: Request) -> Export:
+def _take_mlir(model: Any, request: Request) -> list[Path]:
     if isinstance(model, str) and _is_mlir(model):
         sources = [request.folder / "model.mlir"]
         sources[0].write_text(model, "utf-8")
@@ -140,8 +189,7 @@ def _take_mlir(model: Any, request: Request) -> Export:
         )
     if request.entries or request.expose:
         raise TypeError("MLIR names its own entry points, and exposes values with snug.expose")
-    shapes = [_format_shapes(example) for example in request.examples if any(example)]
-    return Export([*map(Path, sources)], {"shapes": shapes}, {})
+    return [*map(Path, sources)]
 
 
 def _format_shapes(example: Example) -> str:
@@ -160,4 +208,4 @@ def _run_compiler(arguments: Sequence[str]) -> None:
     if done.returncode != 0:
         raise CompileError(messages.removeprefix("error: "))
     if messages:
-        warnings.warn(messages, stacklevel=3)
+        warn(messages)

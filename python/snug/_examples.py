@@ -25,6 +25,13 @@ def parse_examples(inputs: object) -> list[Example]:
     return [_parse_example(inputs)]
 
 
+def parse_examples_by_name(inputs: object, names: Sequence[str]) -> list[Example]:
+    """Return the one example for each of several models."""
+    if not names or not isinstance(inputs, Mapping) or set(inputs) != set(names):
+        raise TypeError("a dict of models needs example_inputs as a dict with the same keys")
+    return [_parse_example(inputs[name]) for name in names]
+
+
 def _parse_example(inputs: object) -> Example:
     if is_tensor(inputs):
         return Example((inputs,), {})
@@ -58,6 +65,6 @@ def name_examples(examples: Sequence[Example], names: Sequence[str]) -> dict[str
             f"entries must have one distinct name for each of {len(examples)} examples"
         )
     for name in names:
-        if not name.isidentifier():
+        if not isinstance(name, str) or not name.isidentifier():
             raise ValueError(f"the name of an entry point must be an identifier, not {name!r}")
     return dict(zip(names, examples, strict=True))

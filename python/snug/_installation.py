@@ -57,13 +57,9 @@ def run_as_tool() -> None:
 
 
 def require_extra(extra: str, purpose: str) -> None:
-    """Check for the module that gives the extra its name, and for torch-mlir."""
-    missing = [name for name in (extra, "torch_mlir") if importlib.util.find_spec(name) is None]
-    if not missing:
-        return
-    names = [name.replace("_", "-") for name in missing]
-    wanted = " ".join(f"'{_find_requirement(name)}'" for name in names)
-    raise Error(f"{purpose} needs {' and '.join(names)}; run: pip install {wanted}")
+    """Check for the module that gives the extra its name."""
+    if importlib.util.find_spec(extra) is None:
+        raise Error(f"{purpose} needs {extra}; run: pip install '{_find_requirement(extra)}'")
 
 
 def _find_requirement(name: str) -> str:

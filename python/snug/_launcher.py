@@ -79,8 +79,7 @@ class Launcher:
     def write(self, tensor: capi.Tensor, encoded: Array) -> None:
         self.use("write", tensor, encoded.ctypes, ctypes.c_size_t(encoded.nbytes))
 
-    def read(self, tensor: capi.Tensor) -> Array:
-        spec = self.describe_tensor(tensor)
+    def read(self, tensor: capi.Tensor, spec: TensorSpec) -> Array:
         array = allocate(spec)
         self.use("read", tensor, array.ctypes, ctypes.c_size_t(array.nbytes))
         return decode(array, spec)

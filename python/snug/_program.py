@@ -1,27 +1,19 @@
 """A compiled program as Python sees it: entry points to call, and values by name."""
 
-import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any, NamedTuple, Self, SupportsIndex, overload
+from typing import Any, Self, SupportsIndex, overload
 
 from . import _capi as capi
 from ._launcher import Launcher
 from ._report import Report
-from ._tensors import Array, TensorSpec, encode, find_tensors, format_shape, to_array
+from ._signature import Label, Signature
+from ._tensors import Array, TensorSpec, encode, find_tensors, format_shape, relabel, to_array
 
 PathLike = str | os.PathLike[str]
-
-
-class Names(NamedTuple):
-    """What the source model calls the inputs and the results of an entry point."""
-
-    inputs: Sequence[str] = ()
-    results: Sequence[str] = ()
-    until: str | None = None
-    """The only result instead, if the entry point exposes it."""
+Named = Mapping[str, tuple[capi.Tensor, TensorSpec]]
 
 
 def _refuse_name(kind: str, name: str, known: Iterable[str]) -> str:
@@ -29,6 +21,16 @@ def _refuse_name(kind: str, name: str, known: Iterable[str]) -> str:
     return f"no {kind} is named {name!r}; " + (
         f"there are {', '.join(names)}" if names else "none has a name"
     )
+
+
+def _name_tensors(
+    launcher: Launcher, role: int, entry: int, count: int, dtypes: Mapping[str, str]
+) -> Named:
+    tensors = [capi.Tensor(role, entry, position) for position in range(count)]
+    return {
+        spec.name: (tensor, relabel(spec, spec.name, dtypes.get(spec.name)))
+        for tensor, spec in zip(tensors, map(launcher.describe_tensor, tensors), strict=True)
+    }
 
 
 class Results(tuple[Array, ...]):
@@ -61,17 +63,18 @@ class Entry:
     inputs: tuple[TensorSpec, ...]
     results: tuple[TensorSpec, ...]
 
-    def __init__(self, launcher: Launcher, index: int, names: Mapping[str, Names]) -> None:
+    def __init__(self, launcher: Launcher, index: int, signatures: Mapping[str, Signature]) -> None:
         self._launcher, self._index = launcher, index
         info = launcher.describe_entry(index)
         self.name = info.name.decode(errors="replace")
-        given = names.get(self.name, Names())
+        given = signatures.get(self.name, Signature())
         self.inputs = self._describe(capi.INPUT, info.input_count, given.inputs)
-        self._exposed = {
-            spec.name: capi.Tensor(capi.EXPOSED, index, position)
-            for position, spec in enumerate(self._describe(capi.EXPOSED, info.exposed_count, ()))
-        }
-        results = [given.until] if given.until and given.until in self._exposed else given.results
+        self._exposed = _name_tensors(
+            launcher, capi.EXPOSED, index, info.exposed_count, given.exposed
+        )
+        results = given.results
+        if given.until is not None and given.until in self._exposed:
+            results = [Label(given.until, self._exposed[given.until][1].dtype)]
         self.results = self._describe(capi.RESULT, info.result_count, results)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Results:
@@ -79,8 +82,8 @@ class Entry:
         with self._launcher.lock:
             self._run(self._bind(args, kwargs), None)
             results = Results(
-                self._launcher.read(capi.Tensor(capi.RESULT, self._index, position))
-                for position in range(len(self.results))
+                self._launcher.read(capi.Tensor(capi.RESULT, self._index, position), spec)
+                for position, spec in enumerate(self.results)
             )
         results._names = [spec.name for spec in self.results]
         return results
@@ -91,7 +94,7 @@ class Entry:
             raise KeyError(_refuse_name("exposed value", name, self._exposed))
         with self._launcher.lock:
             self._run(self._bind(args, kwargs), name.encode())
-            return self._launcher.read(self._exposed[name])
+            return self._launcher.read(*self._exposed[name])
 
     def __repr__(self) -> str:
         inputs, results = (
@@ -100,13 +103,13 @@ class Entry:
         )
         return f"{self.name}({inputs}) -> ({results})"
 
-    def _describe(self, role: int, count: int, names: Sequence[str]) -> tuple[TensorSpec, ...]:
+    def _describe(self, role: int, count: int, labels: Sequence[Label]) -> tuple[TensorSpec, ...]:
         specs = [
             self._launcher.describe_tensor(capi.Tensor(role, self._index, position))
             for position in range(count)
         ]
-        for position, name in enumerate(names):
-            specs[position] = dataclasses.replace(specs[position], name=name)
+        for position, label in enumerate(labels):
+            specs[position] = relabel(specs[position], *label)
         return tuple(specs)
 
     def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Array]:
@@ -144,17 +147,15 @@ class Entry:
 class State(Mapping[str, Array]):
     """The tensors that last between calls. Reading one copies it from the device."""
 
-    def __init__(self, launcher: Launcher) -> None:
+    def __init__(self, launcher: Launcher, dtypes: Mapping[str, str]) -> None:
         self._launcher = launcher
-        tensors = [capi.Tensor(capi.STATE, 0, index) for index in range(launcher.info.state_count)]
-        self._tensors = {launcher.describe_tensor(tensor).name: tensor for tensor in tensors}
+        self._tensors = _name_tensors(launcher, capi.STATE, 0, launcher.info.state_count, dtypes)
 
     def __getitem__(self, name: str) -> Array:
-        return self._launcher.read(self._find(name))
+        return self._launcher.read(*self._find(name))
 
     def __setitem__(self, name: str, value: Any) -> None:
-        tensor = self._find(name)
-        spec = self._launcher.describe_tensor(tensor)
+        tensor, spec = self._find(name)
         self._launcher.write(tensor, encode(value, spec, f"state {name}"))
 
     def __contains__(self, name: object) -> bool:
@@ -180,7 +181,7 @@ class State(Mapping[str, Array]):
         """Read all state from safetensors. Nothing changes unless the file has just these."""
         self._launcher.use("load_state", os.fsencode(path))
 
-    def _find(self, name: str) -> capi.Tensor:
+    def _find(self, name: str) -> tuple[capi.Tensor, TensorSpec]:
         if name not in self._tensors:
             raise KeyError(_refuse_name("state", name, self._tensors))
         return self._tensors[name]
@@ -198,7 +199,7 @@ class Exposed(Mapping[str, Array]):
                 raise KeyError(f"{name!r} has no value until the program is called")
             if name not in self:
                 raise KeyError(_refuse_name("exposed value", name, self))
-            return self._launcher.read(self._get_tensors()[name])
+            return self._launcher.read(*self._get_tensors()[name])
 
     def __contains__(self, name: object) -> bool:
         return name in self._get_tensors()
@@ -209,7 +210,7 @@ class Exposed(Mapping[str, Array]):
     def __len__(self) -> int:
         return len(self._get_tensors())
 
-    def _get_tensors(self) -> Mapping[str, capi.Tensor]:
+    def _get_tensors(self) -> Named:
         entry = self._launcher.last_entry
         return {} if entry is None else self._entries[entry]._exposed
 
@@ -222,11 +223,14 @@ class Program:
     exposed: Exposed
     report: Report
 
-    def __init__(self, launcher: Launcher, report: Report, names: Mapping[str, Names]) -> None:
+    def __init__(
+        self, launcher: Launcher, report: Report, signatures: Mapping[str, Signature]
+    ) -> None:
         self._launcher = launcher
-        entries = [Entry(launcher, index, names) for index in range(launcher.info.entry_count)]
+        entries = [Entry(launcher, index, signatures) for index in range(launcher.info.entry_count)]
         self.entries = MappingProxyType({entry.name: entry for entry in entries})
-        self.state = State(launcher)
+        dtypes = {name: t for each in signatures.values() for name, t in each.state.items()}
+        self.state = State(launcher, dtypes)
         self.exposed = Exposed(launcher, entries)
         self.report = report
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+SMALL_INTEGERS = ("int2", "uint2", "int4", "uint4")
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,12 @@ class TensorSpec:
     shape: tuple[int, ...]
     dtype: str
     """NumPy's name for the type, or "bfloat16", whose values travel as float32."""
+
+
+def relabel(spec: TensorSpec, name: str, dtype: str | None) -> TensorSpec:
+    """Return the source model's view of a tensor in a file: with its sign, or as complex."""
+    shape = spec.shape[:-1] if dtype and dtype.startswith("complex") else spec.shape
+    return TensorSpec(name, shape, dtype or spec.dtype)
 
 
 def format_shape(shape: Sequence[int]) -> str:
@@ -57,7 +64,13 @@ def find_tensors(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
 
 def to_array(value: Any) -> Array:
     if not is_torch(value, "Tensor"):
-        return np.asarray(value)
+        array = np.asarray(value)
+        # These types of ml_dtypes travel as bytes.
+        if array.dtype.name.startswith("float8"):
+            return array.view(np.uint8)
+        return array.astype(np.int8) if array.dtype.name in SMALL_INTEGERS else array
+    if str(value.dtype).startswith("torch.float8"):
+        value = value.view(sys.modules["torch"].uint8)
     tensor = value.float() if str(value.dtype) == "torch.bfloat16" else value
     return np.asarray(tensor.numpy(force=True))
 
@@ -71,16 +84,17 @@ def encode(value: object, spec: TensorSpec, subject: str) -> Array:
         )
     dtype = np.dtype("float32" if spec.dtype == "bfloat16" else spec.dtype)
     # ml_dtypes' bfloat16 is of no kind that NumPy knows.
-    if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
+    if array.dtype.kind not in "biufc" and array.dtype.name != "bfloat16":
         raise TypeError(f"{subject} must hold numbers, not {array.dtype}")
-    if dtype.kind != "f" and array.dtype.kind not in "biu":
+    is_whole = dtype.kind in "biu"
+    if (is_whole and array.dtype.kind not in "biu") or array.dtype.kind == "c" != dtype.kind:
         raise TypeError(f"{subject} must be {spec.dtype}, not {array.dtype}")
     converted = np.asarray(array, dtype, order="C")
-    # The device's integers have no sign, so an unsigned one of the same width keeps its bits.
+    # A file's integers have no sign, so an unsigned one of the same width keeps its bits.
     keeps_bits = dtype.kind == "i" and array.dtype.itemsize == dtype.itemsize
-    if dtype.kind != "f" and not keeps_bits and not np.array_equal(converted, array):
+    if is_whole and not keeps_bits and not np.array_equal(converted, array):
         raise ValueError(f"{subject} has values that do not fit {spec.dtype}")
-    return _round_to_bfloat16(converted) if spec.dtype == "bfloat16" else converted
+    return round_to_bfloat16(converted) if spec.dtype == "bfloat16" else converted
 
 
 def allocate(spec: TensorSpec) -> Array:
@@ -89,14 +103,16 @@ def allocate(spec: TensorSpec) -> Array:
 
 
 def decode(array: Array, spec: TensorSpec) -> Array:
-    if spec.dtype != "bfloat16":
-        return array
+    return widen_bfloat16(array) if spec.dtype == "bfloat16" else array
+
+
+def widen_bfloat16(array: Array) -> Array:
     bits = array.astype(np.uint32)
     bits <<= np.uint32(16)
     return bits.view(np.float32)
 
 
-def _round_to_bfloat16(array: Array) -> Array:
+def round_to_bfloat16(array: Array) -> Array:
     """Round to nearest, ties to even."""
     # Rounding would carry some NaNs over into infinity or zero.
     bits = np.where(np.isnan(array), np.float32("nan"), array).reshape(-1).view(np.uint32)

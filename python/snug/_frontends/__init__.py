@@ -1,15 +1,17 @@
-"""Front ends write a model as MLIR, with its weights beside it.
+"""Front ends lower a model to the builder's primitives.
 
 Only this file can be imported without the optional packages.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from .._builder import Files
 from .._examples import Example
-from .._options import Option
-from .._program import Names
+from .._progress import Progress
+from .._tensors import Array
 
 
 @dataclass
@@ -22,16 +24,33 @@ class Request:
     expose: Sequence[str]
     until: str | None
     donate: bool
+    progress: Progress
 
     def list_exposed(self) -> list[str]:
         """A run can end only at a value that is exposed."""
         return list(dict.fromkeys([*self.expose, *([] if self.until is None else [self.until])]))
 
 
-@dataclass
-class Export:
-    """What to give snug-compile, and the names that the MLIR cannot hold."""
+class Step(NamedTuple):
+    """A value on the way to the results."""
 
-    sources: Sequence[Path]
-    options: Mapping[str, Option]
-    names: Mapping[str, Names]
+    name: str
+    """As `expose` takes it."""
+    subject: str
+    """What a message calls it, such as `submodule layers.0`."""
+    value: Array
+
+
+class Run(NamedTuple):
+    """One call of an entry point on its example, in the source framework."""
+
+    inputs: Sequence[Array]
+    results: Sequence[Array]
+    steps: Sequence[Step] = ()
+    """In the order in which they are computed."""
+
+
+class Export(NamedTuple):
+    files: Files
+    run_source: Callable[[str, bool], Run] | None = None
+    """For `check`. Takes the name of an entry point, and whether the steps are wanted."""

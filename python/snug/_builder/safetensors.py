@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from .._errors import CompileError
+from .._progress import Progress
 from .._tensors import Array
 
 # The format's name and the bytes of an element, by NumPy's name.
@@ -35,10 +35,7 @@ class Weight(NamedTuple):
     """Called once. Gives the elements in row-major order, as an array of uint8."""
 
 
-def write_weights(path: Path, weights: Mapping[str, Weight]) -> None:
-    for name, weight in weights.items():
-        if weight.dtype not in TYPES:
-            raise CompileError(f"weight {name} has the unsupported type {weight.dtype}")
+def write_weights(path: Path, weights: Mapping[str, Weight], progress: Progress) -> None:
     # The format allows no gaps, so only the order can keep each tensor aligned.
     names = sorted(weights, key=lambda name: -TYPES[weights[name].dtype][1])
     table, offset_bytes = {}, 0
@@ -52,5 +49,5 @@ def write_weights(path: Path, weights: Mapping[str, Weight]) -> None:
     header += b" " * (-len(header) % ALIGNMENT_BYTES)
     with path.open("wb") as file:
         file.write(len(header).to_bytes(8, "little") + header)
-        for name in names:
+        for name in progress.track("writing weights", names):
             file.write(weights[name].take_bytes().data)

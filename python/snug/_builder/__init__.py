@@ -1,0 +1,145 @@
+"""The typed builder of primitives. It alone writes MLIR, and it imports no framework.
+
+    module = Module()
+    with module.add_entry("main") as entry:
+        x = entry.add_input("x", (2, 3), U8)
+        entry.add_result("y", cast(x, F32) / 255)
+    files = module.write(folder, progress)
+
+A primitive never converts by itself: operands of different types are refused. `compute` is the
+rule of promotion. Whatever cannot be built raises `RefusalError`.
+"""
+
+from .control import branch, repeat, repeat_while
+from .dtypes import (
+    BF16,
+    BOOL,
+    F16,
+    F32,
+    F64,
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    DType,
+    Number,
+    get_dtype,
+)
+from .elementwise import (
+    acos,
+    acosh,
+    asin,
+    asinh,
+    atan,
+    atan2,
+    atanh,
+    bitcast,
+    cast,
+    ceil,
+    compute,
+    copysign,
+    cos,
+    cosh,
+    erf,
+    erfc,
+    exp,
+    exp2,
+    expm1,
+    float_power,
+    floor,
+    fmod,
+    integer_power,
+    is_nan,
+    log,
+    log1p,
+    log2,
+    log10,
+    maximum,
+    minimum,
+    round_even,
+    rsqrt,
+    sin,
+    sinh,
+    sqrt,
+    tan,
+    tanh,
+    trunc,
+    truncate_divide,
+    where,
+    widen,
+)
+from .function import located
+from .indexing import (
+    Combiner,
+    extract_slice,
+    flip,
+    gather,
+    insert_slice,
+    scatter,
+    scatter_points,
+    slice_axis,
+    take,
+    take_along_axis,
+    wrap_negative,
+)
+from .module import Entry, Files, Module
+from .noise import random
+from .reductions import Reduction, contract, convolve, get_neutral, reduce, reduce_windows
+from .refusals import Place, RefusalError, Refusals
+from .sequences import fft, inverse_real_fft, real_fft, scan, sort, top_k
+from .tensor import (
+    MAX_TRACKED_ELEMENTS,
+    Operand,
+    Tensor,
+    as_tensor,
+    broadcast_shapes,
+    constant,
+    full,
+    fuse,
+    normalize_axis,
+    unify,
+)
+from .text import Shape, Size
+from .views import (
+    broadcast_to,
+    concat,
+    iota,
+    move_axis,
+    pad,
+    reshape,
+    squeeze,
+    stack,
+    transpose,
+    unsqueeze,
+    windows,
+)
+
+# fmt: off
+__all__ = [  # noqa: RUF022
+    "branch", "repeat", "repeat_while",
+    "BF16", "BOOL", "F16", "F32", "F64", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64",
+    "DType", "Number", "get_dtype",
+    "acos", "acosh", "asin", "asinh", "atan", "atan2", "atanh", "bitcast", "cast", "ceil",
+    "compute", "copysign", "cos", "cosh", "erf", "erfc", "exp", "exp2", "expm1", "float_power",
+    "floor", "fmod", "integer_power", "is_nan", "log", "log1p", "log2", "log10", "maximum",
+    "minimum", "round_even", "rsqrt", "sin", "sinh", "sqrt", "tan", "tanh", "trunc",
+    "truncate_divide", "where", "widen",
+    "located",
+    "Combiner", "extract_slice", "flip", "gather", "insert_slice", "scatter", "scatter_points",
+    "slice_axis", "take", "take_along_axis", "wrap_negative",
+    "Entry", "Files", "Module",
+    "random",
+    "Reduction", "contract", "convolve", "get_neutral", "reduce", "reduce_windows",
+    "Place", "RefusalError", "Refusals",
+    "fft", "inverse_real_fft", "real_fft", "scan", "sort", "top_k",
+    "MAX_TRACKED_ELEMENTS", "Operand", "Tensor", "as_tensor", "broadcast_shapes", "constant",
+    "full", "fuse", "normalize_axis", "unify",
+    "Shape", "Size",
+    "broadcast_to", "concat", "iota", "move_axis", "pad", "reshape", "squeeze", "stack",
+    "transpose", "unsqueeze", "windows",
+]
+# fmt: on

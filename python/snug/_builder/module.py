@@ -1,0 +1,181 @@
+"""Entry points over shared weights and state, and the files that snug-compile reads."""
+
+import contextlib
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from .._progress import Progress
+from .._signature import Label, Signature
+from .._tensors import Array
+from .dtypes import DType
+from .elementwise import bitcast, cast
+from .function import VALUE_NAME, Function, building
+from .noise import GENERATOR, GENERATOR_GLOBAL
+from .refusals import Place
+from .safetensors import Weight, write_weights
+from .tensor import Tensor, as_tensor
+from .text import Size, format_type, join, quote
+
+
+@dataclass
+class Files:
+    """What to give snug-compile, and what the MLIR cannot tell the caller."""
+
+    sources: Sequence[Path]
+    weights: Path | None
+    signatures: Mapping[str, Signature]
+
+
+class _Slot(NamedTuple):
+    """An argument or a result of the function."""
+
+    value: str
+    type: str
+    attributes: str = ""
+
+
+def _recode(tensor: Tensor, dtype: DType) -> Tensor:
+    """Between a type and the one that it is stored as."""
+    return bitcast(tensor, dtype) if tensor.dtype.bits == dtype.bits else cast(tensor, dtype)
+
+
+def _format_outer_type(shape: Sequence[Size], dtype: DType) -> str:
+    return format_type(shape, f"u{dtype.mlir}" if dtype.kind == "uint" else dtype.mlir)
+
+
+class Entry:
+    """One entry point. `shown_as` names a type that travels as another, such as `complex64`."""
+
+    def __init__(self, name: str, weights: dict[str, Weight]) -> None:
+        self.function = Function(Place(name, name, 0), self._store_constant)
+        self.signature = Signature()
+        self._name, self._weights = name, weights
+        self._inputs: list[_Slot] = []
+        self._results: list[_Slot] = []
+        self._stored: dict[str, tuple[_Slot, Tensor]] = {}
+        self._updates: dict[str, _Slot] = {}
+
+    def add_input(
+        self, name: str, shape: Sequence[Size], dtype: DType, shown_as: str = ""
+    ) -> Tensor:
+        slot, tensor = self._create_argument(shape, dtype, "")
+        self._inputs.append(slot)
+        self.signature.inputs.append(Label(name, shown_as or dtype.stored.name))
+        return _recode(tensor, dtype)
+
+    def add_result(self, name: str, tensor: Tensor, shown_as: str = "") -> None:
+        self._results.append(self._create_result(tensor, ""))
+        self.signature.results.append(Label(name, shown_as or tensor.dtype.stored.name))
+
+    def read_weight(
+        self, name: str, shape: Sequence[Size], dtype: DType, take_bytes: Callable[[], Array]
+    ) -> Tensor:
+        """One name is one tensor in all entry points. Its bytes are taken only if it is used."""
+        return self._read("snug.weight", name, shape, dtype, take_bytes)
+
+    def read_state(
+        self,
+        name: str,
+        shape: Sequence[Size],
+        dtype: DType,
+        take_bytes: Callable[[], Array],
+        shown_as: str = "",
+    ) -> Tensor:
+        """Its value at the start of a call. The bytes are those of the first call's."""
+        self.signature.state[name] = shown_as or dtype.stored.name
+        return self._read("snug.state", name, shape, dtype, take_bytes)
+
+    def write_state(self, name: str, tensor: Tensor) -> None:
+        """Set what a state that was read holds after the call."""
+        self._updates[name] = self._create_result(tensor, f" {{snug.state = {quote(name)}}}")
+
+    def expose(self, name: str, tensor: Tensor, shown_as: str = "") -> None:
+        """Call this as soon as the tensor is built, since `until` drops all that follows."""
+        tensor = _recode(tensor, tensor.dtype.stored)
+        self.signature.exposed[name] = shown_as or tensor.dtype.name
+        outer = _format_outer_type(tensor.shape, tensor.dtype)
+        op = "tensor.cast" if outer == tensor.type else "tensor.bitcast"
+        attribute = f"{{snug.expose = {quote(name)}}}"
+        self.function.emit_kept(f"{op} {tensor.value} {attribute} : {tensor.type} to {outer}")
+
+    def finish(self) -> tuple[str, list[str]]:
+        """Return the text, and the names of the weights and states that it uses."""
+        function, results = self.function, [*self._results, *self._updates.values()]
+        types = f" : {join(each.type for each in results)}" if results else ""
+        function.emit_kept(f"return {join(each.value for each in results)}{types}")
+        body = function.format_body()
+        values = set(VALUE_NAME.findall(body))
+        used = {name: slot for name, (slot, _) in self._stored.items() if slot.value in values}
+        arguments = join(
+            f"{s.value}: {s.type}{s.attributes}" for s in [*self._inputs, *used.values()]
+        )
+        outputs = join(each.type + each.attributes for each in results)
+        text = f"func.func @{quote(self._name)}({arguments}) -> ({outputs}) {{\n{body}}}"
+        text = f"{text} {function.location}\n"
+        if f"global_load @{GENERATOR}" in body:
+            text = f"{GENERATOR_GLOBAL}\n{text}"
+        return function.format_locations() + text, [*dict.fromkeys([*used, *self._updates])]
+
+    def _read(
+        self,
+        role: str,
+        name: str,
+        shape: Sequence[Size],
+        dtype: DType,
+        take_bytes: Callable[[], Array],
+    ) -> Tensor:
+        if name not in self._stored:
+            weight = Weight(dtype.stored.name, tuple(shape), take_bytes)
+            self._weights.setdefault(name, weight)
+            self._stored[name] = self._create_argument(shape, dtype, f" {{{role} = {quote(name)}}}")
+        return _recode(as_tensor(self._stored[name][1], dtype.stored), dtype)
+
+    def _store_constant(self, held: Array, dtype: DType) -> str:
+        data = dtype.encode(held)
+        digest = hashlib.sha256(f"{dtype}{held.shape}".encode() + data.tobytes()).hexdigest()
+        return self.read_weight(f"constant.{digest[:16]}", held.shape, dtype, lambda: data).value
+
+    def _create_argument(
+        self, shape: Sequence[Size], dtype: DType, attributes: str
+    ) -> tuple[_Slot, Tensor]:
+        dtype, function = dtype.stored, self.function
+        name, outer = function.create_name(), _format_outer_type(shape, dtype)
+        tensor = Tensor(shape, dtype, name)
+        if outer != tensor.type:
+            signless = function.emit_shared(f"tensor.bitcast {name} : {outer} to {tensor.type}")
+            tensor = Tensor(shape, dtype, signless)
+        return _Slot(name, outer, f"{attributes} {function.location}"), tensor
+
+    def _create_result(self, tensor: Tensor, attributes: str) -> _Slot:
+        tensor = _recode(tensor, tensor.dtype.stored)
+        name, outer = tensor.value, _format_outer_type(tensor.shape, tensor.dtype)
+        if outer != tensor.type:
+            name = self.function.emit(f"tensor.bitcast {name} : {tensor.type} to {outer}")
+        return _Slot(name, outer, attributes)
+
+
+class Module:
+    def __init__(self) -> None:
+        self._entries: dict[str, Entry] = {}
+        self._weights: dict[str, Weight] = {}
+
+    @contextlib.contextmanager
+    def add_entry(self, name: str) -> Iterator[Entry]:
+        """Primitives build this entry point meanwhile. Tensors belong to one, except literals."""
+        entry = self._entries[name] = Entry(name, self._weights)
+        with building(entry.function):
+            yield entry
+
+    def write(self, folder: Path, progress: Progress) -> Files:
+        sources, used = [], {}
+        for name, entry in self._entries.items():
+            text, weights = entry.finish()
+            sources.append(folder / f"{name}.mlir")
+            sources[-1].write_text(text, "utf-8")
+            used.update({each: self._weights[each] for each in weights})
+        path = folder / "weights.safetensors"
+        write_weights(path, used, progress)
+        return Files(sources, path, {name: e.signature for name, e in self._entries.items()})

@@ -1,0 +1,45 @@
+"""Padding in every mode."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal
+
+from .. import _builder as b
+from .._builder import Tensor
+from .arithmetic import clamp
+
+Mode = Literal["constant", "reflect", "edge", "wrap"]
+
+
+def _find_source(place: Tensor, *, length: int, low: int, mode: Mode) -> Tensor:
+    place = place - low
+    if mode == "edge" or length == 1:
+        return clamp(place, 0, length - 1)
+    if mode == "wrap":
+        return b.fmod(place + abs(low) * length, length)
+    return length - 1 - abs(b.fmod(abs(place), 2 * length - 2) - (length - 1))
+
+
+def pad(
+    x: Tensor, widths: Sequence[tuple[int, int]], mode: Mode = "constant", value: b.Operand = 0
+) -> Tensor:
+    """A pair of widths for each of the last axes. A negative one crops, after the others pad."""
+    if len(widths) > x.rank:
+        raise b.RefusalError(f"cannot pad {len(widths)} axes of {x}")
+    pairs = [(0, 0)] * (x.rank - len(widths)) + [(int(low), int(high)) for low, high in widths]
+    shape = [length + sum(pair) for length, pair in zip(x.shape, pairs, strict=True)]
+    if min(shape, default=0) < 0:
+        raise b.RefusalError(f"cannot pad {x} by {pairs}")
+    if mode == "constant" or max(map(max, pairs), default=0) <= 0:
+        padded = b.pad(x, [(max(low, 0), max(high, 0)) for low, high in pairs], value)
+        return b.extract_slice(padded, [max(-low, 0) for low, _ in pairs], shape)
+    indices = [
+        b.fuse(
+            partial(_find_source, length=x.shape[axis], low=pair[0], mode=mode),
+            b.iota(shape[axis], b.I32, axis=axis, rank=x.rank),
+        )
+        if any(pair)
+        else axis
+        for axis, pair in enumerate(pairs)
+    ]
+    return b.gather(x, shape, indices)
