@@ -1,0 +1,1 @@
+"""Layers that both frameworks have, written once over the builder."""
