@@ -1,0 +1,21 @@
+"""ONNX's ops, by family. Those that are missing here may still have a function body in ONNX."""
+
+from . import (  # noqa: F401
+    attention,
+    control,
+    creation,
+    elementwise,
+    fused,
+    images,
+    indexing,
+    machine_learning,
+    normalization,
+    products,
+    quantized,
+    recurrent,
+    reductions,
+    sequences,
+    shapes,
+    signals,
+    windows,
+)
