@@ -1,0 +1,20 @@
+"""The lowerings of ATen's ops, a file for each family. Importing one registers its ops."""
+
+from . import (  # noqa: F401
+    complex,
+    creation,
+    gradients,
+    images,
+    indexing,
+    layers,
+    noise,
+    numbers,
+    pointwise,
+    quantized,
+    recurrent,
+    reductions,
+    views,
+)
+from .registry import get_name, lower
+
+__all__ = ["get_name", "lower"]

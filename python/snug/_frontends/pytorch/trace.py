@@ -1,0 +1,164 @@
+"""Traces one call of a PyTorch model into a functional graph from flat tensors to flat tensors."""
+
+import contextlib
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from ..._errors import CompileError
+from ..._examples import Example
+from ..._tensors import find_tensors, is_tensor
+from .aliases import Alias, view_buffers
+from .control import CONTROL_FLOW
+from .decompose import mutates
+from .effects import assign_buffers_in_place, capture_outputs, restore_attributes
+from .places import locate_error
+from .sources import Call
+
+Tensors = tuple[torch.Tensor, ...]
+
+
+@dataclass
+class Trace:
+    """The graph returns the model's results, then the exposed values."""
+
+    program: torch.export.ExportedProgram
+    input_names: Sequence[str]
+    result_names: Sequence[str]
+    exposed_names: Sequence[str]
+    changed_attributes: set[str] = field(default_factory=set)
+
+
+class _Caller(torch.nn.Module):
+    """Owns the model, so that export finds its tensors, and leaves the call to a function."""
+
+    def __init__(self, model: torch.nn.Module, call: Callable[..., Any]) -> None:
+        super().__init__()
+        self.model = model
+        # In a tuple, so that a module is not registered a second time.
+        self.calls = (call,)
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        return self.calls[0](*args, **kwargs)
+
+
+def copy_inputs(example: Example) -> Tensors:
+    """Copies, since export would take a tensor that is given twice for one input."""
+    return tuple(torch.as_tensor(each).detach().clone() for _, each in find_tensors(example))
+
+
+def replace_inputs(example: Example, inputs: Tensors) -> Example:
+    fresh = iter(inputs)
+    args, kwargs = pytree.tree_map_only(is_tensor, lambda _: next(fresh), tuple(example))
+    if next(fresh, None) is not None:
+        raise TypeError("example inputs may be nested only in tuples, lists and dicts")
+    return Example(args, kwargs)
+
+
+def trace(
+    model: torch.nn.Module, call: Call, expose: Sequence[str], aliases: Mapping[str, Alias]
+) -> Trace:
+    """Run the model's Python on fake tensors or, if that fails, have Dynamo read it."""
+    names = _name_inputs(call)
+    with torch.no_grad(), _quietly():
+        try:
+            return _trace_by_running(model, call, names, expose, aliases)
+        except CompileError:
+            raise
+        except Exception as error:
+            first_error = error
+        try:
+            return _trace_by_reading(model, call, names, expose)
+        # The first failure is that of the user's own Python, and so the easier to read.
+        except Exception:
+            cause = str(first_error).strip().partition("\n")[0]
+    problem = f"torch.export cannot trace the model: {type(first_error).__name__}: {cause}"
+    raise CompileError(locate_error(first_error) + problem) from first_error
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    with warnings.catch_warnings():
+        # torch warns of its own use of this class.
+        warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
+        # We say which attributes change, and recurrent layers do so harmlessly.
+        warnings.filterwarnings("ignore", "The tensor attribute|While compiling, we found")
+        yield
+
+
+def _trace_by_running(
+    model: torch.nn.Module,
+    call: Call,
+    input_names: Sequence[str],
+    expose: Sequence[str],
+    aliases: Mapping[str, Alias],
+) -> Trace:
+    result_names: list[str] = []
+    exposed_names: list[str] = []
+    changed: set[str] = set()
+
+    def call_flat(*inputs: torch.Tensor) -> Tensors:
+        args, kwargs = replace_inputs(call.example, inputs)
+        with (
+            capture_outputs(model, expose) as captured,
+            restore_attributes(model, changed),
+            view_buffers(model, aliases),
+            assign_buffers_in_place(model),
+        ):
+            # What is not a tensor, such as a cache object, is left out, and so never computed.
+            results = list(find_tensors(call.function(*args, **kwargs)))
+        result_names[:] = ["" if name.isdigit() else name for name, _ in results]
+        exposed_names[:] = captured
+        return (*(tensor for _, tensor in results), *captured.values())
+
+    program = torch.export.export(
+        _Caller(model, call_flat), copy_inputs(call.example), strict=False
+    )
+    if _has_effects(program.graph_module):
+        program = program.run_decompositions({})
+    return Trace(program, input_names, result_names, exposed_names, changed)
+
+
+def _trace_by_reading(
+    model: torch.nn.Module, call: Call, input_names: Sequence[str], expose: Sequence[str]
+) -> Trace:
+    """Dynamo follows tensors that only a plain object holds, such as a cache."""
+    changed: set[str] = set()
+    example = replace_inputs(call.example, copy_inputs(call.example))
+    is_whole = call.function is model
+    with restore_attributes(model, changed):
+        program = torch.export.export(
+            model if is_whole else _Caller(model, call.function), *example, strict=True
+        )
+    module = torch.export.unflatten(program)
+    root = module if is_whole else module.get_submodule("model")
+    traced = _trace_by_running(root, Call(module, module, example), input_names, expose, {})
+    traced.changed_attributes = changed
+    return traced
+
+
+def _has_effects(module: torch.fx.GraphModule) -> bool:
+    """Whether the graph must be traced again, to undo mutations and contexts such as autocast."""
+    graphs = (each.graph for each in module.modules() if isinstance(each, torch.fx.GraphModule))
+    return any(
+        node.target.name() not in CONTROL_FLOW
+        if isinstance(node.target, torch._ops.HigherOrderOperator)
+        else mutates(node)
+        for graph in graphs
+        for node in graph.nodes
+    )
+
+
+def _name_inputs(call: Call) -> list[str]:
+    parameters, (args, kwargs) = call.get_signature().parameters.values(), call.example
+    named = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    arguments = [*zip([*named, *[""] * len(args)], args, strict=False)]
+    return [
+        path if name else ""
+        for name, value in [*arguments, *kwargs.items()]
+        for path, _ in find_tensors(value, name)
+    ]

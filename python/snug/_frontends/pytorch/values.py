@@ -1,0 +1,97 @@
+"""PyTorch's tensors and types, as the builder has them."""
+
+from typing import Any, NamedTuple
+
+import torch
+
+from ... import _builder as b
+from ..._builder import DType, Tensor
+from ..._maths.complex import Complex
+
+Value = Tensor | Complex
+# A number that is known only at run time, such as that of `.item()`, is a tensor of rank 0.
+Scalar = b.Number | Tensor
+SYMBOLIC_NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+class Spec(NamedTuple):
+    """What PyTorch says that a tensor is."""
+
+    shape: b.Shape
+    dtype: DType
+    """Of each part, if it is complex."""
+    is_complex: bool = False
+
+    @property
+    def stored_shape(self) -> b.Shape:
+        return (*self.shape, 2) if self.is_complex else self.shape
+
+    @property
+    def shown_as(self) -> str:
+        return f"complex{2 * self.dtype.bits}" if self.is_complex else ""
+
+    def unpack(self, stored: Tensor) -> Value:
+        return Complex.from_pairs(stored) if self.is_complex else stored
+
+
+def pack(value: Value) -> Tensor:
+    return value.to_pairs() if isinstance(value, Complex) else value
+
+
+def get_spec(value: Value) -> Spec:
+    part = value.real if isinstance(value, Complex) else value
+    return Spec(part.shape, part.dtype, isinstance(value, Complex))
+
+
+def get_dtype(dtype: torch.dtype) -> DType:
+    if dtype == torch.complex32:
+        raise b.RefusalError("the type complex32 is not supported")
+    return b.get_dtype(str(dtype.to_real() if dtype.is_complex else dtype).removeprefix("torch."))
+
+
+def get_static(number: Any) -> Any:
+    """Return the number, or None if it depends on data."""
+    if not isinstance(number, SYMBOLIC_NUMBERS):
+        return number
+    expression = number.node.expr
+    return None if expression.free_symbols else number.node.pytype(expression)
+
+
+def describe(tensor: torch.Tensor) -> Spec:
+    if tensor.layout != torch.strided or tensor.is_nested:
+        raise b.RefusalError("only dense tensors are supported")
+    shape = tuple(map(get_static, tensor.shape))
+    if None in shape:
+        raise b.RefusalError("the shape of its result depends on data")
+    return Spec(shape, get_dtype(tensor.dtype), tensor.is_complex())
+
+
+def convert(value: Scalar, dtype: DType) -> Tensor:
+    """As PyTorch casts: a float reaches a narrow integer through a wide one, and so wraps."""
+    if not isinstance(value, Tensor):
+        if isinstance(value, complex):
+            raise b.RefusalError("it is not supported for complex numbers")
+        return b.full((), value, dtype)
+    if value.dtype.is_float and dtype.is_integer and (dtype.bits < 32 or dtype == b.U32):
+        through = b.I32 if dtype.bits < 32 else b.I64
+        return b.fuse(lambda x: b.cast(b.cast(x, through), dtype), value)
+    return b.cast(value, dtype)
+
+
+def to_complex(value: Any, dtype: DType) -> Complex:
+    if isinstance(value, Complex):
+        return value.map(lambda part: b.cast(part, dtype))
+    if isinstance(value, complex):
+        return Complex(b.full((), value.real, dtype), b.full((), value.imag, dtype))
+    return Complex.from_real(convert(value, dtype))
+
+
+def find_common_type(*operands: Scalar) -> DType:
+    """PyTorch's promotion, of two operands."""
+    stand_ins: list[Any] = [
+        torch.empty([1] * min(each.rank, 1), dtype=getattr(torch, each.dtype.name), device="meta")
+        if isinstance(each, Tensor)
+        else each
+        for each in operands
+    ]
+    return get_dtype(torch.result_type(*stand_ins))
