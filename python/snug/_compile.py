@@ -24,6 +24,11 @@ from ._tensors import find_tensors, format_shape, is_torch
 
 # Those that an empty program can check.
 MODEL_FREE_OPTIONS = ("target", "planner", "memory_budget", "lookahead", "compress_weights")
+F64_PROBE = """
+func.func @main(%x: tensor<f64>) -> tensor<f64> {
+  %sum = arith.addf %x, %x : tensor<f64>
+  return %sum : tensor<f64>
+}"""
 
 
 def compile(
@@ -66,6 +71,14 @@ def compile(
     else:
         examples = parse_examples(example_inputs)
 
+    is_narrowed = False
+
+    def keeps_f64(needs_range: bool) -> bool:
+        nonlocal is_narrowed
+        is_kept = needs_range or _has_f64(options.get("target"))
+        is_narrowed |= not is_kept
+        return is_kept
+
     def build(
         exposed: Sequence[Value], folder: PathLike | None, options: dict[str, Option]
     ) -> tuple[Program, Export]:
@@ -78,6 +91,7 @@ def compile(
                 until=until,
                 donate=donate,
                 progress=progress,
+                keeps_f64=keeps_f64,
             )
             request.folder.mkdir(parents=True, exist_ok=True)
             export = _export(model, request, options)
@@ -88,6 +102,8 @@ def compile(
 
     with Progress() as progress:
         program, export = build(list_values(expose), keep_ir, dict(options))
+        if is_narrowed:
+            warn("the target has no f64, so the model's f64 is computed as f32")
         if check and export.run_source:
             # With every value exposed, no budget would hold.
             unbounded = {**options, "memory_budget": None}
@@ -122,11 +138,23 @@ def _follow_options(old: Signature, states: Sequence[str], until: str | None) ->
 def _check_values(options: dict[str, Option]) -> None:
     """Refuse a bad value now, since an export takes long and may use up the model."""
     flags = format_flags({name: options.get(name) for name in MODEL_FREE_OPTIONS})
-    if not flags:
-        return
+    if flags:
+        _try_compiling("func.func @main() { return }", flags)
+
+
+def _has_f64(target: Option) -> bool:
+    """Only the compiler knows what a target's name or file stands for."""
+    try:
+        _try_compiling(F64_PROBE, format_flags({"target": target}))
+    except CompileError:
+        return False
+    return True
+
+
+def _try_compiling(text: str, flags: Sequence[str]) -> None:
     with create_scratch_folder() as folder:
-        source = Path(folder, "empty.mlir")
-        source.write_text("func.func @main() { return }")
+        source = Path(folder, "probe.mlir")
+        source.write_text(text)
         _run_compiler([*flags, f"--output={source.with_suffix('.snug')}", "--", str(source)])
 
 

@@ -146,12 +146,12 @@ def test_numpy_is_enough_and_missing_extras_are_named(tmp_path):
     (tmp_path / "model.onnx").touch()
     done = run_python(f"""
 import sys
-sys.modules.update(torch=None, torch_mlir=None, onnx=None)
+sys.modules.update(torch=None, onnx=None)
 import snug
 print(snug.compile({COUNTER!r})([1, 2, 3])[0])
 snug.compile("{tmp_path}/model.onnx")""")
     assert done.stdout == "[1. 4. 9.]\n"
-    assert "snug.Error: compiling an ONNX model needs onnx and torch-mlir" in done.stderr
+    assert "snug.Error: compiling an ONNX model needs onnx; run: pip install" in done.stderr
 
 
 def test_missing_driver_is_named_when_it_is_needed():

@@ -4,7 +4,7 @@
     with module.add_entry("main") as entry:
         x = entry.add_input("x", (2, 3), U8)
         entry.add_result("y", cast(x, F32) / 255)
-    files = module.write(folder, progress)
+    files = module.write(folder, progress, keeps_f64)
 
 A primitive never converts by itself: operands of different types are refused. `compute` is the
 rule of promotion. Whatever cannot be built raises `RefusalError`.

@@ -32,14 +32,17 @@ class Block:
     """Whether its values are scalars, as in the body of a `linalg.generic`."""
     statements: list[Statement] = field(default_factory=list)
 
-    def format(self) -> str:
+    def list_live(self) -> list[Statement]:
         used: set[str] = set()
         kept = []
         for name, text in reversed(self.statements):
             if not name or name in used:
                 used.update(VALUE_NAME.findall(text))
-                kept.append(text)
-        return "".join(f"  {line}\n" for text in reversed(kept) for line in text.split("\n"))
+                kept.append(Statement(name, text))
+        return kept[::-1]
+
+    def format(self) -> str:
+        return "".join(f"  {line}\n" for _, text in self.list_live() for line in text.split("\n"))
 
 
 class Function:
@@ -90,8 +93,8 @@ class Function:
         finally:
             self.blocks.pop()
 
-    def format_body(self) -> str:
-        return Block(statements=[*self._prologue, *self.blocks[0].statements]).format()
+    def get_body(self) -> Block:
+        return Block(statements=[*self._prologue, *self.blocks[0].statements])
 
     def format_locations(self) -> str:
         return "".join(

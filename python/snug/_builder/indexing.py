@@ -148,7 +148,7 @@ def gather(x: Tensor, shape: Sequence[Size], indices: Sequence[Tensor | int]) ->
     tensors = [_as_positions(each) for each in indices if isinstance(each, Tensor)]
     if broadcast_shapes(shape, *(each.shape for each in tensors)) != tuple(shape):
         raise RefusalError(f"its indices do not broadcast to {format_shape(shape)}")
-    if len(indices) != x.rank or (math.prod(shape) and not x.size):
+    if len(indices) != x.rank or (0 not in shape and not x.size):
         raise RefusalError(f"cannot read {format_shape(x.shape)} at {len(indices)} indices")
     if x.splat is not None:
         return full(shape, x.splat, x.dtype)

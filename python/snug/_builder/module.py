@@ -12,6 +12,7 @@ from .._signature import Label, Signature
 from .._tensors import Array
 from .dtypes import DType
 from .elementwise import bitcast, cast
+from .float64 import USES_F64, needs_range
 from .function import VALUE_NAME, Function, building
 from .noise import GENERATOR, GENERATOR_GLOBAL
 from .refusals import Place
@@ -101,19 +102,25 @@ class Entry:
         attribute = f"{{snug.expose = {quote(name)}}}"
         self.function.emit_kept(f"{op} {tensor.value} {attribute} : {tensor.type} to {outer}")
 
-    def finish(self) -> tuple[str, list[str]]:
+    def finish(self, keeps_f64: Callable[[bool], bool]) -> tuple[str, list[str]]:
         """Return the text, and the names of the weights and states that it uses."""
         function, results = self.function, [*self._results, *self._updates.values()]
         types = f" : {join(each.type for each in results)}" if results else ""
         function.emit_kept(f"return {join(each.value for each in results)}{types}")
-        body = function.format_body()
+        block = function.get_body()
+        body, attributes = block.format(), ""
+        inputs = [each.value for each in self._inputs]
+        if USES_F64.search(body) and keeps_f64(needs_range(block.list_live(), inputs)):
+            attributes = " attributes {snug.exact_f64}"
         values = set(VALUE_NAME.findall(body))
         used = {name: slot for name, (slot, _) in self._stored.items() if slot.value in values}
         arguments = join(
             f"{s.value}: {s.type}{s.attributes}" for s in [*self._inputs, *used.values()]
         )
         outputs = join(each.type + each.attributes for each in results)
-        text = f"func.func @{quote(self._name)}({arguments}) -> ({outputs}) {{\n{body}}}"
+        text = (
+            f"func.func @{quote(self._name)}({arguments}) -> ({outputs}){attributes} {{\n{body}}}"
+        )
         text = f"{text} {function.location}\n"
         if f"global_load @{GENERATOR}" in body:
             text = f"{GENERATOR_GLOBAL}\n{text}"
@@ -169,10 +176,11 @@ class Module:
         with building(entry.function):
             yield entry
 
-    def write(self, folder: Path, progress: Progress) -> Files:
+    def write(self, folder: Path, progress: Progress, keeps_f64: Callable[[bool], bool]) -> Files:
+        """`keeps_f64` is asked for each entry point that has f64, and told if its range matters."""
         sources, used = [], {}
         for name, entry in self._entries.items():
-            text, weights = entry.finish()
+            text, weights = entry.finish(keeps_f64)
             sources.append(folder / f"{name}.mlir")
             sources[-1].write_text(text, "utf-8")
             used.update({each: self._weights[each] for each in weights})

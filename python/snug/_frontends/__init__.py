@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from .._builder import Files
+from .._builder import Files, Module
 from .._examples import Example
 from .._progress import Progress
 from .._tensors import Array
@@ -25,6 +25,10 @@ class Request:
     until: str | None
     donate: bool
     progress: Progress
+    keeps_f64: Callable[[bool], bool]
+
+    def write(self, module: Module) -> Files:
+        return module.write(self.folder, self.progress, self.keeps_f64)
 
     def list_exposed(self) -> list[str]:
         """A run can end only at a value that is exposed."""

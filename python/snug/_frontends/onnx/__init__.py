@@ -40,7 +40,7 @@ def export_onnx(path: Path, request: Request) -> Export:
 
         return run_reference(model, _match_inputs(model.inputs, examples[name]), with_steps)
 
-    return Export(module.write(request.folder, request.progress), run_source)
+    return Export(request.write(module), run_source)
 
 
 def _match_inputs(inputs: Sequence[onnx.ValueInfoProto], example: Example) -> dict[str, object]:

@@ -52,7 +52,7 @@ def export_pytorch(source: Any, request: Request) -> Export:
         stored.donate([*model.parameters(), *model.buffers()])
         if isinstance(source, torch.export.ExportedProgram):
             stored.donate(source.state_dict.values())
-    files = module.write(request.folder, progress)
+    files = request.write(module)
     stored.free_unused()
 
     def run_source(name: str, with_steps: bool) -> Run:

@@ -29,7 +29,7 @@ def list_buffers(model: torch.nn.Module) -> list[tuple[str, torch.nn.Module, str
 def capture_outputs(
     model: torch.nn.Module, names: Sequence[str]
 ) -> Iterator[dict[str, torch.Tensor]]:
-    """Collect the first tensor that each of these submodules returns, in their last calls' order."""
+    """Collect the first tensor of each submodule's last call, in the order of those calls."""
     captured: dict[str, torch.Tensor] = {}
     with contextlib.ExitStack() as hooks:
         for name in names:

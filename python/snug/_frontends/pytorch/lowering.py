@@ -20,7 +20,7 @@ from .control import CONTROL_FLOW
 from .decompose import Decomposer, is_variable, mutates
 from .places import locate_node
 from .strided import STRIDED
-from .values import SYMBOLIC_NUMBERS, Spec, describe, get_spec, get_static
+from .values import Spec, describe, get_spec, get_static
 
 Node = torch.fx.Node
 Values = dict[Node, Any]
@@ -142,9 +142,8 @@ class Lowering:
 
     def _lower(self, node: Node, values: Values) -> Any:
         recorded = _get_recorded(node)
-        if isinstance(recorded, (int, float, *SYMBOLIC_NUMBERS)):
-            if (number := get_static(recorded)) is not None:
-                return number
+        if isinstance(number := get_static(recorded), int | float):
+            return number
         args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
         if _picks_result(node):
             if (picked := operator.getitem(*args)) is None:
