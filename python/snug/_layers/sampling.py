@@ -74,7 +74,8 @@ def _choose_padding(name: str, size: int, align_corners: bool) -> Padding | None
         return minimum(maximum(position, 0), size - 1)
 
     def reflect(position: Tensor) -> Tensor:
-        return clamp(edge + span - abs(span - fmod(abs(position - edge), 2 * span)))
+        rest = fmod(abs(position - edge), 2 * span)
+        return clamp(edge + minimum(rest, 2 * span - rest))
 
     paddings = {"zeros": None, "border": clamp, "reflection": reflect if span else clamp}
     if name not in paddings:
@@ -82,18 +83,24 @@ def _choose_padding(name: str, size: int, align_corners: bool) -> Padding | None
     return paddings[name]
 
 
-def grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding: str, align_corners: bool) -> Tensor:
-    """`grid` is (batch, spatial..., coordinates), from -1 to 1 and with the last axis' first."""
+def grid_sample(
+    x: Tensor, grid: Tensor, *, mode: str, padding: str, align_corners: bool, widens: bool = True
+) -> Tensor:
+    """`grid` is (batch, spatial..., coordinates), from -1 to 1 and with the last axis' first.
+
+    Unless `widens`, positions and weights are computed in the grid's own type, even a half.
+    """
     (batch, channels, *area), points = x.shape, grid.shape[1:-1]
     if grid.shape[:1] + grid.shape[-1:] != (batch, len(area)):
         raise RefusalError(f"{format_shape(grid.shape)} is no grid for {format_shape(x.shape)}")
     if mode not in ("nearest", "linear", "cubic"):
         raise RefusalError(f"there is no mode {mode!r}")
-    grid = cast(grid, F64 if F64 in (x.dtype, grid.dtype) else F32)
+    if widens:
+        grid = cast(grid, F64 if F64 in (x.dtype, grid.dtype) else F32)
     taps = []
     for axis, size in enumerate(area):
         unit = unsqueeze(take(grid, full((), len(area) - 1 - axis, I32), -1), 1)
-        position = (unit + 1) * ((size - 1) / 2) if align_corners else ((unit + 1) * size - 1) / 2
+        position = (unit + 1) * ((size - 1) / 2) if align_corners else (unit + 1) * (size / 2) - 0.5
         bring_inside = _choose_padding(padding, size, align_corners)
         if mode == "cubic":
             taps.append(_find_cubic_taps(position, size, bring_inside))
@@ -104,6 +111,7 @@ def grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding: str, align_corne
             taps.append(find_linear_taps(position, size))
         else:
             taps.append([_create_tap(round_even(position), full((), 1, grid.dtype), size, None)])
+    taps = [[Tap(at, widen(weight)) for at, weight in each] for each in taps]
     return cast(blend(x, [batch, channels, *points], [0, 1, *taps]), x.dtype)
 
 
@@ -173,8 +181,7 @@ def roi_align(
     def add_sample(trip: Tensor, carried: Sequence[Tensor]) -> list[Tensor]:
         row_taps, has_row = rows.find_taps(truncate_divide(trip, columns.trips))
         column_taps, has_column = columns.find_taps(fmod(trip, columns.trips))
-        at = [reshape(images, [images.size, 1, 1, 1]), 1, row_taps, column_taps]
-        sample = blend(x, shape, at, combine)
+        sample = blend(x, shape, [unsqueeze(images, 1, 2, 3), 1, row_taps, column_taps], combine)
         return [where(has_row & has_column, combine(carried[0], sample), carried[0])]
 
     totals = [full(shape, 0 if mode == "avg" else -math.inf, corners.dtype)]

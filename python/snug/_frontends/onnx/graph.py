@@ -80,7 +80,7 @@ class _Subgraph:
         names = [info.name for info in self.graph.input]
         if len(inputs) > len(names) or not set(names[len(inputs) :]) <= set(stored):
             raise b.RefusalError(f"its subgraph has {len(names)} inputs, not {len(inputs)}")
-        values = {**stored, **dict(zip(names, inputs, strict=False))}
+        values: dict[str, Any] = {**stored, **dict(zip(names, inputs, strict=False))}
         scope = replace(
             self.outer, path=self.path, outer=self.outer, reports=reports, values=values
         )

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any, TypeAlias
 
 import onnx
 
@@ -10,10 +11,12 @@ from ..._builder import Tensor
 from .lowering import Value
 
 MIN_OPSET = 7
+# The declared types of onnx's OpSchema lack its function bodies.
+Schema: TypeAlias = Any
 
 
 @functools.cache
-def find_schema(domain: str, name: str, opset: int) -> onnx.defs.OpSchema | None:
+def find_schema(domain: str, name: str, opset: int) -> Schema | None:
     is_defined = 0 < opset < 2**31 and onnx.defs.has(name, opset, domain)
     return onnx.defs.get_schema(name, opset, domain) if is_defined else None
 
@@ -26,7 +29,7 @@ def check_opset(domain: str, name: str, opset: int) -> None:
         raise b.RefusalError(f"its opset is {opset}; {advice}")
 
 
-def has_body(schema: onnx.defs.OpSchema | None) -> bool:
+def has_body(schema: Schema | None) -> bool:
     return schema is not None and (schema.has_function or schema.has_context_dependent_function)
 
 
@@ -37,7 +40,7 @@ def _get_type_number(dtype: b.DType) -> int:
 
 
 def check_types(
-    schema: onnx.defs.OpSchema, inputs: Sequence[Value | None], outputs: Sequence[Value] = ()
+    schema: Schema, inputs: Sequence[Value | None], outputs: Sequence[Value] = ()
 ) -> None:
     """Each tensor must have a type that the op allows, and those of one type variable the same."""
     bound: dict[str, b.DType] = {}
@@ -56,7 +59,7 @@ def check_types(
 
 
 def build_body(
-    schema: onnx.defs.OpSchema, opset: int, node: onnx.NodeProto, inputs: Sequence[Value | None]
+    schema: Schema, opset: int, node: onnx.NodeProto, inputs: Sequence[Value | None]
 ) -> onnx.FunctionProto:
     """Return the function that defines the node, with the defaults of its attributes."""
     _check_node(schema, node)
@@ -68,7 +71,8 @@ def build_body(
     else:
         version = _choose_version(schema.function_opset_versions, opset)
         text = schema.get_function_with_opset_version(version)
-    body = onnx.FunctionProto.FromString(text)
+    body = onnx.FunctionProto()
+    body.ParseFromString(text)
     if not body.node:
         raise b.RefusalError("ONNX does not define it for these inputs and attributes")
     for name, attribute in schema.attributes.items():
@@ -89,7 +93,7 @@ def _describe(value: Value | None) -> onnx.TypeProto:
     return onnx.helper.make_tensor_type_proto(_get_type_number(value.dtype), value.shape)
 
 
-def _check_node(schema: onnx.defs.OpSchema, node: onnx.NodeProto) -> None:
+def _check_node(schema: Schema, node: onnx.NodeProto) -> None:
     """The code that builds a body trusts the node, and runs in the caller's process."""
     given = {each.name: each.type for each in node.attribute}
     for name, kind in given.items():

@@ -21,12 +21,11 @@ VARINT, FIXED_64, LENGTH_DELIMITED, FIXED_32 = 0, 1, 2, 5
 
 def parse_model(path: Path) -> onnx.ModelProto:
     """Raises DecodeError if the file is no model."""
-    with path.open("rb") as file:
-        if path.stat().st_size <= MAX_PARSED_BYTES:
-            return onnx.ModelProto.FromString(file.read())
-        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            lean = _strip(data, 0, len(data), onnx.ModelProto.DESCRIPTOR, 0)
-    return onnx.ModelProto.FromString(lean)
+    model = onnx.ModelProto()
+    if path.stat().st_size:  # An empty file cannot be mapped.
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            model.ParseFromString(_strip(data, 0, len(data), model.DESCRIPTOR, 0))
+    return model
 
 
 def _strip(data: mmap.mmap, start: int, end: int, message: Descriptor, depth: int) -> bytes:

@@ -263,6 +263,8 @@ def group_query_attention(
     mask = (keys <= places) & (keys < ends)
     if local_window_size >= 0:
         mask &= keys > places - local_window_size
-    shared = (repeat_heads(each, num_heads) for each in (key, value))
-    result = attend(query, *shared, mask, scale=scale or None, change_scores=change_scores)
+    all_keys, all_values = (repeat_heads(each, num_heads) for each in (key, value))
+    result = attend(
+        query, all_keys, all_values, mask, scale=scale or None, change_scores=change_scores
+    )
     return _merge_heads(result), key, value

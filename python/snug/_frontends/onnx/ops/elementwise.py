@@ -152,9 +152,15 @@ def convert(x: Tensor, dtype: b.DType, saturate: bool) -> Tensor:
         largest, x = LARGEST_SMALL_FLOATS[dtype.name], b.cast(x, b.F32)
         x = arithmetic.clamp(x, -largest, largest) if saturate else x
     if x.dtype.is_float and dtype.is_integer and dtype.bits < 32:
-        # ONNX leaves a value out of range undefined. Its runtimes wrap it.
-        return b.fuse(lambda x: b.cast(b.cast(x, b.I32), dtype), x)
+        return b.fuse(lambda x: _narrow(b.cast(x, b.I32), dtype), x)
     return b.cast(x, dtype)
+
+
+def _narrow(whole: Tensor, dtype: b.DType) -> Tensor:
+    """A float out of range is undefined. ONNX's evaluator wraps it, or below a byte gives 0."""
+    if dtype.bits < 8:
+        whole = b.where((whole >= dtype.lowest) & (whole <= dtype.highest), whole, 0)
+    return b.cast(whole, dtype)
 
 
 @lowers("Cast")

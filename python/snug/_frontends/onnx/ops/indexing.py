@@ -87,6 +87,12 @@ def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = 
     *points, depth = indices.shape
     if updates.shape != (*points, *x.shape[depth:]):
         raise b.RefusalError(f"the updates {updates} do not fit {x} at {indices}")
+    is_known = all(each.known is not None for each in (x, indices, updates))
+    if is_known and depth and reduction == "none" and x.size <= b.MAX_TRACKED_ELEMENTS:
+        # Exporters change one size of a shape in this way.
+        values = get_known(x, "data").copy()
+        values[tuple(np.moveaxis(get_known(indices, "indices"), -1, 0))] = updates.known
+        return b.constant(values, x.dtype)
     # With no coordinates, each update is of the whole tensor.
     whole = x if depth else b.unsqueeze(x, 0)
     at = _split_coordinates(indices, x, 0) or [b.full(points, 0, b.I32)]

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from .... import _builder as b
 from ...._builder import Tensor
 from ...._maths import statistics
@@ -64,6 +66,10 @@ def _register_search(name: str, smallest: bool) -> None:
 def _register_scan(name: str, product: bool) -> None:
     @lowers(name)
     def lower(x: Tensor, axis: int, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
+        is_small = x.dtype.is_integer and x.size <= b.MAX_TRACKED_ELEMENTS
+        if is_small and x.known is not None and not (exclusive or reverse):
+            # Exporters compute the ends of a tensor's parts in this way.
+            return b.constant((np.cumprod if product else np.cumsum)(x.known, axis), x.dtype)
         return statistics.accumulate(x, axis, product=product, reverse=reverse, exclusive=exclusive)
 
 
