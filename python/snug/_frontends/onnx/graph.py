@@ -4,6 +4,7 @@ A node that fails is reported, and what depends on it is skipped. So one run fin
 op, and no node is blamed for its neighbour.
 """
 
+import contextlib
 import itertools
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -18,7 +19,7 @@ from ..._builder import Tensor
 from ..._errors import CompileError
 from ..._progress import Progress
 from ..._tensors import Array
-from .lowering import LOWERINGS, Node, Value, call_lowering
+from .lowering import LOWERINGS, Node, UseBodyError, Value, call_lowering
 from .model import (
     Model,
     StoredTensor,
@@ -221,11 +222,13 @@ class Lowerer:
                 name: self._read_attribute(each, f"{path}.{name}", scope, node)
                 for name, each in attributes.items()
             }
-            results = call_lowering(lowering, inputs, values, Node(opset, len(node.output)))
-            if schema:
-                check_types(schema, inputs, results)
-            return results
-        assert schema
+            with contextlib.suppress(UseBodyError):
+                results = call_lowering(lowering, inputs, values, Node(opset, len(node.output)))
+                if schema:
+                    check_types(schema, inputs, results)
+                return results
+        if schema is None:
+            raise b.RefusalError(f"opset {opset} does not have it")
         names = [
             name if each is not None else "" for name, each in zip(node.input, inputs, strict=True)
         ]

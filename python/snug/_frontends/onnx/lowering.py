@@ -33,6 +33,10 @@ class Node(NamedTuple):
     output_count: int
 
 
+class UseBodyError(Exception):
+    """A function raises this to leave a node to the op's body in ONNX."""
+
+
 class Attributes:
     """A parameter of such a class gets one, made from the attributes that its constructor names."""
 

@@ -13,10 +13,12 @@ from ..._errors import Error
 from ..._launcher import create_scratch_folder
 from ..._tensors import Array, to_array
 from .. import Run, Step
-from .model import Model, normalize_domain, read_type
+from .model import Model, normalize_domain, read_opsets, read_type
 from .wire import MAX_PARSED_BYTES
 
 DATA_FILE = "weights"
+# The evaluator gives older ops, such as Softmax, the meaning that they have from this opset on.
+MIN_EVALUATED_OPSET = 13
 Feeds = Mapping[str, Array]
 
 
@@ -116,5 +118,8 @@ def _run_onnx_runtime(path: Path, feeds: Feeds) -> Sequence[Any]:
 def _run_evaluator(path: Path, feeds: Feeds) -> Sequence[Any]:
     from onnx.reference import ReferenceEvaluator
 
+    model = onnx.load(path)
+    if read_opsets(model.opset_import).get("", MIN_EVALUATED_OPSET) < MIN_EVALUATED_OPSET:
+        model = onnx.version_converter.convert_version(model, MIN_EVALUATED_OPSET)
     with np.errstate(all="ignore"):
-        return list(ReferenceEvaluator(onnx.load(path)).run(None, dict(feeds)))
+        return list(ReferenceEvaluator(model).run(None, dict(feeds)))

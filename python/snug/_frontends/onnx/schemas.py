@@ -65,9 +65,12 @@ def build_body(
     _check_node(schema, node)
     if versions := schema.context_dependent_function_opset_versions:
         kinds = [_describe(each).SerializeToString() for each in inputs]
-        text = schema.get_context_dependent_function_with_opset_version(
-            _choose_version(versions, opset), node.SerializeToString(), kinds
-        )
+        try:
+            text = schema.get_context_dependent_function_with_opset_version(
+                _choose_version(versions, opset), node.SerializeToString(), kinds
+            )
+        except (onnx.shape_inference.InferenceError, RuntimeError) as error:
+            raise b.RefusalError(str(error).rpartition("Error] ")[2]) from None
     else:
         version = _choose_version(schema.function_opset_versions, opset)
         text = schema.get_function_with_opset_version(version)

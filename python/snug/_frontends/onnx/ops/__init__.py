@@ -6,6 +6,7 @@ from . import (  # noqa: F401
     creation,
     elementwise,
     fused,
+    fused_attention,
     images,
     indexing,
     machine_learning,
