@@ -3,15 +3,16 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
-from onnx import numpy_helper, parser
+from onnx import helper, numpy_helper
 
 import snug
 from harness import ROOT
+from onnx_models import build, check, compare, compile_model, run_runtime, save
 from programs import assert_close, normal
 
 # As exporters write it: an old opset, dynamic sizes, and shapes that are computed.
@@ -33,25 +34,12 @@ encoder (int64[batch, length] ids, float[batch, length] mask) => (float[?, ?, ?]
 }"""  # noqa: E501
 
 
-def save(path, text, weights=(), **options):
-    model = parser.parse_model(text)
-    model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in dict(weights).items())
-    onnx.save(model, path, **options)
-    return path
-
-
 def save_encoder(path, **options):
     return save(path, ENCODER, {"table": normal(20, 6), "weight": normal(6, 10)}, **options)
 
 
 def tokenize(length):
     return {"ids": np.arange(length)[None] * 2, "mask": normal(1, length)}
-
-
-def check(results, path, inputs):
-    expected = onnxruntime.InferenceSession(path).run(None, inputs)
-    for actual, wanted in zip(results, expected, strict=True):
-        assert_close(actual, wanted)
 
 
 @pytest.mark.parametrize("external", [False, True], ids=["embedded", "external"])
@@ -117,18 +105,120 @@ def test_command_line(tmp_path):
 @pytest.mark.parametrize(
     ("node", "message"),
     [
-        ("MatMul (x, x)", "MatMul node culprit in .*Incompatible dimensions"),
-        ("vendor.Magic (x)", "Magic node culprit in .*torch-mlir cannot lower onnx.Magic"),
+        ("MatMul (x, x)", "MatMul node culprit in .*cannot multiply <2x3 float64> by <2x3"),
+        ("vendor.Magic (x)", r"Magic node culprit in .*unsupported op vendor.Magic \(1 use\)"),
         ("Exp (x)", "Exp node culprit in .*unsupported"),
+        ("Elu <beta = 1.0> (x)", "Elu node culprit in .*attribute beta is not supported"),
+        ("Not (x)", "Not node culprit in .*its X cannot be float64"),
+        ("Add (x, z)", "Add node culprit in .*nothing before it defines 'z'"),
+        ("NonZero (x)", "NonZero node culprit in .*must be known at compile time"),
+        ("Swish <beta = 1.0> (x)", "Swish node culprit in .*attribute beta is unknown"),
+        ("SpaceToDepth <blocksize = 0> (x)", "SpaceToDepth node culprit in .*malformed"),
     ],
-    ids=["shapes", "torch-mlir", "compiler"],
+    ids=lambda text: text.split()[0],
 )
 def test_errors_name_the_node(tmp_path, node, message):
     text = f"""
-    <ir_version: 9, opset_import: ["" : 18, "vendor" : 1]>
+    <ir_version: 9, opset_import: ["" : 24, "vendor" : 1]>
     net (double[2, 3] x) => (double[2, 3] y) {{ [culprit] y = {node} }}"""
     with pytest.raises(snug.CompileError, match=message):
         snug.compile(save(tmp_path / "model.onnx", text))
+
+
+def test_one_error_lists_each_unsupported_op_once(tmp_path):
+    nodes = """
+    [first] a = com.microsoft.Magic (x)
+    b = Add (a, x)
+    [second] c = Unique (b)
+    y = com.microsoft.Magic (c)"""
+    with pytest.raises(snug.CompileError) as caught:
+        compile_model(tmp_path, build(nodes, {"x": normal(3)}))
+    path = tmp_path / "model.onnx"
+    assert str(caught.value).splitlines() == [
+        f"Magic node first in {path}:1: error: unsupported op com.microsoft.Magic "
+        "(2 uses, the first here)",
+        f"Unique node second in {path}:3: error: unsupported op Unique (1 use)",
+    ]
+
+
+def test_a_recursive_function_is_refused(tmp_path):
+    text = """
+    <ir_version: 9, opset_import: ["" : 18, "local" : 1]>
+    net (float[2] x) => (float[2] y) { y = local.Again (x) }
+    <domain: "local", opset_import: ["local" : 1]>
+    Again (x) => (y) { z = local.Again (x)  y = local.Again (z) }"""
+    with pytest.raises(snug.CompileError, match=r"Again node .* recursive"):
+        snug.compile(save(tmp_path / "model.onnx", text))
+
+
+def test_an_opset_before_7_is_read_only_where_it_is_the_same(tmp_path):
+    program = compile_model(tmp_path, build("y = Relu (x)", {"x": normal(2)}, opset=6))
+    assert_close(program([-1, 2])[0], np.float32([0, 2]))
+    with pytest.raises(snug.CompileError, match="its opset is 6; convert the model"):
+        compile_model(tmp_path, build("y = PRelu (x, x)", {"x": normal(2)}, opset=6))
+
+
+def test_sparse_initializers_stale_shapes_and_the_domain_spelt_out(tmp_path):
+    inputs = {"x": normal(4, 5)}
+    model = build("t = Add (x, flat)  y = Mul (t, pairs)", inputs)
+    values = np.float32([2, 3, 4])
+    for name, indices in (("flat", [0, 7, 19]), ("pairs", [[0, 0], [1, 3], [3, 4]])):
+        parts = numpy_helper.from_array(values, name), numpy_helper.from_array(np.int64(indices))
+        model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [4, 5]))
+    expected = run_runtime(model, inputs)["y"]
+    model.graph.value_info.append(
+        helper.make_tensor_value_info("t", onnx.TensorProto.FLOAT, [1, 5])
+    )
+    model.opset_import[0].domain = model.graph.node[0].domain = "ai.onnx"
+    assert_close(compile_model(tmp_path, model, inputs, check=True)(**inputs)[0], expected)
+
+
+def test_external_data_behind_links(tmp_path):
+    blobs, snapshot, other = (tmp_path / name for name in ("blobs", "snapshot", "other"))
+    for folder in (blobs, snapshot, other):
+        folder.mkdir()
+    path = save_encoder(blobs / "a", save_as_external_data=True, size_threshold=0, location="data")
+    inputs = tokenize(3)
+    expected = run_runtime(path, inputs)["scores"]
+    (snapshot / "model.onnx").symlink_to("../blobs/a")
+    (snapshot / "data").symlink_to((blobs / "data").rename(blobs / "b"))
+    program = snug.compile(snapshot / "model.onnx", inputs, check=True)
+    assert_close(program(**inputs).scores, expected)
+    (blobs / "b").symlink_to((blobs / "b").rename(other / "b"))
+    with pytest.raises(snug.CompileError, match="'data' lies outside the model's folder"):
+        snug.compile(snapshot / "model.onnx", inputs)
+
+
+def test_weights_in_the_model_are_read_one_at_a_time(tmp_path):
+    weights = {f"w{i}": normal(256, 256, seed=i) / 16 for i in range(16)}
+    nodes = "".join(f"x{i + 1} = MatMul (x{i}, w{i})\n" for i in range(16)) + "y = Relu (x16)"
+    compare(tmp_path, nodes, {"x0": normal(1, 256)}, weights)
+    tracemalloc.start()
+    snug.compile(tmp_path / "model.onnx", keep_ir=tmp_path)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < (tmp_path / "model.onnx").stat().st_size / 4
+    assert (tmp_path / "main.mlir").stat().st_size < 64 * 1024
+
+
+def test_check_names_the_first_node_that_differs(tmp_path, monkeypatch):
+    from snug._frontends.onnx.lowering import LOWERINGS
+
+    inputs = {"x": normal(2, 3)}
+    model = build("a = Exp (x)  [culprit] b = Sin (a)  y = Neg (b)", inputs)
+    compile_model(tmp_path, model, inputs, check=True)
+    monkeypatch.setitem(LOWERINGS, ("", "Sin"), LOWERINGS["", "Cos"])
+    with pytest.raises(snug.CompileError, match=r"Sin node culprit in .* is the first to differ"):
+        compile_model(tmp_path, model, inputs, check=True)
+
+
+def test_onnx_needs_no_torch(tmp_path):
+    path = save_encoder(tmp_path / "model.onnx")
+    script = f"""import sys, snug
+sys.modules.update(torch=None, torch_mlir=None, onnxruntime=None)
+snug.compile({str(path)!r}, ([[1, 2]], [[0.5, 2]]), check=True)"""
+    env = os.environ | {"PYTHONPATH": str(ROOT / "python")}
+    subprocess.run([sys.executable, "-c", script], env=env, check=True)
 
 
 def test_bad_files_and_examples(tmp_path):
