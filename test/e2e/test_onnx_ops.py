@@ -121,13 +121,13 @@ def test_recurrent_layers_in_both_directions(tmp_path):
     y5 = GRU <{both}, clip = 0.7> (x, w3, r3, b3)
     y6, y7 = RNN <{both}, activations = ["LeakyRelu", "HardSigmoid"], activation_alpha = [0.3, 0.4],
                   activation_beta = [0.1]> (x, w1, r1, b1, lengths)
-    y8 = LSTM <{both}, input_forget = 1> (x, w4, r4)"""
+    y8 = LSTM <{both}, input_forget = 1, clip = 0.3> (x, w4, r4)"""
     constants = {"peepholes": normal(2, 12)}
     for gates in (1, 3, 4):
         constants[f"w{gates}"] = normal(2, 4 * gates, 3) / 2
         constants[f"r{gates}"] = normal(2, 4 * gates, 4) / 2
         constants[f"b{gates}"] = normal(2, 8 * gates) / 2
-    inputs = {"x": normal(5, 3, 3), "lengths": np.int32([5, 2, 3]), "h": normal(2, 3, 4)}
+    inputs = {"x": normal(5, 3, 3), "lengths": np.int32([5, 2, 0]), "h": normal(2, 3, 4)}
     compare(tmp_path, nodes, inputs, constants)
 
 

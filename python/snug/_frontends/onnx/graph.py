@@ -67,6 +67,9 @@ class _Subgraph:
     path: str
     outer: _Scope
 
+    def list_input_ranks(self) -> list[int]:
+        return [len(info.type.tensor_type.shape.dim) for info in self.graph.input]
+
     def lower(self, inputs: Sequence[Value]) -> list[Value]:
         return self._lower(inputs, self.outer.reports)
 

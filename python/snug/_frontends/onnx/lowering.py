@@ -45,6 +45,9 @@ class Attributes:
 class Subgraph(typing.Protocol):
     """A graph in an attribute. It sees the values around its node."""
 
+    def list_input_ranks(self) -> list[int]:
+        """As it declares them, or 0 where it does not."""
+
     def lower(self, inputs: Sequence[Value]) -> list[Value]:
         """A node that fails is reported by its own name."""
 
@@ -71,7 +74,9 @@ def choose(options: Mapping[str, Any], name: str, subject: str) -> Any:
 
 def get_known(value: Value | None, subject: str) -> Array:
     if not isinstance(value, Tensor) or value.known is None:
-        raise b.RefusalError(f"its {subject} must be known at compile time, but depends on data")
+        is_large = isinstance(value, Tensor) and value.size > b.MAX_TRACKED_ELEMENTS
+        cause = "is too large to be" if is_large else "depends on data"
+        raise b.RefusalError(f"its {subject} must be known at compile time, but {cause}")
     return value.known
 
 

@@ -102,8 +102,9 @@ class _Loop:
         return all(each is None or each.known is not None for each in (self.count, condition))
 
     def _list_inputs(self, trip: Tensor, carried: Sequence[Value]) -> list[Value]:
-        # In a trip that runs, the condition holds.
-        return [trip, b.constant(True), *carried]
+        # In a trip that runs, the condition holds. Some bodies take both as vectors.
+        pairs = zip((trip, b.constant(True)), self.body.list_input_ranks(), strict=False)
+        return [*(b.reshape(scalar, [1] * rank) for scalar, rank in pairs), *carried]
 
     def _run_trip(self, trip: Tensor, carried: Sequence[Value]) -> list[Value]:
         return self.body.lower(self._list_inputs(trip, carried))

@@ -145,6 +145,8 @@ def multi_head_attention(
             biased = b.compute(operator.add, part, biases[position]) if biases else part
             parts[position] = split_heads(biased, heads.num_heads)
     query, key, value = parts
+    if heads.unidirectional and query.shape[2] not in (1, key.shape[2]):
+        raise b.RefusalError("it is unidirectional, but its queries and new keys differ in number")
     if past_key is not None and past_value is not None:
         key, value = b.concat([past_key, key], 2), b.concat([past_value, value], 2)
     return heads.attend(query, key, value, mask, score_bias), key, value

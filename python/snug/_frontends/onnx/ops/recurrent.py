@@ -41,11 +41,13 @@ class Layer(Attributes):
         x: Tensor,
         weights: tuple[Tensor, Tensor, Tensor | None],
         initial: Sequence[Tensor | None],
+        lengths: Tensor | None,
     ) -> tuple[Tensor, ...]:
         """`cell` gets the direction's number, the activations, and a layer's arguments."""
         count, (weight, recurrence, bias) = len(default_activations), weights
         names = self._names or [*default_activations] * len(self._reverses)
-        activations = [*map(self._create_activation, names)]
+        # As in ONNX Runtime, the gates are clipped, but not an LSTM's memory for its third.
+        activations = [self._create_activation(name, i % count < 2) for i, name in enumerate(names)]
         if weight.shape[0] != len(self._reverses) or len(names) < count * len(self._reverses):
             raise b.RefusalError("its weights or activations are not those of its directions")
         if self._hidden_size not in (None, recurrence.shape[2]):
@@ -53,6 +55,8 @@ class Layer(Attributes):
         x = self._swap_batch(x)
         zeros = b.full([len(self._reverses), x.shape[1], recurrence.shape[2]], 0, x.dtype)
         states = [zeros if each is None else self._swap_batch(each) for each in initial]
+        if lengths is not None:  # An empty sequence ends with zeros.
+            states = [b.where(b.unsqueeze(lengths, 1) > 0, each, 0) for each in states]
         runs = []
         for way, reverse in enumerate(self._reverses):
             biases = [] if bias is None else split_axis(_pick(bias, way), 0, [weight.shape[1]] * 2)
@@ -68,9 +72,11 @@ class Layer(Attributes):
     def _swap_batch(self, x: Tensor) -> Tensor:
         return b.move_axis(x, 0, int(self._is_batch_first))
 
-    def _create_activation(self, name: str) -> Activation:
+    def _create_activation(self, name: str, is_clipped: bool) -> Activation:
         activation, limit = create_activation(name, self._alphas, self._betas), self._clip
-        return activation if limit is None else lambda x: activation(clamp(x, -limit, limit))
+        if limit is None or not is_clipped:
+            return activation
+        return lambda x: activation(clamp(x, -limit, limit))
 
 
 def _pick(x: Tensor, way: int) -> Tensor:
@@ -91,7 +97,7 @@ def rnn(
     def cell(_: int, chosen: Sequence[Activation], *given: Any, reverse: bool) -> Sequence[Tensor]:
         return recurrent.rnn(*given, activation=chosen[0], reverse=reverse, lengths=lengths)
 
-    return layer.run(cell, ["Tanh"], x, (weight, recurrence, bias), [hidden])
+    return layer.run(cell, ["Tanh"], x, (weight, recurrence, bias), [hidden], lengths)
 
 
 @lowers("GRU")
@@ -116,7 +122,7 @@ def gru(
             lengths=lengths,
         )
 
-    return layer.run(cell, ["Sigmoid", "Tanh"], x, (weight, recurrence, bias), [hidden])
+    return layer.run(cell, ["Sigmoid", "Tanh"], x, (weight, recurrence, bias), [hidden], lengths)
 
 
 @lowers("LSTM")
@@ -147,4 +153,4 @@ def lstm(
         )
 
     defaults = ["Sigmoid", "Tanh", "Tanh"]
-    return layer.run(cell, defaults, x, (weight, recurrence, bias), [hidden, memory])
+    return layer.run(cell, defaults, x, (weight, recurrence, bias), [hidden, memory], lengths)

@@ -84,8 +84,13 @@ class Pooling(Attributes):
     def create_window(self, x: Tensor) -> Window:
         given = self.kernel_shape, self.strides, self.dilations, self.pads, self.auto_pad
         window = _create_window(x.shape[2:], *given)
-        # ONNX's sizes for automatic padding are the same with and without it.
-        return replace(window, ceil_mode=self.ceil_mode and self.auto_pad in ("", "NOTSET"))
+        if not self.ceil_mode:
+            return window
+        overhanging = replace(window, ceil_mode=True)
+        counts = [[*map(len, each.find_starts(x.shape))] for each in (window, overhanging)]
+        if self.auto_pad == "VALID" and counts[0] != counts[1]:
+            raise b.RefusalError("ONNX and its runtime disagree on ceil_mode with auto_pad VALID")
+        return overhanging
 
 
 def _add_bias(total: Tensor, bias: Tensor | None, dtype: b.DType) -> Tensor:
