@@ -16,13 +16,13 @@ class Progress:
     """Draws only inside `with`. A thread redraws the time, since tracing reports no steps."""
 
     def __init__(self) -> None:
-        self._text = ""
+        self._text, self._stream = "", sys.stderr
         self._start_seconds = time.monotonic()
         self._done = threading.Event()
         self._thread = threading.Thread(target=self._keep_drawing, daemon=True)
 
     def __enter__(self) -> Self:
-        if sys.stderr is not None and sys.stderr.isatty():
+        if self._stream is not None and self._stream.isatty():
             self._thread.start()
         return self
 
@@ -30,7 +30,7 @@ class Progress:
         self._done.set()
         if self._thread.ident is not None:
             self._thread.join()
-            print(ERASE_LINE, end="", file=sys.stderr, flush=True)
+            print(ERASE_LINE, end="", file=self._stream, flush=True)
 
     def show(self, stage: str) -> None:
         self._text = stage
@@ -51,4 +51,4 @@ class Progress:
     def _draw(self) -> None:
         line = f"snug: {self._text} ({time.monotonic() - self._start_seconds:.0f} s)"
         width = shutil.get_terminal_size().columns - 1
-        print(ERASE_LINE + line[:width], end="", file=sys.stderr, flush=True)
+        print(ERASE_LINE + line[:width], end="", file=self._stream, flush=True)

@@ -1,6 +1,8 @@
 """snug.compile on PyTorch models, checked against PyTorch."""
 
 import inspect
+import io
+import sys
 import weakref
 
 import numpy as np
@@ -9,7 +11,8 @@ import timm
 import torch
 from safetensors.torch import load_file
 from torch import nn
-from transformers import AutoModel, AutoModelForCausalLM, BertConfig, GPT2Config
+from transformers import AutoModel, AutoModelForCausalLM, BertConfig, GPT2Config, LlamaConfig
+from transformers.integrations.executorch import TorchExportableModuleWithStaticCache
 
 import snug
 from programs import assert_close
@@ -96,7 +99,7 @@ def test_gpt2_without_a_mask_holds_its_tied_table_once(tmp_path):
     assert "dense_resource" not in (tmp_path / "main.mlir").read_text()
 
 
-def test_ops_that_torch_mlir_keeps_private():
+def test_scans_sorts_and_scatters():
     def function(x, rows, columns, counts):
         return (
             x.cumsum(1),
@@ -118,7 +121,7 @@ def test_ops_that_torch_mlir_keeps_private():
     check(snug.compile(Function(function), inputs)(*inputs), *function(*inputs))
 
 
-def test_ops_that_torch_mlir_lowers_in_part():
+def test_adaptive_pools_and_rolls():
     def function(x):
         return (
             *nn.functional.adaptive_max_pool2d(x, (3, 4), return_indices=True),
@@ -178,6 +181,114 @@ def test_mutated_buffers_are_state_in_every_entry_point():
     assert program.state["calls"] == 3
     program.state.reset()
     check([program.state["total"]], start)
+
+
+def test_static_cache_of_transformers_is_written_a_row_at_a_time(tmp_path):
+    sizes = {"hidden_size": 16, "intermediate_size": 8, "num_attention_heads": 2}
+    config = LlamaConfig(vocab_size=50, num_hidden_layers=1, initializer_range=0.3, **sizes)
+    model = AutoModelForCausalLM.from_config(config).eval()
+    model.generation_config.cache_implementation, model.generation_config.use_cache = "static", True
+    ids = torch.tensor([[3, 41, 7]])
+    steps = [{"input_ids": ids[:, [at]], "cache_position": torch.tensor([at])} for at in range(3)]
+    wrapper = TorchExportableModuleWithStaticCache(model, 1, 8).eval()
+    program = snug.compile(wrapper, steps[0], target="native", keep_ir=tmp_path)
+    check([program(**step)[0][0, 0] for step in steps], *model(ids).logits[0])
+    assert (tmp_path / "main.mlir").read_text().count("snug.scatter axis 2") == 2
+
+
+def test_modules_and_methods_share_weights_and_state():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.encoder = nn.Linear(40, 40)
+            self.register_buffer("memory", torch.zeros(40))
+
+        def remember(self, x):
+            self.memory.copy_(self.encoder(x))
+
+        def recall(self, x, *, gain):
+            return self.encoder(x + self.memory) * gain
+
+    model, x, gain = Model(), torch.randn(40), torch.tensor(2.0)
+    functions = {"remember": model.remember, "recall": model.recall, "encode": model.encoder}
+    examples = {"remember": x, "recall": (x, {"gain": gain}), "encode": (x,)}
+    program = snug.compile(functions, examples, check=True)
+    assert list(program.state) == ["memory"]
+    assert not model.memory.any()
+    assert program.report["constant_bytes"] < 2 * model.encoder.weight.nbytes
+    program.entries["remember"](x)
+    model.remember(x)
+    check(program.entries["recall"](x, gain=gain), model.recall(x, gain=gain))
+    check(program.entries["encode"](x), model.encoder(x))
+
+    apart = snug.compile({"a": Accumulator(), "b": Accumulator()}, dict.fromkeys("ab", x[:3]))
+    assert sorted(apart.state) == ["a.calls", "a.total", "b.calls", "b.total"]
+    with pytest.raises(TypeError, match="with the same keys"):
+        snug.compile(functions, {"recall": x})
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        lambda whole: (whole[0], whole[1]),
+        lambda whole: (whole, whole[1]),
+        lambda whole: (whole[:, :2], whole[:, 1]),
+        lambda whole: (whole, whole),
+    ],
+    ids=["apart", "inside", "overlapping", "tied"],
+)
+def test_mutated_buffers_may_share_storage(cut):
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            for name, view in zip("ab", cut(torch.randn(2, 3)), strict=True):
+                self.register_buffer(name, view)
+
+        def forward(self, x):
+            self.a.add_(x)
+            self.b.mul_(2)
+            return self.a * 1, self.b * 1
+
+    model, x = Model(), torch.tensor(1.5)
+    program = snug.compile(model, x)
+    for _ in range(2):
+        check(program(x), *model(x))
+
+
+def test_a_changed_python_attribute_is_named_and_left_as_it_was():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.position, self.history, self.scale = 0, [], 2
+
+        def forward(self, x):
+            self.position += 1
+            self.history.append(self.position)
+            self.scale = 2
+            return x * self.position
+
+    model = nn.Sequential(Model())
+    with pytest.warns(UserWarning, match=r"tracing freezes: 0\.history, 0\.position\. "):
+        snug.compile(model, torch.ones(1))
+    assert (model[0].position, model[0].history) == (0, [])
+
+
+def test_check_names_the_first_submodule_that_differs():
+    liar = Function(lambda x: x + (1 if torch.compiler.is_exporting() else 2))
+    model = nn.Sequential(nn.Linear(3, 3), nn.Sequential(nn.Tanh(), liar), nn.Linear(3, 2))
+    with pytest.raises(snug.CompileError, match=r"^submodule 1\.1 is the first to differ: 3 of 3"):
+        snug.compile(model, torch.randn(3), check=True)
+    with pytest.raises(TypeError, match="cannot go with donate"):
+        snug.compile(model, torch.randn(3), check=True, donate=True)
+
+
+def test_progress_is_shown_only_on_a_terminal(monkeypatch):
+    for is_terminal in (True, False):
+        monkeypatch.setattr(sys, "stderr", screen := io.StringIO())
+        monkeypatch.setattr(screen, "isatty", lambda answer=is_terminal: answer)
+        snug.compile(nn.Linear(2, 2), torch.ones(2))
+        stages = ["tracing main", "lowering main", "writing weights", "compiling"]
+        assert [f"snug: {stage}" in screen.getvalue() for stage in stages] == [is_terminal] * 4
 
 
 def test_exported_program_with_a_dynamic_batch(tmp_path):
@@ -252,10 +363,10 @@ def test_warnings_about_training_mode_and_changed_inputs():
     ("function", "message"),
     [
         (lambda x: x if x.sum() > 0 else -x, "torch.export cannot trace"),
-        (lambda x: torch.special.bessel_j0(x), "torch-mlir cannot lower .*bessel_j0"),
+        (lambda x: torch.special.bessel_j0(x), "unsupported op aten.special_bessel_j0"),
         (lambda x: x.double().exp(), "unsupported"),
     ],
-    ids=["export", "torch-mlir", "compiler"],
+    ids=["export", "lowering", "compiler"],
 )
 def test_errors_point_at_the_users_line(function, message):
     model = nn.Sequential(nn.Identity(), Function(function))
@@ -265,6 +376,20 @@ def test_errors_point_at_the_users_line(function, message):
     lines = function.__code__.co_firstlineno, inspect.getsourcelines(Function.forward)[1] + 1
     assert any(f"{__file__}:{line}:" in str(error.value) for line in lines)
     assert "export" in message or str(error.value).startswith("1 in ")
+
+
+def test_one_error_lists_each_unsupported_op_once():
+    bessel = torch.special.bessel_j0
+    model = nn.Sequential(
+        Function(lambda x: bessel(bessel(x).relu())), Function(lambda x: x[x > 0].exp().sum())
+    )
+    with pytest.raises(snug.CompileError) as error:
+        snug.compile(model, torch.randn(3))
+    first, second = str(error.value).splitlines()
+    assert first.startswith(f"0 in {__file__}:")
+    assert first.endswith("unsupported op aten.special_bessel_j0 (2 uses, the first here)")
+    assert second.startswith(f"1 in {__file__}:")
+    assert second.endswith("aten.index (1 use): the shape of its result depends on data")
 
 
 def test_bad_requests():

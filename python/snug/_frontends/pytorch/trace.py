@@ -1,12 +1,15 @@
 """Traces one call of a PyTorch model into a functional graph from flat tensors to flat tensors."""
 
 import contextlib
+import io
+import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch._export.utils import _get_decomp_for_cia
 from torch.utils import _pytree as pytree
 
 from ..._errors import CompileError
@@ -20,6 +23,9 @@ from .places import locate_error
 from .sources import Call
 
 Tensors = tuple[torch.Tensor, ...]
+TRANSFORM_MODULES = ("torch._functorch", "torch._C._functorch", "torch.amp")
+# Export would keep this op whole, and lose its update of the statistics.
+HIDDEN_MUTATIONS = {op: _get_decomp_for_cia(op) for op in [torch.ops.aten.instance_norm.default]}
 
 
 @dataclass
@@ -64,30 +70,31 @@ def trace(
 ) -> Trace:
     """Run the model's Python on fake tensors or, if that fails, have Dynamo read it."""
     names = _name_inputs(call)
-    with torch.no_grad(), _quietly():
-        try:
+    try:
+        with torch.no_grad(), _quietly():
             return _trace_by_running(model, call, names, expose, aliases)
-        except CompileError:
-            raise
-        except Exception as error:
-            first_error = error
-        try:
-            return _trace_by_reading(model, call, names, expose)
-        # The first failure is that of the user's own Python, and so the easier to read.
-        except Exception:
-            cause = str(first_error).strip().partition("\n")[0]
+    except CompileError:
+        raise
+    except Exception as error:
+        first_error = error
+    # The first failure is that of the user's own Python, and so the easier to read.
+    with contextlib.suppress(Exception), torch.no_grad(), _quietly():
+        return _trace_by_reading(model, call, names, expose)
+    cause = str(first_error).strip().partition("\n")[0]
     problem = f"torch.export cannot trace the model: {type(first_error).__name__}: {cause}"
     raise CompileError(locate_error(first_error) + problem) from first_error
 
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    with warnings.catch_warnings():
+    """A failing trace prints its whole graph, so what is printed is passed on only after success."""
+    with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()) as printed:
         # torch warns of its own use of this class.
         warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
         # We say which attributes change, and recurrent layers do so harmlessly.
         warnings.filterwarnings("ignore", "The tensor attribute|While compiling, we found")
         yield
+    print(printed.getvalue(), end="", file=sys.stderr)
 
 
 def _trace_by_running(
@@ -119,7 +126,8 @@ def _trace_by_running(
         _Caller(model, call_flat), copy_inputs(call.example), strict=False
     )
     if _has_effects(program.graph_module):
-        program = program.run_decompositions({})
+        _untie_unused(program)
+        program = program.run_decompositions(HIDDEN_MUTATIONS)
     return Trace(program, input_names, result_names, exposed_names, changed)
 
 
@@ -142,15 +150,28 @@ def _trace_by_reading(
 
 
 def _has_effects(module: torch.fx.GraphModule) -> bool:
-    """Whether the graph must be traced again, to undo mutations and contexts such as autocast."""
+    """Whether the graph must be traced again, to undo mutations, autocast or `vmap`."""
     graphs = (each.graph for each in module.modules() if isinstance(each, torch.fx.GraphModule))
-    return any(
-        node.target.name() not in CONTROL_FLOW
-        if isinstance(node.target, torch._ops.HigherOrderOperator)
-        else mutates(node)
-        for graph in graphs
-        for node in graph.nodes
-    )
+    return any(_is_effect(node) for graph in graphs for node in graph.nodes)
+
+
+def _is_effect(node: torch.fx.Node) -> bool:
+    if isinstance(node.target, torch._ops.HigherOrderOperator):
+        return node.target.name() not in CONTROL_FLOW
+    is_transform = str(getattr(node.target, "__module__", "")).startswith(TRANSFORM_MODULES)
+    return is_transform or mutates(node)
+
+
+def _untie_unused(program: torch.export.ExportedProgram) -> None:
+    """A tensor of two names is two inputs, one unused, and export cannot mutate such a pair."""
+    placeholders = program.graph.find_nodes(op="placeholder")
+    for spec, node in zip(program.graph_signature.input_specs, placeholders, strict=True):
+        for table in (program.state_dict, program.constants):
+            if not node.users and isinstance(old := table.get(str(spec.target)), torch.Tensor):
+                new = torch.empty_like(old)
+                is_parameter = isinstance(old, torch.nn.Parameter)
+                table[str(spec.target)] = torch.nn.Parameter(new, False) if is_parameter else new
+                node.meta["val"] = node.meta["val"].clone()
 
 
 def _name_inputs(call: Call) -> list[str]:

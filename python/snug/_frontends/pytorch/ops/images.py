@@ -95,9 +95,13 @@ def _interpolate(
         positions[axis] = centres.astype(np.float64)
         stretch[axis] = max(float(step), 1) if antialias else 1
     cubic_a = -0.5 if antialias else -0.75
-    return resize.interpolate(
-        x, positions, mode, cubic_a=cubic_a, stretch=stretch, exclude_outside=antialias
-    )
+    # PyTorch resizes bytes an axis at a time, from the last, and saturates in between.
+    passes = [positions] if x.dtype.is_float else [{a: positions[a]} for a in reversed(positions)]
+    for each in passes:
+        x = resize.interpolate(
+            x, each, mode, cubic_a=cubic_a, stretch=stretch, exclude_outside=antialias
+        )
+    return x
 
 
 for _rank, _linear in enumerate(("linear", "bilinear", "trilinear"), 1):
@@ -124,6 +128,7 @@ def grid_sampler(x: Tensor, grid: Tensor, mode: int, padding: int, align_corners
         mode=("linear", "nearest", "cubic")[mode],
         padding=("zeros", "border", "reflection")[padding],
         align_corners=align_corners,
+        widens=False,
     )
 
 

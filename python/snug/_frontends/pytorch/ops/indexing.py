@@ -31,6 +31,17 @@ def embedding(table: Tensor, indices: Tensor, *_for_gradients: object) -> Tensor
     return b.take(table, indices, 0)
 
 
+@lowers("embedding_renorm")
+def embedding_renorm(table: Tensor, indices: Tensor, limit: float, order: float) -> Tensor:
+    indices = b.wrap_negative(b.reshape(indices, [indices.size]), table.shape[0])
+    rows = b.take(table, indices, 0)
+    norms = statistics.vector_norm(rows, order, [1], keep=True)
+    rows = b.compute(
+        lambda x, norm: b.where(norm > limit, x * (limit / (norm + 1e-7)), x), rows, norms
+    )
+    return b.scatter(table, b.unsqueeze(indices, 1), rows, 0)
+
+
 @lowers("index_select", linear=[0])
 def index_select(x: Tensor, axis: int, indices: Tensor, *, out: Spec) -> Tensor:
     return b.reshape(b.take(at_least_1d(x), indices, axis), out.shape)
