@@ -51,4 +51,4 @@ def evaluate_near_cubic(distance: Any, a: float) -> Any:
 
 def evaluate_far_cubic(distance: Any, a: float) -> Any:
     """The same, for distances from 1 to 2."""
-    return (((distance - 5) * distance + 8) * distance - 4) * a
+    return ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a
