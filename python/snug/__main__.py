@@ -38,6 +38,12 @@ def parse_arguments() -> tuple[argparse.Namespace, dict[str, Any]]:
         if not flag.startswith("--"):
             parser.error(f"unexpected argument {flag!r}; write flags as --flag=value")
         name, equals, value = flag[2:].partition("=")
+        if name == "metadata":
+            key, has_value, text = value.partition("=")
+            if not has_value or key in options.setdefault(name, {}):
+                parser.error("--metadata takes KEY=VALUE, and each key once")
+            options[name][key] = text
+            continue
         options.setdefault(name.replace("-", "_"), []).append(value if equals else True)
     return arguments, options
 

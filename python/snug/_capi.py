@@ -11,6 +11,7 @@ from ._installation import find
 
 # snug_role
 INPUT, RESULT, EXPOSED, STATE = range(4)
+ROLE_NAMES = ("input", "result", "exposed", "state")
 # snug_type, in order.
 TYPE_NAMES = (
     "bool",
@@ -39,6 +40,9 @@ class FileInfo(ctypes.Structure):
         ("constant_bytes", c_uint64),
         ("state_bytes", c_uint64),
         ("arena_bytes", c_uint64),
+        ("streamed_bytes", c_uint64),
+        ("needs_float16", c_uint64),
+        ("metadata_count", c_uint64),
     )
 
 
@@ -61,7 +65,12 @@ class TensorInfo(ctypes.Structure):
         ("rank", c_uint32),
         ("type", c_uint32),
         ("is_donated", c_uint64),
+        ("is_unsigned", c_uint64),
     )
+
+
+class Metadata(ctypes.Structure):
+    _fields_ = (("struct_size", c_size_t), ("key", c_char_p), ("value", c_char_p))
 
 
 class DeviceOptions(ctypes.Structure):
@@ -77,7 +86,7 @@ class DeviceOptions(ctypes.Structure):
     )
 
 
-Info = TypeVar("Info", FileInfo, EntryInfo, TensorInfo)
+Info = TypeVar("Info", FileInfo, EntryInfo, TensorInfo, Metadata)
 
 
 @functools.cache

@@ -1,6 +1,5 @@
 """From a model of any kind to a program: a front end writes MLIR, and snug-compile reads it."""
 
-import dataclasses
 import json
 import os
 import signal
@@ -8,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from . import _complex
 from ._builder import Files
 from ._check import check_program
 from ._errors import CompileError, warn
@@ -19,11 +19,19 @@ from ._options import Option, Value, check_names, format_flags, list_values
 from ._program import PathLike, Program
 from ._progress import Progress
 from ._report import Report
-from ._signature import Signature
 from ._tensors import find_tensors, format_shape, is_torch
 
 # Those that an empty program can check.
-MODEL_FREE_OPTIONS = ("target", "planner", "memory_budget", "lookahead", "compress_weights")
+MODEL_FREE_OPTIONS = (
+    "target",
+    "planner",
+    "memory_budget",
+    "lookahead",
+    "compress_weights",
+    "metadata",
+)
+# Linux limits one argument of a program to 128 KiB.
+MAX_METADATA_ITEM_BYTES = 130_000
 F64_PROBE = """
 func.func @main(%x: tensor<f64>) -> tensor<f64> {
   %sum = arith.addf %x, %x : tensor<f64>
@@ -40,6 +48,7 @@ def compile(
     donate: bool = False,
     check: bool = False,
     keep_ir: PathLike | None = None,
+    metadata: Mapping[str, str] | None = None,
     **options: Option,
 ) -> Program:
     """Compile a model. The program takes device memory only when it is first used.
@@ -56,9 +65,11 @@ def compile(
         check: Run the examples on the device and in the source framework, and raise at the first
             submodule or node that differs.
         keep_ir: A folder in which to leave the MLIR and the weights that snug-compile was given.
+        metadata: Text that travels in the file, such as labels.
         options: The flags of snug-compile, such as `target="native"` or `memory_budget="20MiB"`.
     """
     check_names(options)
+    options["metadata"] = _format_metadata({} if metadata is None else metadata)
     format_flags(options)
     until = next(map(str, list_values(options.get("until"))), None)
     if check and (donate or until is not None or list_values(options.get("state"))):
@@ -98,7 +109,7 @@ def compile(
             if check and not (export.run_source and (examples or _is_pytorch(model))):
                 raise TypeError("check needs a PyTorch or ONNX model, and example_inputs")
             progress.show("compiling")
-            return _compile_files(export.files, Path(scratch), options, until), export
+            return _compile_files(export.files, Path(scratch), options), export
 
     with Progress() as progress:
         program, export = build(list_values(expose), keep_ir, dict(options))
@@ -112,27 +123,32 @@ def compile(
         return program
 
 
-def _compile_files(
-    files: Files, scratch: Path, options: dict[str, Option], until: str | None
-) -> Program:
+def _compile_files(files: Files, scratch: Path, options: dict[str, Option]) -> Program:
+    if files.complex_tensors and list_values(options.get("state")):
+        raise TypeError("state cannot renumber the inputs and results of a model with complex ones")
     path, report, page = (scratch / f"program.{kind}" for kind in ("snug", "json", "html"))
-    own: dict[str, Option] = {"weights": files.weights, "output": path, "report": [report, page]}
+    own: dict[str, Option] = {
+        "weights": files.weights,
+        "metadata": _complex.format_metadata(files.complex_tensors),
+        "output": path,
+        "report": [report, page],
+    }
     _run_compiler([*format_flags(options), *format_flags(own), "--", *map(str, files.sources)])
-    states = [*map(str, list_values(options.get("state")))]
-    signatures = {name: _follow_options(s, states, until) for name, s in files.signatures.items()}
     fields = json.loads(report.read_text("utf-8", "replace"))
-    return Program(Launcher(path), Report(fields, page.read_text("utf-8", "replace")), signatures)
+    return Program(Launcher(path), Report(fields, page.read_text("utf-8", "replace")))
 
 
-def _follow_options(old: Signature, states: Sequence[str], until: str | None) -> Signature:
-    """Apply what the compiler did to an entry point's signature. It has checked `states`."""
-    ties = [[int(position) for position in state.rsplit(":", 2)[1:]] for state in states]
-    ties = [tie for tie in ties if tie[0] < len(old.inputs) and tie[1] < len(old.results)]
-    inputs, results = (
-        [each for position, each in enumerate(side) if all(tie[index] != position for tie in ties)]
-        for index, side in enumerate((old.inputs, old.results))
-    )
-    return dataclasses.replace(old, inputs=inputs, results=results, until=until)
+def _format_metadata(metadata: object) -> list[str]:
+    if not isinstance(metadata, Mapping) or not all(
+        isinstance(text, str) for item in metadata.items() for text in item
+    ):
+        raise TypeError("metadata must be a dict from strings to strings")
+    for key, value in metadata.items():
+        if "=" in key or "\0" in key + value:
+            raise ValueError(f"the metadata {key!r} has '=' in its key, or a NUL")
+        if len(f"{key}{value}".encode(errors="replace")) > MAX_METADATA_ITEM_BYTES:
+            raise ValueError(f"the metadata {key!r} has more than {MAX_METADATA_ITEM_BYTES} bytes")
+    return [f"{key}={value}" for key, value in metadata.items()]
 
 
 def _check_values(options: dict[str, Option]) -> None:
@@ -197,7 +213,7 @@ def _export(model: Any, request: Request, options: dict[str, Option]) -> Export:
     sources = _take_mlir(model, request)
     shapes = [_format_shapes(example) for example in request.examples if any(example)]
     options["shapes"] = [*list_values(options.get("shapes")), *shapes]
-    return Export(Files(sources, None, {}))
+    return Export(Files(sources, None, set()))
 
 
 def _is_mlir(text: str) -> bool:

@@ -10,6 +10,7 @@ import weakref
 from pathlib import Path
 
 from . import _capi as capi
+from . import _complex
 from ._errors import Error
 from ._tensors import Array, TensorSpec, allocate, decode
 
@@ -48,6 +49,14 @@ class Launcher:
         self._instance: capi.Handle | None = None
         self.info = capi.query(capi.FileInfo, "file_get_info", self._file)
         self.last_entry: int | None = None
+        items = (
+            capi.query(capi.Metadata, "file_get_metadata", self._file, ctypes.c_uint64(index))
+            for index in range(self.info.metadata_count)
+        )
+        self.metadata = {
+            i.key.decode(errors="replace"): i.value.decode(errors="replace") for i in items
+        }
+        self._stamp = self._read_stamp()
 
     def describe_entry(self, entry: int) -> capi.EntryInfo:
         return capi.query(capi.EntryInfo, "file_get_entry", self._get_file(), entry)
@@ -55,7 +64,17 @@ class Launcher:
     def describe_tensor(self, tensor: capi.Tensor) -> TensorSpec:
         info = capi.query(capi.TensorInfo, "file_get_tensor", self._get_file(), tensor)
         shape = tuple(info.shape[axis] for axis in range(info.rank))
-        return TensorSpec(info.name.decode(errors="replace"), shape, capi.TYPE_NAMES[info.type])
+        dtype = "u" * bool(info.is_unsigned) + capi.TYPE_NAMES[info.type]
+        spec = TensorSpec(info.name.decode(errors="replace"), shape, dtype)
+        if _complex.METADATA_KEY not in self.metadata:
+            return spec
+        entry = self.describe_entry(tensor.entry).name.decode(errors="replace")
+        # `until` makes an exposed value the result.
+        roles = [tensor.role, *[capi.EXPOSED] * (tensor.role == capi.RESULT)]
+        names = (
+            _complex.identify(entry, capi.ROLE_NAMES[r], spec.name, tensor.index) for r in roles
+        )
+        return _complex.view_as_marked(spec, self.metadata, *names)
 
     def count_device_bytes(self) -> int:
         """Return what loading the file would add to the device now."""
@@ -79,21 +98,29 @@ class Launcher:
     def write(self, tensor: capi.Tensor, encoded: Array) -> None:
         self.use("write", tensor, encoded.ctypes, ctypes.c_size_t(encoded.nbytes))
 
-    def read(self, tensor: capi.Tensor, spec: TensorSpec) -> Array:
+    def read(self, tensor: capi.Tensor) -> Array:
+        spec = self.describe_tensor(tensor)
         array = allocate(spec)
         self.use("read", tensor, array.ctypes, ctypes.c_size_t(array.nbytes))
         return decode(array, spec)
 
     def save(self, path: Path) -> None:
         """Copy the file. Renaming keeps it whole, also for a program that runs from the old one."""
-        partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+        target = Path(os.path.realpath(path))
+        partial = target.with_name(f".{uuid.uuid4().hex}.partial")
         with self.lock:
             self._get_file()
             try:
                 with partial.open("xb") as copy:
                     self._stream.seek(0)
                     shutil.copyfileobj(self._stream, copy)
-                partial.replace(path)
+                if self._read_stamp() != self._stamp:
+                    raise Error(
+                        f"cannot save {path}: {self._stream.name} has changed since it was loaded"
+                    )
+                if target.exists():
+                    shutil.copymode(target, partial)
+                partial.replace(target)
             except OSError as error:
                 raise OSError(error.errno, error.strerror, str(path)) from None
             finally:
@@ -103,6 +130,10 @@ class Launcher:
         with self.lock:
             self._instance = self._device = self._file = None
             self._close_stream()
+
+    def _read_stamp(self) -> tuple[int, int]:
+        status = os.fstat(self._stream.fileno())
+        return status.st_size, status.st_mtime_ns
 
     def _get_file(self) -> capi.Handle:
         if self._file is None:

@@ -9,11 +9,9 @@ from typing import Any, Self, SupportsIndex, overload
 from . import _capi as capi
 from ._launcher import Launcher
 from ._report import Report
-from ._signature import Label, Signature
-from ._tensors import Array, TensorSpec, encode, find_tensors, format_shape, relabel, to_array
+from ._tensors import Array, TensorSpec, encode, find_tensors, format_shape, to_array
 
 PathLike = str | os.PathLike[str]
-Named = Mapping[str, tuple[capi.Tensor, TensorSpec]]
 
 
 def _refuse_name(kind: str, name: str, known: Iterable[str]) -> str:
@@ -23,14 +21,14 @@ def _refuse_name(kind: str, name: str, known: Iterable[str]) -> str:
     )
 
 
+def _list_tensors(role: int, entry: int, count: int) -> list[capi.Tensor]:
+    return [capi.Tensor(role, entry, position) for position in range(count)]
+
+
 def _name_tensors(
-    launcher: Launcher, role: int, entry: int, count: int, dtypes: Mapping[str, str]
-) -> Named:
-    tensors = [capi.Tensor(role, entry, position) for position in range(count)]
-    return {
-        spec.name: (tensor, relabel(spec, spec.name, dtypes.get(spec.name)))
-        for tensor, spec in zip(tensors, map(launcher.describe_tensor, tensors), strict=True)
-    }
+    launcher: Launcher, role: int, entry: int, count: int
+) -> Mapping[str, capi.Tensor]:
+    return {launcher.describe_tensor(each).name: each for each in _list_tensors(role, entry, count)}
 
 
 class Results(tuple[Array, ...]):
@@ -63,28 +61,21 @@ class Entry:
     inputs: tuple[TensorSpec, ...]
     results: tuple[TensorSpec, ...]
 
-    def __init__(self, launcher: Launcher, index: int, signatures: Mapping[str, Signature]) -> None:
+    def __init__(self, launcher: Launcher, index: int) -> None:
         self._launcher, self._index = launcher, index
         info = launcher.describe_entry(index)
         self.name = info.name.decode(errors="replace")
-        given = signatures.get(self.name, Signature())
-        self.inputs = self._describe(capi.INPUT, info.input_count, given.inputs)
-        self._exposed = _name_tensors(
-            launcher, capi.EXPOSED, index, info.exposed_count, given.exposed
-        )
-        results = given.results
-        if given.until is not None and given.until in self._exposed:
-            results = [Label(given.until, self._exposed[given.until][1].dtype)]
-        self.results = self._describe(capi.RESULT, info.result_count, results)
+        self._results = _list_tensors(capi.RESULT, index, info.result_count)
+        self._exposed = _name_tensors(launcher, capi.EXPOSED, index, info.exposed_count)
+        inputs = _list_tensors(capi.INPUT, index, info.input_count)
+        self.inputs = tuple(map(launcher.describe_tensor, inputs))
+        self.results = tuple(map(launcher.describe_tensor, self._results))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Results:
         """Run it on arrays, tensors or numbers. The results are the caller's to keep."""
         with self._launcher.lock:
             self._run(self._bind(args, kwargs), None)
-            results = Results(
-                self._launcher.read(capi.Tensor(capi.RESULT, self._index, position), spec)
-                for position, spec in enumerate(self.results)
-            )
+            results = Results(map(self._launcher.read, self._results))
         results._names = [spec.name for spec in self.results]
         return results
 
@@ -94,7 +85,7 @@ class Entry:
             raise KeyError(_refuse_name("exposed value", name, self._exposed))
         with self._launcher.lock:
             self._run(self._bind(args, kwargs), name.encode())
-            return self._launcher.read(*self._exposed[name])
+            return self._launcher.read(self._exposed[name])
 
     def __repr__(self) -> str:
         inputs, results = (
@@ -102,15 +93,6 @@ class Entry:
             for specs in (self.inputs, self.results)
         )
         return f"{self.name}({inputs}) -> ({results})"
-
-    def _describe(self, role: int, count: int, labels: Sequence[Label]) -> tuple[TensorSpec, ...]:
-        specs = [
-            self._launcher.describe_tensor(capi.Tensor(role, self._index, position))
-            for position in range(count)
-        ]
-        for position, label in enumerate(labels):
-            specs[position] = relabel(specs[position], *label)
-        return tuple(specs)
 
     def _bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Array]:
         """Return one array for each input, in order."""
@@ -147,15 +129,16 @@ class Entry:
 class State(Mapping[str, Array]):
     """The tensors that last between calls. Reading one copies it from the device."""
 
-    def __init__(self, launcher: Launcher, dtypes: Mapping[str, str]) -> None:
+    def __init__(self, launcher: Launcher) -> None:
         self._launcher = launcher
-        self._tensors = _name_tensors(launcher, capi.STATE, 0, launcher.info.state_count, dtypes)
+        self._tensors = _name_tensors(launcher, capi.STATE, 0, launcher.info.state_count)
 
     def __getitem__(self, name: str) -> Array:
-        return self._launcher.read(*self._find(name))
+        return self._launcher.read(self._find(name))
 
     def __setitem__(self, name: str, value: Any) -> None:
-        tensor, spec = self._find(name)
+        tensor = self._find(name)
+        spec = self._launcher.describe_tensor(tensor)
         self._launcher.write(tensor, encode(value, spec, f"state {name}"))
 
     def __contains__(self, name: object) -> bool:
@@ -181,7 +164,7 @@ class State(Mapping[str, Array]):
         """Read all state from safetensors. Nothing changes unless the file has just these."""
         self._launcher.use("load_state", os.fsencode(path))
 
-    def _find(self, name: str) -> tuple[capi.Tensor, TensorSpec]:
+    def _find(self, name: str) -> capi.Tensor:
         if name not in self._tensors:
             raise KeyError(_refuse_name("state", name, self._tensors))
         return self._tensors[name]
@@ -199,7 +182,7 @@ class Exposed(Mapping[str, Array]):
                 raise KeyError(f"{name!r} has no value until the program is called")
             if name not in self:
                 raise KeyError(_refuse_name("exposed value", name, self))
-            return self._launcher.read(*self._get_tensors()[name])
+            return self._launcher.read(self._get_tensors()[name])
 
     def __contains__(self, name: object) -> bool:
         return name in self._get_tensors()
@@ -210,7 +193,7 @@ class Exposed(Mapping[str, Array]):
     def __len__(self) -> int:
         return len(self._get_tensors())
 
-    def _get_tensors(self) -> Named:
+    def _get_tensors(self) -> Mapping[str, capi.Tensor]:
         entry = self._launcher.last_entry
         return {} if entry is None else self._entries[entry]._exposed
 
@@ -222,17 +205,16 @@ class Program:
     state: State
     exposed: Exposed
     report: Report
+    metadata: Mapping[str, str]
 
-    def __init__(
-        self, launcher: Launcher, report: Report, signatures: Mapping[str, Signature]
-    ) -> None:
+    def __init__(self, launcher: Launcher, report: Report) -> None:
         self._launcher = launcher
-        entries = [Entry(launcher, index, signatures) for index in range(launcher.info.entry_count)]
+        entries = [Entry(launcher, index) for index in range(launcher.info.entry_count)]
         self.entries = MappingProxyType({entry.name: entry for entry in entries})
-        dtypes = {name: t for each in signatures.values() for name, t in each.state.items()}
-        self.state = State(launcher, dtypes)
+        self.state = State(launcher)
         self.exposed = Exposed(launcher, entries)
         self.report = report
+        self.metadata = MappingProxyType(launcher.metadata)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Results:
         """Run `main` or, if there is none, the entry point that takes inputs of these shapes."""
@@ -305,6 +287,6 @@ def load(path: PathLike, *, device: str | int | None = None) -> Program:
         }
     )
     launcher.get_instance()
-    program = Program(launcher, report, {})
+    program = Program(launcher, report)
     report["entries"] = [{"name": name} for name in program.entries]
     return program

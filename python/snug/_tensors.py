@@ -22,12 +22,6 @@ class TensorSpec:
     """NumPy's name for the type, or "bfloat16", whose values travel as float32."""
 
 
-def relabel(spec: TensorSpec, name: str, dtype: str | None) -> TensorSpec:
-    """Return the source model's view of a tensor in a file: with its sign, or as complex."""
-    shape = spec.shape[:-1] if dtype and dtype.startswith("complex") else spec.shape
-    return TensorSpec(name, shape, dtype or spec.dtype)
-
-
 def format_shape(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape)) or "scalar"
 
@@ -90,7 +84,7 @@ def encode(value: object, spec: TensorSpec, subject: str) -> Array:
     if (is_whole and array.dtype.kind not in "biu") or array.dtype.kind == "c" != dtype.kind:
         raise TypeError(f"{subject} must be {spec.dtype}, not {array.dtype}")
     converted = np.asarray(array, dtype, order="C")
-    # A file's integers have no sign, so an unsigned one of the same width keeps its bits.
+    # MLIR's integers need have no sign, so an unsigned one of the same width keeps its bits.
     keeps_bits = dtype.kind == "i" and array.dtype.itemsize == dtype.itemsize
     if is_whole and not keeps_bits and not np.array_equal(converted, array):
         raise ValueError(f"{subject} has values that do not fit {spec.dtype}")

@@ -119,6 +119,37 @@ def test_saving_loading_and_sharing(tmp_path):
         loaded(x)
 
 
+def test_a_file_keeps_names_types_and_metadata(tmp_path):
+    class Model(torch.nn.Module):
+        def forward(self, pixels, phase):
+            return {"brighter": pixels + 1, "turned": phase * 1j}
+
+    inputs = {"pixels": np.uint8([200, 3]), "phase": np.complex64([1 + 2j])}
+    metadata = {"labels": "a=1\nb=é", "empty": ""}
+    snug.compile(Model(), inputs, metadata=metadata).save(tmp_path / "model.snug")
+    program = snug.load(tmp_path / "model.snug")
+    results = program(**inputs)
+    assert (results.brighter.tolist(), results.turned.tolist()) == ([201, 4], [-2 + 1j])
+    assert metadata.items() <= program.metadata.items()
+    with pytest.raises(ValueError, match="'=' in its key"):
+        snug.compile(COUNTER, metadata={"a=b": ""})
+
+
+def test_saving_follows_links_keeps_modes_and_refuses_a_changed_source(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.touch(0o600)
+    link.symlink_to("real")
+    snug.compile(COUNTER).save(link)
+    assert link.is_symlink()
+    assert real.stat().st_mode & 0o777 == 0o600
+    program = snug.load(link)
+    with real.open("ab") as file:
+        file.write(b"more")
+    with pytest.raises(snug.Error, match="has changed since it was loaded"):
+        program.save(tmp_path / "copy")
+    assert sorted(tmp_path.iterdir()) == [link, real]
+
+
 def test_report_draws_the_compilers_page(tmp_path):
     report = snug.compile(COUNTER, report=tmp_path / "plan.html").report
     assert html.escape((tmp_path / "plan.html").read_text()) in report._repr_html_()

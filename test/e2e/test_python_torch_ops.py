@@ -5,7 +5,6 @@ import random
 
 import numpy as np
 import pytest
-import score_torch
 import torch
 import torchvision
 from torch import nn
@@ -13,6 +12,7 @@ from torch._higher_order_ops import associative_scan, scan
 from torch._higher_order_ops import map as map_rows
 from torch.ao.quantization.fx import _decomposed  # noqa: F401
 
+import score_torch
 import snug
 from programs import assert_close
 from test_python_torch import Function, seeded_inference  # noqa: F401
@@ -45,8 +45,9 @@ EXTREMES = [0, 1, -1, 2, 3, -7, 100, 127, 128, -128, 200, 255, 32767, -(2**31), 
 FLOAT_EXTREMES = [0.5, -2.5, 1e-3, 60000.0, 1e30, -1e30, np.inf, -np.inf, np.nan]
 TYPES = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "bfloat16", "float32"]
 NUMBERS = ["2", "3", "-1", "100", "200", "0.5", "-2.5", "1000.0", "True"]
+SIGNS = ["+", "-", "*", "//", "%", "<", ">=", "==", "!=", "&", "|", "^", ">>", "<<"]
 EXACT_FORMS = [
-    *(f"({{}} {sign} {{}})" for sign in "+ - * // % < >= == != & | ^ >> <<".split()),
+    *(f"({{}} {sign} {{}})" for sign in SIGNS),
     *(
         f"torch.{name}({{}}, {{}})"
         for name in ("maximum", "minimum", "fmod", "fmax", "logical_xor")

@@ -2,13 +2,13 @@
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from .._complex import identify
 from .._progress import Progress
-from .._signature import Label, Signature
 from .._tensors import Array
 from .dtypes import DType
 from .elementwise import bitcast, cast
@@ -23,11 +23,11 @@ from .text import Size, format_type, join, quote
 
 @dataclass
 class Files:
-    """What to give snug-compile, and what the MLIR cannot tell the caller."""
+    """What to give snug-compile."""
 
     sources: Sequence[Path]
     weights: Path | None
-    signatures: Mapping[str, Signature]
+    complex_tensors: set[str]
 
 
 class _Slot(NamedTuple):
@@ -47,12 +47,16 @@ def _format_outer_type(shape: Sequence[Size], dtype: DType) -> str:
     return format_type(shape, f"u{dtype.mlir}" if dtype.kind == "uint" else dtype.mlir)
 
 
+def _format_name(name: str) -> str:
+    return f" {{snug.name = {quote(name)}}}" if name else ""
+
+
 class Entry:
-    """One entry point. `shown_as` names a type that travels as another, such as `complex64`."""
+    """One entry point. With `is_complex`, callers see the pairs along the last axis as numbers."""
 
     def __init__(self, name: str, weights: dict[str, Weight]) -> None:
         self.function = Function(Place(name, name, 0), self._store_constant)
-        self.signature = Signature()
+        self.complex_tensors: set[str] = set()
         self._name, self._weights = name, weights
         self._inputs: list[_Slot] = []
         self._results: list[_Slot] = []
@@ -60,16 +64,16 @@ class Entry:
         self._updates: dict[str, _Slot] = {}
 
     def add_input(
-        self, name: str, shape: Sequence[Size], dtype: DType, shown_as: str = ""
+        self, name: str, shape: Sequence[Size], dtype: DType, *, is_complex: bool = False
     ) -> Tensor:
-        slot, tensor = self._create_argument(shape, dtype, "")
+        slot, tensor = self._create_argument(shape, dtype, _format_name(name))
+        self._mark(is_complex, "input", name, len(self._inputs))
         self._inputs.append(slot)
-        self.signature.inputs.append(Label(name, shown_as or dtype.stored.name))
         return _recode(tensor, dtype)
 
-    def add_result(self, name: str, tensor: Tensor, shown_as: str = "") -> None:
-        self._results.append(self._create_result(tensor, ""))
-        self.signature.results.append(Label(name, shown_as or tensor.dtype.stored.name))
+    def add_result(self, name: str, tensor: Tensor, *, is_complex: bool = False) -> None:
+        self._mark(is_complex, "result", name, len(self._results))
+        self._results.append(self._create_result(tensor, _format_name(name)))
 
     def read_weight(
         self, name: str, shape: Sequence[Size], dtype: DType, take_bytes: Callable[[], Array]
@@ -83,20 +87,21 @@ class Entry:
         shape: Sequence[Size],
         dtype: DType,
         take_bytes: Callable[[], Array],
-        shown_as: str = "",
+        *,
+        is_complex: bool = False,
     ) -> Tensor:
         """Its value at the start of a call. The bytes are those of the first call's."""
-        self.signature.state[name] = shown_as or dtype.stored.name
+        self._mark(is_complex, "state", name)
         return self._read("snug.state", name, shape, dtype, take_bytes)
 
     def write_state(self, name: str, tensor: Tensor) -> None:
         """Set what a state that was read holds after the call."""
         self._updates[name] = self._create_result(tensor, f" {{snug.state = {quote(name)}}}")
 
-    def expose(self, name: str, tensor: Tensor, shown_as: str = "") -> None:
+    def expose(self, name: str, tensor: Tensor, *, is_complex: bool = False) -> None:
         """Call this as soon as the tensor is built, since `until` drops all that follows."""
         tensor = _recode(tensor, tensor.dtype.stored)
-        self.signature.exposed[name] = shown_as or tensor.dtype.name
+        self._mark(is_complex, "exposed", name)
         outer = _format_outer_type(tensor.shape, tensor.dtype)
         op = "tensor.cast" if outer == tensor.type else "tensor.bitcast"
         attribute = f"{{snug.expose = {quote(name)}}}"
@@ -125,6 +130,10 @@ class Entry:
         if f"global_load @{GENERATOR}" in body:
             text = f"{GENERATOR_GLOBAL}\n{text}"
         return function.format_locations() + text, [*dict.fromkeys([*used, *self._updates])]
+
+    def _mark(self, is_complex: bool, role: str, name: str, position: int = 0) -> None:
+        if is_complex:
+            self.complex_tensors.add(identify(self._name, role, name, position))
 
     def _read(
         self,
@@ -186,4 +195,5 @@ class Module:
             used.update({each: self._weights[each] for each in weights})
         path = folder / "weights.safetensors"
         write_weights(path, used, progress)
-        return Files(sources, path, {name: e.signature for name, e in self._entries.items()})
+        marked = {each for entry in self._entries.values() for each in entry.complex_tensors}
+        return Files(sources, path, marked)

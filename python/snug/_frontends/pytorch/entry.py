@@ -37,7 +37,7 @@ def build_entry(
             inputs.append(None)
 
     def expose(name: str, value: Value) -> None:
-        entry.expose(name, pack(value), get_spec(value).shown_as)
+        entry.expose(name, pack(value), is_complex=get_spec(value).is_complex)
 
     # Each exposed value is a copy of its own, and they are the graph's last results.
     last_nodes = reversed(program.graph.output_node().args[0])  # type: ignore[arg-type]
@@ -51,7 +51,7 @@ def build_entry(
     for output, value in zip(signature.output_specs, values, strict=True):
         if output.kind == OutputKind.USER_OUTPUT:
             if (name := next(result_names, None)) is not None:
-                entry.add_result(name, pack(value), get_spec(value).shown_as)
+                entry.add_result(name, pack(value), is_complex=get_spec(value).is_complex)
         elif output.kind in STATE_MUTATIONS:
             entry.write_state(names[str(output.target)], pack(value))
         elif output.kind == OutputKind.USER_INPUT_MUTATION:
@@ -66,6 +66,7 @@ def _add_input(entry: b.Entry, name: str, example: torch.Tensor) -> Value:
     try:
         spec = describe(example)
     except b.RefusalError as error:
-        subject = name or len(entry.signature.inputs)
-        raise CompileError(f"input {subject}: error: {error}") from None
-    return spec.unpack(entry.add_input(name, spec.stored_shape, spec.dtype, spec.shown_as))
+        raise CompileError(f"{f'input {name}' if name else 'an input'}: error: {error}") from None
+    return spec.unpack(
+        entry.add_input(name, spec.stored_shape, spec.dtype, is_complex=spec.is_complex)
+    )

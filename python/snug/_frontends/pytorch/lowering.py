@@ -20,7 +20,7 @@ from .control import CONTROL_FLOW
 from .decompose import Decomposer, is_variable, mutates
 from .places import locate_node
 from .strided import STRIDED
-from .values import Spec, describe, get_spec, get_static
+from .values import describe, get_spec, get_static
 
 Node = torch.fx.Node
 Values = dict[Node, Any]
@@ -71,11 +71,8 @@ def _check(value: Any, specs: Any) -> None:
     if isinstance(specs, list):
         for each, spec in zip(value, specs, strict=True):
             _check(each, spec)
-    elif isinstance(specs, Spec) and isinstance(value, Tensor | Complex):
-        ours = get_spec(value)
-        if ours != specs:
-            found, wanted = (f"{list(s.shape)} {s.shown_as or s.dtype}" for s in (ours, specs))
-            raise RefusalError(f"its result would be {found}, but PyTorch's is {wanted}")
+    elif specs and isinstance(value, Tensor | Complex) and get_spec(value) != specs:
+        raise RefusalError(f"its result would be {get_spec(value)}, but PyTorch's is {specs}")
 
 
 def _get_recorded(node: Node) -> Any:

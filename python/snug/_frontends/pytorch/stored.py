@@ -53,7 +53,7 @@ class StoredTensors:
             raise CompileError(f"{name}: error: {error}") from None
         arguments = name, spec.stored_shape, spec.dtype, lambda: self._take_bytes(tensor)
         if name in self.state:
-            return spec.unpack(entry.read_state(*arguments, spec.shown_as))
+            return spec.unpack(entry.read_state(*arguments, is_complex=spec.is_complex))
         if (
             is_literal
             and tensor.numel() == 1

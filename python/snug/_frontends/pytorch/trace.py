@@ -87,7 +87,7 @@ def trace(
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """A failing trace prints its whole graph, so what is printed is passed on only after success."""
+    """A failing trace prints its whole graph, so printing is passed on only after success."""
     with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()) as printed:
         # torch warns of its own use of this class.
         warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)

@@ -26,9 +26,8 @@ class Spec(NamedTuple):
     def stored_shape(self) -> b.Shape:
         return (*self.shape, 2) if self.is_complex else self.shape
 
-    @property
-    def shown_as(self) -> str:
-        return f"complex{2 * self.dtype.bits}" if self.is_complex else ""
+    def __str__(self) -> str:
+        return f"{list(self.shape)} {'complex ' * self.is_complex}{self.dtype}"
 
     def unpack(self, stored: Tensor) -> Value:
         return Complex.from_pairs(stored) if self.is_complex else stored
