@@ -5,7 +5,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .._builder import Combiner, DType, Tensor, cast, constant, fuse, gather, where
+from .. import _builder as b
+from .._builder import Tensor
 from .._tensors import Array
 
 
@@ -18,14 +19,14 @@ class Tap(NamedTuple):
 
 def weigh(values: Tensor, weight: Tensor) -> Tensor:
     """A weight of 0 marks a neighbour that does not exist, so even infinity gives 0."""
-    return fuse(lambda value, weight: where(weight == 0, 0, value * weight), values, weight)
+    return b.fuse(lambda value, weight: b.where(weight == 0, 0, value * weight), values, weight)
 
 
 def blend(
     x: Tensor,
     shape: Sequence[int],
     axes: Sequence[Tensor | int | list[Tap]],
-    combine: Combiner = operator.add,
+    combine: b.Combiner = operator.add,
 ) -> Tensor:
     """As `gather`, but an axis may have a list of taps. The result has the type of the weights."""
     for axis, taps in enumerate(axes):
@@ -33,15 +34,15 @@ def blend(
             terms = []
             for position, weight in taps:
                 values = blend(x, shape, [*axes[:axis], position, *axes[axis + 1 :]], combine)
-                terms.append(weigh(cast(values, weight.dtype), weight))
+                terms.append(weigh(b.cast(values, weight.dtype), weight))
             return functools.reduce(combine, terms)
-    return gather(x, shape, [each for each in axes if not isinstance(each, list)])
+    return b.gather(x, shape, [each for each in axes if not isinstance(each, list)])
 
 
-def place_along(values: Array, axes: Sequence[int], rank: int, dtype: DType) -> Tensor:
+def place_along(values: Array, axes: Sequence[int], rank: int, dtype: b.DType) -> Tensor:
     """A constant whose axes are those ascending ones of a tensor of this rank."""
     sizes = dict(zip(axes, values.shape, strict=True))
-    return constant(values.reshape([sizes.get(axis, 1) for axis in range(rank)]), dtype)
+    return b.constant(values.reshape([sizes.get(axis, 1) for axis in range(rank)]), dtype)
 
 
 def evaluate_near_cubic(distance: Any, a: float) -> Any:

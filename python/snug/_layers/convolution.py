@@ -7,27 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._builder import (
-    I32,
-    RefusalError,
-    Tensor,
-    cast,
-    contract,
-    convolve,
-    extract_slice,
-    flip,
-    fuse,
-    gather,
-    pad,
-    reduce,
-    reshape,
-    slice_axis,
-    squeeze,
-    transpose,
-    unsqueeze,
-    where,
-    widen,
-)
+from .. import _builder as b
+from .._builder import Tensor
 from .._tensors import format_shape
 from .blending import blend, place_along
 from .pooling import Window
@@ -50,7 +31,7 @@ def transposed_convolution(
     """
     if not x.rank == weight.rank >= 3 or groups < 1 or x.shape[1] % groups:
         shapes = f"{format_shape(x.shape)} with {format_shape(weight.shape)}"
-        raise RefusalError(f"cannot convolve {shapes} in {groups} groups")
+        raise b.RefusalError(f"cannot convolve {shapes} in {groups} groups")
     spans = Window(weight.shape[2:], strides, dilations, pads).spans
     ends = [
         (size - 1) * stride + span - high
@@ -65,47 +46,47 @@ def transposed_convolution(
     starts, sizes = [], []
     for axis, (stride, (low, _), end) in enumerate(zip(strides, pads, ends, strict=True), 2):
         if end <= low:
-            raise RefusalError(f"the padding {list(pads)} leaves no result")
+            raise b.RefusalError(f"the padding {list(pads)} leaves no result")
         reach = (kernels.shape[axis] - 1) * kept_dilations[axis - 2]
         x = _cut(x, axis, low // stride - reach, -(-end // stride))
         starts.append(low % stride)
         sizes.append(end - low)
-    parts = convolve(x, kernels, [1] * len(strides), kept_dilations, groups)
+    parts = b.convolve(x, kernels, [1] * len(strides), kept_dilations, groups)
 
     (batch, _, *counts), filters, rank = parts.shape, weight.shape[1] * groups, len(strides)
-    parts = reshape(parts, [batch, filters, *strides, *counts])
-    woven = transpose(parts, [0, 1, *(2 + a + side for a in range(rank) for side in (rank, 0))])
-    whole = reshape(woven, [batch, filters, *map(operator.mul, counts, strides)])
-    return extract_slice(whole, [0, 0, *starts], [batch, filters, *sizes])
+    parts = b.reshape(parts, [batch, filters, *strides, *counts])
+    woven = b.transpose(parts, [0, 1, *(2 + a + side for a in range(rank) for side in (rank, 0))])
+    whole = b.reshape(woven, [batch, filters, *map(operator.mul, counts, strides)])
+    return b.extract_slice(whole, [0, 0, *starts], [batch, filters, *sizes])
 
 
 def _cut(x: Tensor, axis: int, start: int, end: int) -> Tensor:
     """The elements from `start` to `end`, with zeros where there are none."""
     widths = [(max(-start, 0), max(end - x.shape[axis], 0)), *[(0, 0)] * (x.rank - axis - 1)]
-    return slice_axis(pad(x, widths), axis, max(start, 0), end + widths[0][0])
+    return b.slice_axis(b.pad(x, widths), axis, max(start, 0), end + widths[0][0])
 
 
 def _spread(x: Tensor, axis: int, step: int) -> Tensor:
     """Put zeros between the elements, so that they lie `step` apart."""
     if step == 1:
         return x
-    spaced = _cut(unsqueeze(x, axis + 1), axis + 1, 0, step)
-    spaced = reshape(spaced, [*x.shape[:axis], x.shape[axis] * step, *x.shape[axis + 1 :]])
-    return slice_axis(spaced, axis, 0, 1 - step)
+    spaced = _cut(b.unsqueeze(x, axis + 1), axis + 1, 0, step)
+    spaced = b.reshape(spaced, [*x.shape[:axis], x.shape[axis] * step, *x.shape[axis + 1 :]])
+    return b.slice_axis(spaced, axis, 0, 1 - step)
 
 
 def _split_by_offset(weight: Tensor, strides: Sequence[int], groups: int) -> Tensor:
     """Return the ordinary kernels, as (filters * offsets, channels / groups, taps...)."""
     (channels, filters, *sizes), rank = weight.shape, len(strides)
-    weight = pad(weight, [(0, -size % s) for size, s in zip(sizes, strides, strict=True)])
+    weight = b.pad(weight, [(0, -size % s) for size, s in zip(sizes, strides, strict=True)])
     taps = [*map(operator.floordiv, weight.shape[2:], strides)]
     pairs = itertools.chain(*zip(taps, strides, strict=True))
-    weight = reshape(weight, [groups, channels // groups, filters, *pairs])
+    weight = b.reshape(weight, [groups, channels // groups, filters, *pairs])
     tap_axes = range(3, 3 + 2 * rank, 2)
-    weight = transpose(weight, [0, 2, *(axis + 1 for axis in tap_axes), 1, *tap_axes])
-    weight = reshape(weight, [groups * filters * math.prod(strides), channels // groups, *taps])
+    weight = b.transpose(weight, [0, 2, *(axis + 1 for axis in tap_axes), 1, *tap_axes])
+    weight = b.reshape(weight, [groups * filters * math.prod(strides), channels // groups, *taps])
     for axis in range(2, 2 + rank):
-        weight = flip(weight, axis)
+        weight = b.flip(weight, axis)
     return weight
 
 
@@ -115,7 +96,7 @@ def fold(columns: Tensor, image_shape: Sequence[int], window: Window) -> Tensor:
     elements = math.prod(window.sizes)
     if columns.rank != 3 or columns.shape[1] % elements or columns.shape[2] != math.prod(counts):
         windows = f"{math.prod(counts)} windows of {format_shape(window.sizes)}"
-        raise RefusalError(f"{format_shape(columns.shape)} does not hold {windows}")
+        raise b.RefusalError(f"{format_shape(columns.shape)} does not hold {windows}")
     outer = [columns.shape[0], columns.shape[1] // elements]
     sources = []
     for axis, size in enumerate(image_shape):
@@ -123,16 +104,16 @@ def fold(columns: Tensor, image_shape: Sequence[int], window: Window) -> Tensor:
         starts = np.arange(size)[:, None] + window.pads[axis][0] - offsets
         index, rest = np.divmod(starts, window.strides[axis])
         table = np.where((rest == 0) & (index < counts[axis]), index, -1)
-        sources.append(place_along(table, [2 + axis, 2 + rank + axis], 2 + 2 * rank, I32))
+        sources.append(place_along(table, [2 + axis, 2 + rank + axis], 2 + 2 * rank, b.I32))
     inner = range(2 + rank, 2 + 2 * rank)
-    terms = gather(
-        reshape(columns, [*outer, *window.sizes, *counts]),
+    terms = b.gather(
+        b.reshape(columns, [*outer, *window.sizes, *counts]),
         [*outer, *image_shape, *window.sizes],
         [0, 1, *inner, *sources],
     )
     for source in sources:
-        terms = fuse(lambda term, source: where(source >= 0, term, 0), terms, source)
-    return reduce(terms, "sum", inner)
+        terms = b.fuse(lambda term, source: b.where(source >= 0, term, 0), terms, source)
+    return b.reduce(terms, "sum", inner)
 
 
 def deformable_convolution(
@@ -150,21 +131,21 @@ def deformable_convolution(
     starts, elements = window.find_starts(area), math.prod(window.sizes)
     counts = [len(each) for each in starts]
     if offsets.shape != (batch, offset_groups * elements * rank, *counts):
-        raise RefusalError(f"the offsets cannot have the shape {format_shape(offsets.shape)}")
-    offsets = reshape(widen(offsets), [batch, offset_groups, 1, elements, rank, *counts])
+        raise b.RefusalError(f"the offsets cannot have the shape {format_shape(offsets.shape)}")
+    offsets = b.reshape(b.widen(offsets), [batch, offset_groups, 1, elements, rank, *counts])
     in_window = np.indices(window.sizes).reshape(rank, elements)
     taps = []
     for axis, size in enumerate(area):
         regular = in_window[axis][:, None] * window.dilations[axis] + starts[axis]
-        moved = squeeze(slice_axis(offsets, 4, axis, axis + 1), 4)
+        moved = b.squeeze(b.slice_axis(offsets, 4, axis, axis + 1), 4)
         moved += place_along(regular, [3, 4 + axis], 4 + rank, moved.dtype)
         taps.append(find_linear_taps(moved, size))
     outer = [batch, offset_groups, channels // offset_groups]
-    samples = blend(reshape(x, [*outer, *area]), [*outer, elements, *counts], [0, 1, 2, *taps])
+    samples = blend(b.reshape(x, [*outer, *area]), [*outer, elements, *counts], [0, 1, 2, *taps])
     if mask is not None:
-        samples *= reshape(widen(mask), [batch, offset_groups, 1, elements, *counts])
+        samples *= b.reshape(b.widen(mask), [batch, offset_groups, 1, elements, *counts])
     depth = channels // groups * elements
-    samples = reshape(samples, [batch, groups, depth, math.prod(counts)])
-    kernels = reshape(widen(weight), [groups, weight.shape[0] // groups, depth])
-    result = contract(kernels, "gfk", samples, "ngkw", "ngfw")
-    return cast(reshape(result, [batch, weight.shape[0], *counts]), x.dtype)
+    samples = b.reshape(samples, [batch, groups, depth, math.prod(counts)])
+    kernels = b.reshape(b.widen(weight), [groups, weight.shape[0] // groups, depth])
+    result = b.contract(kernels, "gfk", samples, "ngkw", "ngfw")
+    return b.cast(b.reshape(result, [batch, weight.shape[0], *counts]), x.dtype)

@@ -9,37 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._builder import (
-    I32,
-    I64,
-    DType,
-    Number,
-    Reduction,
-    RefusalError,
-    Tensor,
-    cast,
-    float_power,
-    full,
-    fuse,
-    gather,
-    get_neutral,
-    iota,
-    is_nan,
-    pad,
-    reduce,
-    reduce_windows,
-    reshape,
-    squeeze,
-    truncate_divide,
-    unsqueeze,
-    where,
-    widen,
-    windows,
-)
+from .. import _builder as b
+from .._builder import Tensor
 from .._tensors import Array, format_shape
 from .blending import place_along
 
-NO_INDEX = int(I32.highest)
+NO_INDEX = int(b.I32.highest)
 
 
 @dataclass(frozen=True)
@@ -55,9 +30,9 @@ class Window:
 
     def __post_init__(self) -> None:
         if not len(self.sizes) == len(self.strides) == len(self.dilations) == len(self.pads):
-            raise RefusalError("the window, its strides, dilations and pads differ in rank")
+            raise b.RefusalError("the window, its strides, dilations and pads differ in rank")
         if min(*self.sizes, *self.strides, *self.dilations, 1, 1) < 1:
-            raise RefusalError("the sizes, strides and dilations of a window must be positive")
+            raise b.RefusalError("the sizes, strides and dilations of a window must be positive")
 
     @property
     def spans(self) -> list[int]:
@@ -74,25 +49,25 @@ class Window:
                 count -= 1
             if count < 1:
                 sizes = f"{format_shape(self.sizes)} does not fit {format_shape(area)}"
-                raise RefusalError(f"a window of {sizes}")
+                raise b.RefusalError(f"a window of {sizes}")
             starts.append(np.arange(count) * stride - low)
         return starts
 
-    def pad(self, x: Tensor, value: Number) -> Tensor:
+    def pad(self, x: Tensor, value: b.Number) -> Tensor:
         """Return exactly the elements that the windows span, so that all of them are whole."""
         widths = []
         for axis, starts in enumerate(self.find_starts(x.shape), -len(self.sizes)):
             end = int(starts[-1]) + self.spans[axis]
             widths.append((self.pads[axis][0], max(end - x.shape[axis], 0)))
-        return pad(x, widths, value)
+        return b.pad(x, widths, value)
 
-    def reduce(self, x: Tensor, kind: Reduction) -> Tensor:
-        padded = self.pad(x, get_neutral(kind, x.dtype))
-        return reduce_windows(padded, kind, self.sizes, self.strides, self.dilations)
+    def reduce(self, x: Tensor, kind: b.Reduction) -> Tensor:
+        padded = self.pad(x, b.get_neutral(kind, x.dtype))
+        return b.reduce_windows(padded, kind, self.sizes, self.strides, self.dilations)
 
-    def slide(self, x: Tensor, value: Number) -> Tensor:
+    def slide(self, x: Tensor, value: b.Number) -> Tensor:
         """The result's axes are (others..., windows..., sizes...)."""
-        return windows(self.pad(x, value), self.sizes, self.strides, self.dilations)
+        return b.windows(self.pad(x, value), self.sizes, self.strides, self.dilations)
 
 
 def max_pool(x: Tensor, window: Window) -> Tensor:
@@ -102,7 +77,7 @@ def max_pool(x: Tensor, window: Window) -> Tensor:
 def max_pool_with_indices(x: Tensor, window: Window) -> tuple[Tensor, Tensor]:
     """Indices count through one image. They are of the first maximum, or of the last NaN."""
     area = x.shape[x.rank - len(window.sizes) :]
-    places = window.slide(reshape(iota(math.prod(area), I32), area), NO_INDEX)
+    places = window.slide(b.reshape(b.iota(math.prod(area), b.I32), area), NO_INDEX)
     maxima = max_pool(x, window)
     return maxima, _locate(maxima, window.slide(x, x.dtype.lowest), places)
 
@@ -111,20 +86,20 @@ def _locate(maxima: Tensor, candidates: Tensor, places: Tensor) -> Tensor:
     """`candidates` and `places` have the axes of a window after those of `maxima`."""
 
     def rank(value: Tensor, best: Tensor, place: Tensor) -> Tensor:
-        return where(is_nan(value), ~place, where(value == best, place, NO_INDEX))
+        return b.where(b.is_nan(value), ~place, b.where(value == best, place, NO_INDEX))
 
     inner = range(maxima.rank, candidates.rank)
-    least = reduce(fuse(rank, candidates, unsqueeze(maxima, *inner), places), "min", inner)
-    return fuse(lambda key: cast(where(key < 0, ~key, key), I64), least)
+    least = b.reduce(b.fuse(rank, candidates, b.unsqueeze(maxima, *inner), places), "min", inner)
+    return b.fuse(lambda key: b.cast(b.where(key < 0, ~key, key), b.I64), least)
 
 
 def average_pool(
     x: Tensor, window: Window, *, count_pads: bool, divisor: int | None = None
 ) -> Tensor:
     """What hangs over the padding is never counted. Integers are divided towards zero."""
-    totals = window.reduce(widen(x), "sum")
+    totals = window.reduce(b.widen(x), "sum")
     if divisor is not None:
-        return _divide(totals, [full((), divisor, totals.dtype)], x.dtype)
+        return _divide(totals, [b.full((), divisor, totals.dtype)], x.dtype)
     counts = []
     for axis, starts in enumerate(window.find_starts(x.shape), -len(window.sizes)):
         low, high = window.pads[axis] if count_pads else (0, 0)
@@ -134,26 +109,26 @@ def average_pool(
     return _divide(totals, counts, x.dtype)
 
 
-def _divide(totals: Tensor, factors: Sequence[Tensor], dtype: DType) -> Tensor:
-    divide = operator.truediv if dtype.is_float else truncate_divide
+def _divide(totals: Tensor, factors: Sequence[Tensor], dtype: b.DType) -> Tensor:
+    divide = operator.truediv if dtype.is_float else b.truncate_divide
 
     def formula(total: Tensor, *factors: Tensor) -> Tensor:
-        return cast(divide(total, functools.reduce(operator.mul, factors)), dtype)
+        return b.cast(divide(total, functools.reduce(operator.mul, factors)), dtype)
 
-    return fuse(formula, totals, *factors)
+    return b.fuse(formula, totals, *factors)
 
 
 def lp_pool(x: Tensor, window: Window, p: float) -> Tensor:
     """The p-norm of each window."""
-    totals = window.reduce(float_power(abs(widen(x)), p), "sum")
-    return cast(float_power(totals, 1 / p), x.dtype)
+    totals = window.reduce(b.float_power(abs(b.widen(x)), p), "sum")
+    return b.cast(b.float_power(totals, 1 / p), x.dtype)
 
 
 def _find_even_window(x: Tensor, sizes: Sequence[int]) -> Window | None:
     """Return the ordinary window that gives those sizes, if they divide the tensor's."""
     area = x.shape[x.rank - len(sizes) :]
     if 0 in area:
-        raise RefusalError(f"cannot pool the empty area {format_shape(area)}")
+        raise b.RefusalError(f"cannot pool the empty area {format_shape(area)}")
     if any(not new or old % new for old, new in zip(area, sizes, strict=True)):
         return None
     steps = [old // new for old, new in zip(area, sizes, strict=True)]
@@ -178,27 +153,27 @@ def _cut_into_bins(x: Tensor, sizes: Sequence[int]) -> _Bins:
         starts, ends = edges[:-1] // max(count, 1), -(-edges[1:] // max(count, 1))
         widths.append((ends - starts).max(initial=1))
         table = np.minimum(starts[:, None] + np.arange(widths[-1]), ends[:, None] - 1)
-        positions.append(place_along(table, [axis, axis + len(sizes)], rank, I32))
-        lengths.append(place_along(ends - starts, [axis], rank, I32))
-    values = gather(x, [*x.shape[:kept], *sizes, *widths], [*range(kept), *positions])
+        positions.append(place_along(table, [axis, axis + len(sizes)], rank, b.I32))
+        lengths.append(place_along(ends - starts, [axis], rank, b.I32))
+    values = b.gather(x, [*x.shape[:kept], *sizes, *widths], [*range(kept), *positions])
     return _Bins(values, positions, lengths)
 
 
 def adaptive_average_pool(x: Tensor, sizes: Sequence[int]) -> Tensor:
     if all(size == 1 for size in sizes):
         axes = range(x.rank - len(sizes), x.rank)
-        totals = reduce(widen(x), "sum", axes, keep=True)
-        count = full((), math.prod(x.shape[axis] for axis in axes), totals.dtype)
+        totals = b.reduce(b.widen(x), "sum", axes, keep=True)
+        count = b.full((), math.prod(x.shape[axis] for axis in axes), totals.dtype)
         return _divide(totals, [count], x.dtype)
     if window := _find_even_window(x, sizes):
         return average_pool(x, window, count_pads=True)
     values, _, lengths = _cut_into_bins(x, sizes)
-    values, inner = widen(values), range(x.rank, values.rank)
+    values, inner = b.widen(values), range(x.rank, values.rank)
     for axis, length in zip(inner, lengths, strict=True):
-        offsets = iota(values.shape[axis], I32, axis=axis, rank=values.rank)
-        values = fuse(lambda v, offset, end: where(offset < end, v, 0), values, offsets, length)
-    counts = [cast(squeeze(length, *inner), values.dtype) for length in lengths]
-    return _divide(reduce(values, "sum", inner), counts, x.dtype)
+        offsets = b.iota(values.shape[axis], b.I32, axis=axis, rank=values.rank)
+        values = b.fuse(lambda v, offset, end: b.where(offset < end, v, 0), values, offsets, length)
+    counts = [b.cast(b.squeeze(length, *inner), values.dtype) for length in lengths]
+    return _divide(b.reduce(values, "sum", inner), counts, x.dtype)
 
 
 def adaptive_max_pool(x: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
@@ -206,8 +181,8 @@ def adaptive_max_pool(x: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
     if window := _find_even_window(x, sizes):
         return max_pool_with_indices(x, window)
     values, positions, _ = _cut_into_bins(x, sizes)
-    maxima = reduce(values, "max", range(x.rank, values.rank))
-    places = full((), 0, I32)
+    maxima = b.reduce(values, "max", range(x.rank, values.rank))
+    places = b.full((), 0, b.I32)
     for size, position in zip(x.shape[x.rank - len(sizes) :], positions, strict=True):
         places = places * size + position
     # Gathering again costs less memory than keeping every window for a second reader.

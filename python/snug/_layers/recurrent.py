@@ -7,24 +7,9 @@ stays as it is past its end, and its outputs there are zero. Halves are computed
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._builder import (
-    I64,
-    RefusalError,
-    Tensor,
-    cast,
-    contract,
-    exp,
-    extract_slice,
-    full,
-    insert_slice,
-    repeat,
-    reshape,
-    slice_axis,
-    tanh,
-    unsqueeze,
-    where,
-    widen,
-)
+from .. import _builder as b
+from .._builder import Tensor
+from .._maths.activations import sigmoid
 
 Activation = Callable[[Tensor], Tensor]
 Cell = Callable[[Tensor, Sequence[Tensor]], Sequence[Tensor]]
@@ -39,21 +24,17 @@ class Weights(NamedTuple):
     hidden_bias: Tensor | None = None
 
 
-def _sigmoid(x: Tensor) -> Tensor:
-    return 1 / (1 + exp(-x))
-
-
 def _project(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     outer = range(x.rank - 1)
-    product = contract(widen(x), [*outer, "k"], widen(weight), "uk", [*outer, "u"])
-    return product if bias is None else product + widen(bias)
+    product = b.contract(b.widen(x), [*outer, "k"], b.widen(weight), "uk", [*outer, "u"])
+    return product if bias is None else product + b.widen(bias)
 
 
 def _split_gates(x: Tensor, order: str, axis: int = -1) -> dict[str, Tensor]:
     units, rest = divmod(x.shape[axis], len(order))
     if rest:
-        raise RefusalError(f"{x.shape[axis]} rows of weights are not those of {len(order)} gates")
-    return {gate: slice_axis(x, axis, i * units, (i + 1) * units) for i, gate in enumerate(order)}
+        raise b.RefusalError(f"{x.shape[axis]} rows of weights are not those of {len(order)} gates")
+    return {gate: b.slice_axis(x, axis, i * units, (i + 1) * units) for i, gate in enumerate(order)}
 
 
 def _run(
@@ -71,20 +52,23 @@ def _run(
 
     def run_step(trip: Tensor, carried: Sequence[Tensor]) -> list[Tensor]:
         (outputs, *old), step = carried, steps - 1 - trip if reverse else trip
-        new = cell(reshape(extract_slice(inputs, [step, 0, 0], [1, *row]), row), old)
+        new = cell(b.reshape(b.extract_slice(inputs, [step, 0, 0], [1, *row]), row), old)
         output = new[0]
         if lengths is not None:
-            is_running = step < unsqueeze(cast(lengths, I64), 1)
-            output = where(is_running, output, 0)
-            new = [where(is_running, *pair) for pair in zip(new, old, strict=True)]
-        return [insert_slice(outputs, unsqueeze(cast(output, x.dtype), 0), [step, 0, 0]), *new]
+            is_running = step < b.unsqueeze(b.cast(lengths, b.I64), 1)
+            output = b.where(is_running, output, 0)
+            new = [b.where(is_running, *pair) for pair in zip(new, old, strict=True)]
+        return [
+            b.insert_slice(outputs, b.unsqueeze(b.cast(output, x.dtype), 0), [step, 0, 0]),
+            *new,
+        ]
 
-    results = [full([steps, *initial[0].shape], 0, x.dtype), *map(widen, initial)]
+    results = [b.full([steps, *initial[0].shape], 0, x.dtype), *map(b.widen, initial)]
     if steps == 1:
-        results = run_step(full((), 0, I64), results)
+        results = run_step(b.full((), 0, b.I64), results)
     elif results[0].size:
-        results = repeat(steps, run_step, results)
-    return [cast(each, x.dtype) for each in results]
+        results = b.repeat(steps, run_step, results)
+    return [b.cast(each, x.dtype) for each in results]
 
 
 def rnn(
@@ -92,7 +76,7 @@ def rnn(
     weights: Weights,
     hidden: Tensor,
     *,
-    activation: Activation = tanh,
+    activation: Activation = b.tanh,
     reverse: bool = False,
     lengths: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
@@ -109,7 +93,7 @@ def gru(
     hidden: Tensor,
     *,
     order: str = "rzn",
-    activations: Sequence[Activation] = (_sigmoid, tanh),
+    activations: Sequence[Activation] = (sigmoid, b.tanh),
     resets_first: bool = False,
     reverse: bool = False,
     lengths: Tensor | None = None,
@@ -143,7 +127,7 @@ def lstm(
     memory: Tensor,
     *,
     order: str = "ifgo",
-    activations: Sequence[Activation] = (_sigmoid, tanh, tanh),
+    activations: Sequence[Activation] = (sigmoid, b.tanh, b.tanh),
     peepholes: Tensor | None = None,
     couples_gates: bool = False,
     projection: Tensor | None = None,
@@ -155,7 +139,7 @@ def lstm(
     `peepholes` has those of `order` but the candidate. `couples_gates` forgets what is not input.
     """
     gate, candidate, squash = activations
-    peeps = {} if peepholes is None else _split_gates(widen(peepholes), order.replace("g", ""))
+    peeps = {} if peepholes is None else _split_gates(b.widen(peepholes), order.replace("g", ""))
 
     def cell(inputs: Tensor, states: Sequence[Tensor]) -> list[Tensor]:
         hidden, memory = states

@@ -6,23 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._builder import (
-    F32,
-    I32,
-    DType,
-    RefusalError,
-    Tensor,
-    broadcast_to,
-    cast,
-    constant,
-    gather,
-    normalize_axis,
-    reduce,
-    reshape,
-    round_even,
-    take,
-    unsqueeze,
-)
+from .. import _builder as b
+from .._builder import Tensor
 from .._tensors import Array
 from .blending import Tap, blend, evaluate_far_cubic, evaluate_near_cubic, place_along, weigh
 
@@ -54,7 +39,7 @@ def source_positions(rule: str, size: int, new_size: int, scale: float | None = 
         "tf_half_pixel_for_nn": 0,
     }
     if rule not in shifts:
-        raise RefusalError(f"there is no coordinate rule {rule!r}")
+        raise b.RefusalError(f"there is no coordinate rule {rule!r}")
     return (new + 0.5) / scale + shifts[rule]
 
 
@@ -72,18 +57,18 @@ def resize_nearest(x: Tensor, indices: Mapping[int, Array]) -> Tensor:
     if not tables:
         return x
     shape = [len(tables[axis]) if axis in tables else size for axis, size in enumerate(x.shape)]
-    at = [place_along(tables[a], [a], x.rank, I32) if a in tables else a for a in range(x.rank)]
-    return gather(x, shape, at)
+    at = [place_along(tables[a], [a], x.rank, b.I32) if a in tables else a for a in range(x.rank)]
+    return b.gather(x, shape, at)
 
 
 def repeat_elements(x: Tensor, axis: int, copies: int) -> Tensor:
     """As NumPy's `repeat`. It is a view, so it takes no memory."""
-    axis = normalize_axis(axis, x.rank)
+    axis = b.normalize_axis(axis, x.rank)
     before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
     if copies == 1:
         return x
-    copied = broadcast_to(unsqueeze(x, axis + 1), [*before, size, copies, *after])
-    return reshape(copied, [*before, size * copies, *after])
+    copied = b.broadcast_to(b.unsqueeze(x, axis + 1), [*before, size, copies, *after])
+    return b.reshape(copied, [*before, size * copies, *after])
 
 
 def interpolate(
@@ -101,7 +86,7 @@ def interpolate(
     edge's value, or with `exclude_outside` have no weight. Integers are rounded and saturated.
     """
     if mode not in ("linear", "cubic"):
-        raise RefusalError(f"there is no mode {mode!r}")
+        raise b.RefusalError(f"there is no mode {mode!r}")
     filters = {}
     for axis, wanted in positions.items():
         size, width = x.shape[axis], (stretch or {}).get(axis, 1)
@@ -117,7 +102,7 @@ def interpolate(
         # The axis that shrinks most goes first, which keeps the intermediates small.
         for axis in sorted(filters, key=lambda a: len(filters[a].weights) / max(x.shape[a], 1)):
             result = _apply(result, axis, filters[axis])
-    return cast(result if x.dtype.is_float else round_even(result), x.dtype)
+    return b.cast(result if x.dtype.is_float else b.round_even(result), x.dtype)
 
 
 def _design(
@@ -137,8 +122,8 @@ def _design(
     return _Filter(np.clip(positions, 0, size - 1), weights / np.where(totals == 0, 1, totals))
 
 
-def _choose_weight_type(dtype: DType) -> DType:
-    return dtype.wide if dtype.is_float else F32
+def _choose_weight_type(dtype: b.DType) -> b.DType:
+    return dtype.wide if dtype.is_float else b.F32
 
 
 def _apply_unrolled(x: Tensor, filters: Mapping[int, _Filter]) -> Tensor:
@@ -147,7 +132,7 @@ def _apply_unrolled(x: Tensor, filters: Mapping[int, _Filter]) -> Tensor:
     for axis, (positions, weights) in filters.items():
         shape[axis] = len(weights)
         axes[axis] = [
-            Tap(place_along(at, [axis], x.rank, I32), place_along(weight, [axis], x.rank, dtype))
+            Tap(place_along(at, [axis], x.rank, b.I32), place_along(weight, [axis], x.rank, dtype))
             for at, weight in zip(positions.T, weights.T, strict=True)
         ]
     return blend(x, shape, axes)
@@ -157,6 +142,6 @@ def _apply(x: Tensor, axis: int, filter_: _Filter) -> Tensor:
     if filter_.weights.shape[1] <= MAX_UNROLLED_TAPS:
         return _apply_unrolled(x, {axis: filter_})
     dtype = _choose_weight_type(x.dtype)
-    neighbours = cast(take(x, constant(filter_.positions, I32), axis), dtype)
+    neighbours = b.cast(b.take(x, b.constant(filter_.positions, b.I32), axis), dtype)
     weights = place_along(filter_.weights, [axis, axis + 1], x.rank + 1, dtype)
-    return reduce(weigh(neighbours, weights), "sum", [axis + 1])
+    return b.reduce(weigh(neighbours, weights), "sum", [axis + 1])

@@ -4,34 +4,8 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from .._builder import (
-    F32,
-    F64,
-    I32,
-    I64,
-    Combiner,
-    RefusalError,
-    Tensor,
-    cast,
-    ceil,
-    floor,
-    fmod,
-    full,
-    fuse,
-    iota,
-    maximum,
-    minimum,
-    reduce,
-    repeat,
-    reshape,
-    round_even,
-    slice_axis,
-    take,
-    truncate_divide,
-    unsqueeze,
-    where,
-    widen,
-)
+from .. import _builder as b
+from .._builder import Tensor
 from .._tensors import format_shape
 from .blending import Tap, blend, evaluate_far_cubic, evaluate_near_cubic
 
@@ -43,25 +17,27 @@ Padding = Callable[[Tensor], Tensor]
 def _create_tap(position: Tensor, weight: Tensor, size: int, padding: Padding | None) -> Tap:
     """`position` is a whole float. Without padding, one outside the image has no weight."""
     if padding:
-        return Tap(fuse(lambda at: cast(padding(at), I32), position), weight)
-    inside = fuse(lambda at, weight: where((at >= 0) & (at < size), weight, 0), position, weight)
-    return Tap(cast(position, I32), inside)
+        return Tap(b.fuse(lambda at: b.cast(padding(at), b.I32), position), weight)
+    inside = b.fuse(
+        lambda at, weight: b.where((at >= 0) & (at < size), weight, 0), position, weight
+    )
+    return Tap(b.cast(position, b.I32), inside)
 
 
 def find_linear_taps(position: Tensor, size: int, padding: Padding | None = None) -> list[Tap]:
-    low = floor(position)
+    low = b.floor(position)
     share = position - low
     return [_create_tap(low, 1 - share, size, padding), _create_tap(low + 1, share, size, padding)]
 
 
 def _find_cubic_taps(position: Tensor, size: int, padding: Padding | None) -> list[Tap]:
-    low = floor(position)
+    low = b.floor(position)
     share = position - low
     weights = [
-        fuse(lambda t: evaluate_far_cubic(t + 1, CUBIC_A), share),
-        fuse(lambda t: evaluate_near_cubic(t, CUBIC_A), share),
-        fuse(lambda t: evaluate_near_cubic(1 - t, CUBIC_A), share),
-        fuse(lambda t: evaluate_far_cubic(2 - t, CUBIC_A), share),
+        b.fuse(lambda t: evaluate_far_cubic(t + 1, CUBIC_A), share),
+        b.fuse(lambda t: evaluate_near_cubic(t, CUBIC_A), share),
+        b.fuse(lambda t: evaluate_near_cubic(1 - t, CUBIC_A), share),
+        b.fuse(lambda t: evaluate_far_cubic(2 - t, CUBIC_A), share),
     ]
     return [_create_tap(low + step, w, size, padding) for step, w in enumerate(weights, -1)]
 
@@ -71,15 +47,15 @@ def _choose_padding(name: str, size: int, align_corners: bool) -> Padding | None
     edge, span = (0.0, size - 1) if align_corners else (-0.5, size)
 
     def clamp(position: Tensor) -> Tensor:
-        return minimum(maximum(position, 0), size - 1)
+        return b.minimum(b.maximum(position, 0), size - 1)
 
     def reflect(position: Tensor) -> Tensor:
-        rest = fmod(abs(position - edge), 2 * span)
-        return clamp(edge + minimum(rest, 2 * span - rest))
+        rest = b.fmod(abs(position - edge), 2 * span)
+        return clamp(edge + b.minimum(rest, 2 * span - rest))
 
     paddings = {"zeros": None, "border": clamp, "reflection": reflect if span else clamp}
     if name not in paddings:
-        raise RefusalError(f"there is no padding {name!r}")
+        raise b.RefusalError(f"there is no padding {name!r}")
     return paddings[name]
 
 
@@ -92,27 +68,29 @@ def grid_sample(
     """
     (batch, channels, *area), points = x.shape, grid.shape[1:-1]
     if grid.shape[:1] + grid.shape[-1:] != (batch, len(area)):
-        raise RefusalError(f"{format_shape(grid.shape)} is no grid for {format_shape(x.shape)}")
+        raise b.RefusalError(f"{format_shape(grid.shape)} is no grid for {format_shape(x.shape)}")
     if mode not in ("nearest", "linear", "cubic"):
-        raise RefusalError(f"there is no mode {mode!r}")
+        raise b.RefusalError(f"there is no mode {mode!r}")
     if widens:
-        grid = cast(grid, F64 if F64 in (x.dtype, grid.dtype) else F32)
+        grid = b.cast(grid, b.F64 if b.F64 in (x.dtype, grid.dtype) else b.F32)
     taps = []
     for axis, size in enumerate(area):
-        unit = unsqueeze(take(grid, full((), len(area) - 1 - axis, I32), -1), 1)
+        unit = b.unsqueeze(b.take(grid, b.full((), len(area) - 1 - axis, b.I32), -1), 1)
         position = (unit + 1) * ((size - 1) / 2) if align_corners else (unit + 1) * (size / 2) - 0.5
         bring_inside = _choose_padding(padding, size, align_corners)
         if mode == "cubic":
             taps.append(_find_cubic_taps(position, size, bring_inside))
             continue
         if bring_inside:
-            position = fuse(bring_inside, position)
+            position = b.fuse(bring_inside, position)
         if mode == "linear":
             taps.append(find_linear_taps(position, size))
         else:
-            taps.append([_create_tap(round_even(position), full((), 1, grid.dtype), size, None)])
-    taps = [[Tap(at, widen(weight)) for at, weight in each] for each in taps]
-    return cast(blend(x, [batch, channels, *points], [0, 1, *taps]), x.dtype)
+            taps.append(
+                [_create_tap(b.round_even(position), b.full((), 1, grid.dtype), size, None)]
+            )
+    taps = [[Tap(at, b.widen(weight)) for at, weight in each] for each in taps]
+    return b.cast(blend(x, [batch, channels, *points], [0, 1, *taps]), x.dtype)
 
 
 class _BinAxis:
@@ -123,24 +101,24 @@ class _BinAxis:
     ) -> None:
         bin_length, dtype = length / bins, start.dtype
         self.size = size
-        self.starts = start + iota(bins, dtype, axis=axis, rank=4) * bin_length
-        self.count = full((), sampling_ratio, dtype) if sampling_ratio > 0 else ceil(bin_length)
-        self.step = bin_length / maximum(self.count, 1)
-        self.first = full((), 0, dtype)
-        self.trips = full((), sampling_ratio, I64)
+        self.starts = start + b.iota(bins, dtype, axis=axis, rank=4) * bin_length
+        self.count = b.full((), sampling_ratio, dtype) if sampling_ratio > 0 else b.ceil(bin_length)
+        self.step = bin_length / b.maximum(self.count, 1)
+        self.first = b.full((), 0, dtype)
+        self.trips = b.full((), sampling_ratio, b.I64)
         if sampling_ratio <= 0:
             # Samples are then over half a pixel apart, and those outside the image are all zero.
             # Starting at the last one before it bounds the work, however large a box is.
-            before = minimum(floor((-1 - self.starts) / self.step - 0.5) - 1, self.count - 1)
-            self.first = where(before > 0, before, 0)
-            self.trips = minimum(reduce(cast(self.count, I64), "max"), 2 * size + 8)
+            before = b.minimum(b.floor((-1 - self.starts) / self.step - 0.5) - 1, self.count - 1)
+            self.first = b.where(before > 0, before, 0)
+            self.trips = b.minimum(b.reduce(b.cast(self.count, b.I64), "max"), 2 * size + 8)
 
     def find_taps(self, trip: Tensor) -> tuple[list[Tap], Tensor]:
         """Return the neighbours of that sample of each bin, and whether the bin has it."""
-        sample = self.first + cast(trip, self.first.dtype)
+        sample = self.first + b.cast(trip, self.first.dtype)
         position = self.starts + (sample + 0.5) * self.step
         is_near = (position >= -1) & (position <= self.size)
-        inside = where(is_near, minimum(maximum(position, 0), self.size - 1), -2)
+        inside = b.where(is_near, b.minimum(b.maximum(position, 0), self.size - 1), -2)
         return find_linear_taps(inside, self.size), sample < self.count
 
 
@@ -161,14 +139,14 @@ def roi_align(
     """
     if x.rank != 4 or boxes.shape != (images.size, 4) or mode not in ("avg", "max"):
         shapes = f"{format_shape(boxes.shape)} in {format_shape(x.shape)}"
-        raise RefusalError(f"cannot take the {mode} of boxes {shapes}")
+        raise b.RefusalError(f"cannot take the {mode} of boxes {shapes}")
     shape = [images.size, x.shape[1], *size]
-    corners = reshape(widen(boxes) * scale - 0.5 * aligned, [images.size, 4, 1, 1])
-    left, top, right, bottom = (slice_axis(corners, 1, each, each + 1) for each in range(4))
+    corners = b.reshape(b.widen(boxes) * scale - 0.5 * aligned, [images.size, 4, 1, 1])
+    left, top, right, bottom = (b.slice_axis(corners, 1, each, each + 1) for each in range(4))
     rows, columns = (
         _BinAxis(
             start,
-            end - start if aligned else maximum(end - start, 1),
+            end - start if aligned else b.maximum(end - start, 1),
             axis,
             shape[axis],
             x.shape[axis],
@@ -176,19 +154,21 @@ def roi_align(
         )
         for axis, start, end in ((2, top, bottom), (3, left, right))
     )
-    combine: Combiner = operator.add if mode == "avg" else maximum
+    combine: b.Combiner = operator.add if mode == "avg" else b.maximum
 
     def add_sample(trip: Tensor, carried: Sequence[Tensor]) -> list[Tensor]:
-        row_taps, has_row = rows.find_taps(truncate_divide(trip, columns.trips))
-        column_taps, has_column = columns.find_taps(fmod(trip, columns.trips))
-        sample = blend(x, shape, [unsqueeze(images, 1, 2, 3), 1, row_taps, column_taps], combine)
-        return [where(has_row & has_column, combine(carried[0], sample), carried[0])]
+        row_taps, has_row = rows.find_taps(b.truncate_divide(trip, columns.trips))
+        column_taps, has_column = columns.find_taps(b.fmod(trip, columns.trips))
+        sample = blend(x, shape, [b.unsqueeze(images, 1, 2, 3), 1, row_taps, column_taps], combine)
+        return [b.where(has_row & has_column, combine(carried[0], sample), carried[0])]
 
-    totals = [full(shape, 0 if mode == "avg" else -math.inf, corners.dtype)]
+    totals = [b.full(shape, 0 if mode == "avg" else -math.inf, corners.dtype)]
     if sampling_ratio > 0 and sampling_ratio**2 <= MAX_UNROLLED_SAMPLES:
         for trip in range(sampling_ratio**2):
-            totals = add_sample(full((), trip, I64), totals)
+            totals = add_sample(b.full((), trip, b.I64), totals)
     elif images.size:
-        totals = repeat(maximum(rows.trips, 0) * maximum(columns.trips, 0), add_sample, totals)
-    count = maximum(rows.count, 0) * maximum(columns.count, 0)
-    return cast(where(count > 0, totals[0] / count if mode == "avg" else totals[0], 0), x.dtype)
+        totals = b.repeat(
+            b.maximum(rows.trips, 0) * b.maximum(columns.trips, 0), add_sample, totals
+        )
+    count = b.maximum(rows.count, 0) * b.maximum(columns.count, 0)
+    return b.cast(b.where(count > 0, totals[0] / count if mode == "avg" else totals[0], 0), x.dtype)
