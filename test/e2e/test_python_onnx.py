@@ -141,6 +141,12 @@ def test_one_error_lists_each_unsupported_op_once(tmp_path):
     ]
 
 
+def test_a_damaged_size_is_refused_before_it_takes_memory(tmp_path):
+    model = build("y = Resize (x, , , sizes)", {"x": normal(2)}, {"sizes": np.int64([2**31])})
+    with pytest.raises(snug.CompileError, match=r"Resize .* a table of 2147483648 positions"):
+        compile_model(tmp_path, model)
+
+
 def test_a_recursive_function_is_refused(tmp_path):
     text = """
     <ir_version: 9, opset_import: ["" : 18, "local" : 1]>

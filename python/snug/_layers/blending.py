@@ -9,6 +9,9 @@ from .. import _builder as b
 from .._builder import Tensor
 from .._tensors import Array
 
+# Tables of positions are made on the host, where a damaged size must not use up the memory.
+MAX_TABLE_ELEMENTS = 1 << 26
+
 
 class Tap(NamedTuple):
     """One neighbour along one axis. Both tensors broadcast to the result."""
@@ -37,6 +40,12 @@ def blend(
                 terms.append(weigh(b.cast(values, weight.dtype), weight))
             return functools.reduce(combine, terms)
     return b.gather(x, shape, [each for each in axes if not isinstance(each, list)])
+
+
+def check_table_size(size: int) -> int:
+    if size > MAX_TABLE_ELEMENTS:
+        raise b.RefusalError(f"it needs a table of {size} positions, and {MAX_TABLE_ELEMENTS} fit")
+    return size
 
 
 def place_along(values: Array, axes: Sequence[int], rank: int, dtype: b.DType) -> Tensor:

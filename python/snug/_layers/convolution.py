@@ -10,7 +10,7 @@ import numpy as np
 from .. import _builder as b
 from .._builder import Tensor
 from .._tensors import format_shape
-from .blending import blend, place_along
+from .blending import blend, check_table_size, place_along
 from .pooling import Window
 from .sampling import find_linear_taps
 
@@ -100,6 +100,7 @@ def fold(columns: Tensor, image_shape: Sequence[int], window: Window) -> Tensor:
     outer = [columns.shape[0], columns.shape[1] // elements]
     sources = []
     for axis, size in enumerate(image_shape):
+        check_table_size(size * window.sizes[axis])
         offsets = np.arange(window.sizes[axis]) * window.dilations[axis]
         starts = np.arange(size)[:, None] + window.pads[axis][0] - offsets
         index, rest = np.divmod(starts, window.strides[axis])

@@ -12,7 +12,7 @@ import numpy as np
 from .. import _builder as b
 from .._builder import Tensor
 from .._tensors import Array, format_shape
-from .blending import place_along
+from .blending import check_table_size, place_along
 
 NO_INDEX = int(b.I32.highest)
 
@@ -50,7 +50,7 @@ class Window:
             if count < 1:
                 sizes = f"{format_shape(self.sizes)} does not fit {format_shape(area)}"
                 raise b.RefusalError(f"a window of {sizes}")
-            starts.append(np.arange(count) * stride - low)
+            starts.append(np.arange(check_table_size(count)) * stride - low)
         return starts
 
     def pad(self, x: Tensor, value: b.Number) -> Tensor:
@@ -103,8 +103,11 @@ def average_pool(
     counts = []
     for axis, starts in enumerate(window.find_starts(x.shape), -len(window.sizes)):
         low, high = window.pads[axis] if count_pads else (0, 0)
-        places = starts[:, None] + np.arange(window.sizes[axis]) * window.dilations[axis]
-        counted = ((places >= -low) & (places < x.shape[axis] + high)).sum(1)
+        first, end = (
+            np.clip(-((starts - edge) // window.dilations[axis]), 0, window.sizes[axis])
+            for edge in (-low, x.shape[axis] + high)
+        )
+        counted = end - first
         counts.append(place_along(counted, [x.rank + axis], x.rank, totals.dtype))
     return _divide(totals, counts, x.dtype)
 

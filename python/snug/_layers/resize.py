@@ -9,7 +9,15 @@ import numpy as np
 from .. import _builder as b
 from .._builder import Tensor
 from .._tensors import Array
-from .blending import Tap, blend, evaluate_far_cubic, evaluate_near_cubic, place_along, weigh
+from .blending import (
+    Tap,
+    blend,
+    check_table_size,
+    evaluate_far_cubic,
+    evaluate_near_cubic,
+    place_along,
+    weigh,
+)
 
 # Up to this many neighbours are summed without a loop, and for all axes at once.
 MAX_UNROLLED_TAPS = 8
@@ -25,7 +33,7 @@ class _Filter(NamedTuple):
 def source_positions(rule: str, size: int, new_size: int, scale: float | None = None) -> Array:
     """Where each new element lies among the old ones. The rules have ONNX's names."""
     scale = scale or new_size / size
-    new = np.arange(new_size, dtype=np.float64)
+    new = np.arange(check_table_size(new_size), dtype=np.float64)
     if rule == "align_corners":
         return new * (size - 1) / max(new_size - 1, 1)
     if rule == "asymmetric":
@@ -109,6 +117,7 @@ def _design(
     centres: Array, size: int, mode: str, cubic_a: float, stretch: float, exclude_outside: bool
 ) -> _Filter:
     radius = (2 if mode == "cubic" else 1) * stretch
+    check_table_size(len(centres) * math.ceil(2 * radius))
     positions = np.floor(centres - radius)[:, None] + 1 + np.arange(math.ceil(2 * radius))
     distances = np.abs(positions - centres[:, None]) / stretch
     if mode == "linear":

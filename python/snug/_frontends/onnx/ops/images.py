@@ -9,7 +9,7 @@ from .... import _builder as b
 from ...._builder import Tensor
 from ...._layers import resize as resizing
 from ...._layers import sampling
-from ...._layers.blending import place_along
+from ...._layers.blending import check_table_size, place_along
 from ...._tensors import Array
 from ..lowering import Node, choose, get_known, lowers
 
@@ -48,7 +48,10 @@ def _settle(positions: Array) -> Array:
 def _resize_by_old_rules(x: Tensor, scales: Sequence[float], mode: str) -> Tensor:
     """Up to opset 10, a nearest neighbour is the one before when growing, else the one after."""
     sizes, _ = _choose_sizes(x.shape, scales, (), "stretch")
-    positions = {axis: np.arange(size) / scales[axis] for axis, size in enumerate(sizes)}
+    positions = {
+        axis: resizing.source_positions("asymmetric", x.shape[axis], size, scales[axis])
+        for axis, size in enumerate(sizes)
+    }
     if mode != "nearest":
         return resizing.interpolate(x, positions, mode)
     rounded = {
@@ -90,7 +93,9 @@ def resize(
     for i, axis in enumerate(axes):
         if rule == CROP:
             start, end = get_known(roi, "roi").astype(np.float64).reshape(2, len(axes))[:, i]
-            shares = np.linspace(0, 1, sizes[i]) if sizes[i] > 1 else np.full(sizes[i], 0.5)
+            shares = (
+                np.linspace(0, 1, check_table_size(sizes[i])) if sizes[i] != 1 else np.array([0.5])
+            )
             positions[axis] = _settle((start + shares * (end - start)) * (old[i] - 1))
         elif (sizes[i], scales[i]) != (old[i], 1):
             positions[axis] = resizing.source_positions(rule, old[i], sizes[i], scales[i])

@@ -8,6 +8,7 @@ import numpy as np
 
 from .... import _builder as b
 from ...._builder import Tensor
+from ...._layers.blending import check_table_size
 from ..lowering import MACHINE_LEARNING, choose, lowers
 
 
@@ -54,7 +55,7 @@ def tf_idf_vectorizer(
     found = b.minimum(found, 1) if is_capped else found
     found = found * b.constant(weights, b.F32) if weights and is_weighted else found
     # Coordinates that no n-gram has read the zero at the end.
-    sources = np.full(max(ngram_indexes) + 1, len(ngram_indexes))
+    sources = np.full(check_table_size(max(ngram_indexes) + 1), len(ngram_indexes))
     sources[list(ngram_indexes)] = np.arange(len(ngram_indexes))
     return b.take(b.pad(found, [(0, 1)]), b.constant(sources, b.I32), -1)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from .... import _builder as b
 from ...._builder import Tensor
+from ...._layers.blending import check_table_size
 from ...._maths.complex import Complex
 from ...._maths.padding import pad
 from ..lowering import Node, lowers
@@ -86,6 +87,7 @@ def mel_weight_matrix(
     output_datatype: int = 1,
 ) -> Tensor:
     """Triangles between whole bins, whose corners are evenly spaced in mels."""
+    check_table_size((abs(band_count) + 2) * (abs(dft_length) // 2 + 1))
     low, high = (math.log1p(hertz / 700) for hertz in (lower_edge_hertz, upper_edge_hertz))
     hertz = 700 * np.expm1(np.linspace(low, high, band_count + 2, endpoint=False))
     corners = (dft_length + 1) * hertz // sample_rate
