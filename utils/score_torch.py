@@ -113,6 +113,13 @@ def _compare(case: Case, ours: Any, theirs: torch.Tensor) -> str:
     return f"{ours[differs][:3]}, not {wanted[differs][:3]}" if differs.any() else ""
 
 
+def _picks_among_equals(case: Case) -> bool:
+    """PyTorch leaves open which of equal values these ops give the index of."""
+    if case.op not in ("topk", "kthvalue", "median"):
+        return False
+    return len(set(case.tensors[0].flatten().tolist())) < case.tensors[0].numel()
+
+
 def judge(cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
     """Yield for each case `right`, `wrong`, `refused` or `crashed`, and a line about it."""
     model, inputs = _Model(cases), tuple(each for case in cases for each in case.tensors)
@@ -130,7 +137,8 @@ def judge(cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
             yield "refused" if is_refusal else "crashed", f"{cases[0]}: {error!r}"
         return
     for case, tensors in zip(cases, expected, strict=True):
-        faults = "".join([_compare(case, next(results), each) for each in tensors])
+        found = [_compare(case, next(results), each) for each in tensors]
+        faults = "".join(found[:1] if _picks_among_equals(case) else found)
         yield ("wrong", f"{case}: {faults}") if faults else ("right", str(case))
 
 

@@ -4,7 +4,7 @@ Only if a result differs is the model compiled again, with every step exposed, t
 step that does.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -22,17 +22,17 @@ DEFAULT_TOLERANCE = 1e-3
 def check_program(
     program: Program,
     run_source: Callable[[str, bool], Run],
+    rounded_to: Iterable[str],
     compile_exposing: Callable[[Sequence[str]], Program],
 ) -> None:
     """Raise a CompileError if they differ. The program is left with its initial state."""
     if GENERATOR in program.state:
         warn("check compares nothing, since the model draws random numbers")
         return
+    # An f32 result is no more accurate than the halves that it was computed through.
+    tolerance = max((TOLERANCES[name] for name in rounded_to), default=DEFAULT_TOLERANCE)
     for name, entry in program.entries.items():
         run = run_source(name, False)
-        # An f32 result is no more accurate than the halves that it was computed from.
-        dtypes = [spec.dtype for spec in (*entry.inputs, *entry.results)]
-        tolerance = max(TOLERANCES.get(dtype, DEFAULT_TOLERANCE) for dtype in ["", *dtypes])
         results = entry(*run.inputs)
         program.state.reset()
         for position, (ours, theirs) in enumerate(zip(results, run.results, strict=True)):

@@ -119,7 +119,12 @@ def compile(
             # With every value exposed, no budget would hold.
             unbounded = {**options, "memory_budget": None}
             progress.show("checking")
-            check_program(program, export.run_source, lambda all_: build(all_, None, unbounded)[0])
+            check_program(
+                program,
+                export.run_source,
+                export.files.rounded_to,
+                lambda all_: build(all_, None, unbounded)[0],
+            )
         return program
 
 
@@ -213,7 +218,7 @@ def _export(model: Any, request: Request, options: dict[str, Option]) -> Export:
     sources = _take_mlir(model, request)
     shapes = [_format_shapes(example) for example in request.examples if any(example)]
     options["shapes"] = [*list_values(options.get("shapes")), *shapes]
-    return Export(Files(sources, None, set()))
+    return Export(Files(sources, None))
 
 
 def _is_mlir(text: str) -> bool:

@@ -183,6 +183,14 @@ def test_mutated_buffers_are_state_in_every_entry_point():
     check([program.state["total"]], start)
 
 
+def test_a_copy_into_state_is_cast_and_broadcast():
+    model = Function(lambda x: model.rows.copy_(x).sum())
+    model.register_buffer("rows", torch.zeros(2, 3, dtype=torch.uint8))
+    program = snug.compile(model, torch.zeros(3))
+    assert program([1.5, 2, 200])[0] == 406
+    assert program.state["rows"].tolist() == [[1, 2, 200]] * 2
+
+
 def test_static_cache_of_transformers_is_written_a_row_at_a_time(tmp_path):
     sizes = {"hidden_size": 16, "intermediate_size": 8, "num_attention_heads": 2}
     config = LlamaConfig(vocab_size=50, num_hidden_layers=1, initializer_range=0.3, **sizes)

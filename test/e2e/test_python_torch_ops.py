@@ -158,6 +158,23 @@ def test_f64_keeps_its_range_or_is_narrowed_with_a_warning():
     assert program(x)[0] == 100.5
 
 
+def test_writes_through_views_masks_and_positions_from_data():
+    def function(x, position):
+        start = position.item()
+        torch._check(start >= 0)
+        torch._check(start <= 2)
+        masked, viewed, cube = x.clone(), x.clone(), x.view(2, 2, 2, 3).clone()
+        masked[x > 0] = 0
+        masked[start : start + 2] = x[:2] * start
+        viewed[1, ::2] += 1
+        viewed.diagonal().fill_(3)
+        viewed.t()[0].mul_(2)
+        cube[:, torch.tensor([0, 1]), :, torch.tensor([-1, 0])] = x.view(-1)[:8].view(2, 2, 2)
+        return masked, viewed, cube, x[start], x.t().as_strided((3,), (5,)), x.view(torch.uint8)
+
+    compile_and_compare(function, torch.randn(4, 6), torch.tensor(1))
+
+
 def test_resizing_and_sampling():
     def function(x, grid, boxes):
         return (

@@ -2,15 +2,16 @@
 
 import contextlib
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from .._complex import identify
 from .._progress import Progress
 from .._tensors import Array
-from .dtypes import DType
+from .dtypes import BF16, F16, DType
 from .elementwise import bitcast, cast
 from .float64 import USES_F64, needs_range
 from .function import VALUE_NAME, Function, building
@@ -27,7 +28,9 @@ class Files:
 
     sources: Sequence[Path]
     weights: Path | None
-    complex_tensors: set[str]
+    complex_tensors: set[str] = field(default_factory=set)
+    rounded_to: set[str] = field(default_factory=set)
+    """The names of the 16-bit floats that it computes or converts to."""
 
 
 class _Slot(NamedTuple):
@@ -187,13 +190,14 @@ class Module:
 
     def write(self, folder: Path, progress: Progress, keeps_f64: Callable[[bool], bool]) -> Files:
         """`keeps_f64` is asked for each entry point that has f64, and told if its range matters."""
-        sources, used = [], {}
+        sources, used, rounded_to = [], {}, set()
         for name, entry in self._entries.items():
             text, weights = entry.finish(keeps_f64)
             sources.append(folder / f"{name}.mlir")
             sources[-1].write_text(text, "utf-8")
+            rounded_to |= {t.name for t in (F16, BF16) if re.search(rf"(:| to) {t.mlir} loc", text)}
             used.update({each: self._weights[each] for each in weights})
         path = folder / "weights.safetensors"
         write_weights(path, used, progress)
         marked = {each for entry in self._entries.values() for each in entry.complex_tensors}
-        return Files(sources, path, marked)
+        return Files(sources, path, marked, rounded_to)

@@ -63,7 +63,8 @@ def separate_buffers(model: torch.nn.Module) -> Iterator[dict[str, Alias]]:
         if buffer.layout == torch.strided and not buffer.is_meta and buffer.numel():
             key = buffer.device, buffer.untyped_storage().data_ptr(), buffer.dtype
             groups.setdefault(key, {})[path] = buffer
-    separate, aliases = {}, {}
+    separate: dict[str, torch.Tensor] = {}
+    aliases = {}
     for group in groups.values():
         distinct = list({id(each): each for each in group.values()}.values())
         if len(distinct) == 1:

@@ -40,7 +40,7 @@ def _find_rule(op: Any) -> Callable[..., Any] | None:
 def _summarize(leaf: Any) -> Hashable:
     if isinstance(leaf, torch.Tensor):
         return str((leaf.shape, leaf.stride(), leaf.storage_offset(), leaf.dtype, leaf.is_conj()))
-    return type(leaf), repr(leaf)
+    return f"{type(leaf)} {leaf!r}"
 
 
 class Decomposer:

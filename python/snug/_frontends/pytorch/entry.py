@@ -40,7 +40,7 @@ def build_entry(
         entry.expose(name, pack(value), is_complex=get_spec(value).is_complex)
 
     # Each exposed value is a copy of its own, and they are the graph's last results.
-    last_nodes = reversed(program.graph.output_node().args[0])  # type: ignore[arg-type]
+    last_nodes = reversed(program.graph.output_node().args[0])
     exposed = zip(last_nodes, reversed(trace.exposed_names), strict=False)
     observers = {node: partial(expose, name) for node, name in exposed}
     values = lowering.run(program.graph_module, inputs, track, observers)

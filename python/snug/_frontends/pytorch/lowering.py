@@ -141,11 +141,15 @@ class Lowering:
         recorded = _get_recorded(node)
         if isinstance(number := get_static(recorded), int | float):
             return number
-        args, kwargs = torch.fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
+        arguments: Any = torch.fx.node.map_arg((node.args, node.kwargs), values.__getitem__)
+        args, kwargs = arguments
         if _picks_result(node):
-            if (picked := operator.getitem(*args)) is None:
+            # A decomposition may pass on a result that is not computed, if nothing reads it.
+            if (picked := operator.getitem(*args)) is None and not self._decomposing:
                 raise RefusalError(f"its result {args[1]} is not supported")
             return picked
+        if any(values[each] is None for each in node.all_input_nodes):
+            raise RefusalError("it needs a result that serves only gradients")
         specs = _describe_all(recorded)
         name = ops.get_name(node.target)
         if name in CONTROL_FLOW:
@@ -155,7 +159,7 @@ class Lowering:
         elif mutates(node):
             raise UnknownOpError(_name_op(node.target))
         elif (value := ops.lower(node.target, args, kwargs, specs)) is NotImplemented:
-            value = self._lower_decomposed(node, (args, kwargs))
+            value = self._lower_decomposed(node, arguments)
         _check(value, specs)
         return value
 

@@ -62,10 +62,11 @@ def _is_dense(layout: _View) -> bool:
 def _find_owner(node: Node) -> Node:
     """Return the first tensor, of that type, that this one is a view of."""
     owner, tensor = node, node.meta["val"]
+    storage = tensor.untyped_storage()
     while node.all_input_nodes:
         node = node.all_input_nodes[0]
         for source in torch.utils._pytree.tree_leaves(node.meta.get("val"))[:1]:
-            if not isinstance(source, torch.Tensor) or not torch._C._is_alias_of(source, tensor):
+            if not isinstance(source, torch.Tensor) or source.untyped_storage() is not storage:
                 return owner
             if source is node.meta["val"] and source.dtype == tensor.dtype:
                 owner = node

@@ -127,6 +127,7 @@ def _trace_by_running(
     )
     if _has_effects(program.graph_module):
         _untie_unused(program)
+        _spell_out_copies(program.graph_module)
         program = program.run_decompositions(HIDDEN_MUTATIONS)
     return Trace(program, input_names, result_names, exposed_names, changed)
 
@@ -157,9 +158,25 @@ def _has_effects(module: torch.fx.GraphModule) -> bool:
 
 def _is_effect(node: torch.fx.Node) -> bool:
     if isinstance(node.target, torch._ops.HigherOrderOperator):
-        return node.target.name() not in CONTROL_FLOW
+        return node.target.__name__ not in CONTROL_FLOW
     is_transform = str(getattr(node.target, "__module__", "")).startswith(TRANSFORM_MODULES)
     return is_transform or mutates(node)
+
+
+def _spell_out_copies(module: torch.fx.GraphModule) -> None:
+    """Export replaces a copy into a buffer by its source, and so loses a cast or a broadcast."""
+    aten, graph = torch.ops.aten, module.graph
+    for copy in graph.find_nodes(op="call_function", target=aten.copy_.default):
+        destination, source = copy.args[:2]
+        if not isinstance(source, torch.fx.Node):
+            continue
+        with graph.inserting_before(copy):
+            steps = [graph.call_function(aten.type_as.default, (source, destination))]
+            steps.append(graph.call_function(aten.expand_as.default, (steps[0], destination)))
+        for step in steps:
+            step.meta = dict(copy.meta)
+        copy.update_arg(1, steps[1])
+    module.recompile()
 
 
 def _untie_unused(program: torch.export.ExportedProgram) -> None:

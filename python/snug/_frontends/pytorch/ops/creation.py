@@ -28,9 +28,9 @@ def full(_shape: object, value: Scalar, *, out: Spec) -> Tensor:
 @lowers("arange.start arange.start_step")
 def arange(start: Scalar, _end: Scalar, step: Scalar = 1, *, out: Spec) -> Tensor:
     """Whole numbers are counted as integers, so that they are exact."""
-    is_whole = all(isinstance(each, int) for each in (start, step)) and out.dtype.is_float
-    fits = is_whole and abs(start) + abs(step) * out.shape[0] < 2**31
-    inner = (b.I32 if fits else b.I64) if is_whole else out.dtype.wide
+    inner = out.dtype.wide
+    if isinstance(start, int) and isinstance(step, int) and out.dtype.is_float:
+        inner = b.I32 if abs(start) + abs(step) * out.shape[0] < 2**31 else b.I64
     places = b.iota(out.shape[0], inner)
     if isinstance(start, int) and isinstance(step, int) and (start, step) == (0, 1):
         return b.cast(places, out.dtype)

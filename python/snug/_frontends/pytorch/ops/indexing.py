@@ -100,6 +100,17 @@ def index_put(x: Tensor, indices: Sequence[Tensor | None], values: Tensor, adds:
     return b.scatter_points(x, list(by_axis), list(by_axis.values()), updates, combine)
 
 
+@lowers("take", linear=[0])
+def take(x: Tensor, indices: Tensor) -> Tensor:
+    return b.take(b.reshape(x, [x.size]), b.wrap_negative(indices, x.size), 0)
+
+
+@lowers("put", linear=[0, 2])
+def put(x: Tensor, indices: Tensor, values: Tensor, adds: bool) -> Tensor:
+    flat, indices, values = (b.reshape(each, [each.size]) for each in (x, indices, values))
+    return b.reshape(index_put(flat, [indices], values, adds), x.shape)
+
+
 def _count_earlier(mask: Tensor) -> Tensor:
     """For each element, how many before it are set."""
     flat = b.cast(b.reshape(mask, [mask.size]), b.I32)

@@ -168,6 +168,17 @@ def diagonal(x: Tensor, offset: int, rows: int, columns: int, *, out: Spec) -> T
     )
 
 
+@lowers("diagonal_scatter", linear=[0, 1])
+def diagonal_scatter(x: Tensor, part: Tensor, offset: int, rows: int, columns: int) -> Tensor:
+    row, column = (b.iota(x.shape[a], b.I32, axis=a, rank=x.rank) for a in (rows, columns))
+    axes = rows % x.rank, columns % x.rank
+    others = [axis for axis in range(x.rank) if axis not in axes]
+    if not part.size:
+        return x
+    new = b.gather(convert(part, x.dtype), x.shape, [*others, b.minimum(row, column)])
+    return b.where(column - row == offset, new, x)
+
+
 def _pair_widths(widths: Sequence[int]) -> list[tuple[int, int]]:
     return list(zip(widths[::2], widths[1::2], strict=True))[::-1]
 
