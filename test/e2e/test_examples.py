@@ -1,6 +1,7 @@
-"""Text generation and training. Each script fails by itself if its numbers are not PyTorch's."""
+"""Text, speech and training. Each script fails by itself if its numbers are not PyTorch's."""
 
 import json
+import wave
 
 import numpy as np
 import pytest
@@ -64,6 +65,14 @@ def test_logits_after_two_chunks_and_two_tokens(llama, tmp_path, target):
     for mode in ("--validate", "--poison"):
         tool("snug-run", program, mode, *flags, f"--output={tmp_path}/logits.npy")
         assert_close(np.load(tmp_path / "logits.npy"), model(tokens).logits[0, -1].detach(), 2e-4)
+
+
+def test_speech_becomes_tokens_on_the_device(tmp_path):
+    with wave.open(str(tmp_path / "noise.wav"), "wb") as file:
+        file.setparams((1, 2, 16000, 0, "NONE", ""))
+        file.writeframes(np.random.default_rng(0).integers(-9000, 9000, 12000, np.int16).tobytes())
+    run_script("transcribe_speech.py", "--small", "--capacity=8", tmp_path, tmp_path / "noise.wav")
+    assert list(read_report(tmp_path / "model.json")[1]) == ["encode", "decode"]
 
 
 @pytest.fixture(scope="module")
