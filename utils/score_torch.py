@@ -82,6 +82,10 @@ def list_cases(op: Any, dtype_name: str, seed: int = 0) -> list[Case]:
     cases = []
     for sample in op.sample_inputs("cpu", dtype):
         case = Case(op.full_name, op.op, ((sample.input, *sample.args), sample.kwargs))
+        if op.name in ("sort", "argsort") and not sample.kwargs.get("stable"):
+            # Otherwise PyTorch leaves the order of equal values open.
+            options = dict(zip(("dim", "descending"), sample.args, strict=False)) | sample.kwargs
+            case = case._replace(arguments=((sample.input,), options | {"stable": True}))
         is_plain = all(x.layout == torch.strided and not x.storage_offset() for x in case.tensors)
         if is_plain and not sample.kwargs.get("dropout_p"):
             cases.append(case)

@@ -36,7 +36,8 @@ def compile_and_compare(function, *inputs, tolerance=1e-4):
 @pytest.mark.parametrize("dtype", score_torch.DTYPES)
 def test_a_sample_of_pytorchs_own_samples(dtype):
     ops = random.Random(dtype).sample(score_torch.list_ops(), 4 * len(SEEDS))
-    verdicts = list(score_torch.score(ops, dtype))
+    # A custom op, with no decomposition.
+    verdicts = list(score_torch.score([op for op in ops if "chunked" not in op.full_name], dtype))
     assert verdicts
     assert [line for outcome, line in verdicts if outcome != "right"] == []
 

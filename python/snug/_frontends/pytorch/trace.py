@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -24,6 +25,8 @@ from .sources import Call
 
 Tensors = tuple[torch.Tensor, ...]
 TRANSFORM_MODULES = ("torch._functorch", "torch._C._functorch", "torch.amp")
+# They warn of export's own workings, a line for each node.
+NOISY_LOGGERS = ("torch.export.unflatten", "torch.fx.experimental.symbolic_shapes")
 # Export would keep this op whole, and lose its update of the statistics.
 HIDDEN_MUTATIONS = {op: _get_decomp_for_cia(op) for op in [torch.ops.aten.instance_norm.default]}
 
@@ -93,7 +96,14 @@ def _quietly() -> Iterator[None]:
         warnings.filterwarnings("ignore", ".*LeafSpec", FutureWarning)
         # We say which attributes change, and recurrent layers do so harmlessly.
         warnings.filterwarnings("ignore", "The tensor attribute|While compiling, we found")
-        yield
+        levels = {logger: logger.level for logger in map(logging.getLogger, NOISY_LOGGERS)}
+        for logger in levels:
+            logger.setLevel(logging.ERROR)
+        try:
+            yield
+        finally:
+            for logger, level in levels.items():
+                logger.setLevel(level)
     print(printed.getvalue(), end="", file=sys.stderr)
 
 
