@@ -65,7 +65,7 @@ def get_name(op: Any) -> str:
     if isinstance(op, torch._ops.OpOverload):
         return f"{op._schema.name}.{op._overloadname}"
     if isinstance(op, torch._ops.HigherOrderOperator):
-        return op.__name__
+        return str(op.__name__)
     return f"python::{getattr(op, '__name__', op)}.default"
 
 
