@@ -106,6 +106,10 @@ def call(function: str, *arguments: object) -> None:
         raise Error(library.snug_last_error().decode(errors="replace"))
 
 
+def cancel(instance: "Handle") -> None:
+    _load_library().snug_instance_cancel(instance)
+
+
 def query(kind: type[Info], function: str, *arguments: object) -> Info:
     """Call a function whose last argument is a struct to fill."""
     info = kind(ctypes.sizeof(kind))

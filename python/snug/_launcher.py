@@ -7,6 +7,7 @@ import tempfile
 import threading
 import uuid
 import weakref
+from concurrent import futures
 from pathlib import Path
 
 from . import _capi as capi
@@ -94,6 +95,23 @@ class Launcher:
         """Call snug_instance_`verb`."""
         with self.lock:
             capi.call(f"instance_{verb}", self.get_instance(), *arguments)
+
+    def call(self, entry: int, until: bytes | None) -> None:
+        """Run an entry point. The main thread only waits for it, so that it can take Ctrl-C."""
+        main = threading.main_thread()
+        # It counts as dead in an exit handler, where no thread may start.
+        if threading.current_thread() is not main or not main.is_alive():
+            return self.use("call", entry, until)
+        with self.lock, futures.ThreadPoolExecutor(1) as pool:
+            instance = self.get_instance()
+            running = pool.submit(capi.call, "instance_call", instance, entry, until)
+            try:
+                return running.result()
+            finally:
+                # Again and again, since the call may not have begun.
+                while not running.done():
+                    capi.cancel(instance)
+                    futures.wait([running], timeout=0.01)
 
     def write(self, tensor: capi.Tensor, encoded: Array) -> None:
         self.use("write", tensor, encoded.ctypes, ctypes.c_size_t(encoded.nbytes))

@@ -123,7 +123,7 @@ class Entry:
         self._launcher.last_entry = self._index
         for position, array in enumerate(encoded):
             self._launcher.write(capi.Tensor(capi.INPUT, self._index, position), array)
-        self._launcher.use("call", self._index, until)
+        self._launcher.call(self._index, until)
 
 
 class State(Mapping[str, Array]):
