@@ -157,11 +157,56 @@ def test_a_recursive_function_is_refused(tmp_path):
         snug.compile(save(tmp_path / "model.onnx", text))
 
 
-def test_an_opset_before_7_is_read_only_where_it_is_the_same(tmp_path):
-    program = compile_model(tmp_path, build("y = Relu (x)", {"x": normal(2)}, opset=6))
-    assert_close(program([-1, 2])[0], np.float32([0, 2]))
-    with pytest.raises(snug.CompileError, match="its opset is 6; convert the model"):
-        compile_model(tmp_path, build("y = PRelu (x, x)", {"x": normal(2)}, opset=6))
+@pytest.mark.parametrize("opset", [1, 6])
+def test_ops_mean_what_they_did_before_opset_7(tmp_path, opset):
+    # All sizes are equal, so that a wrong axis would broadcast too.
+    x, row, matrix = normal(3, 3, 3, 3), np.float32([0.5, 2, 3]), normal(3, 3)
+    nodes = f"""
+        y0 = Add <broadcast = 1, axis = 1> (x, matrix)
+        y1 = Mul <broadcast = 1> (x, row)
+        y2 = Less <broadcast = 1, axis = 0> (x, row)
+        y3 = PRelu (x, row)
+        y4 = Gemm <broadcast = 1, transB = 1> (matrix, matrix, row)
+        y5 = BatchNormalization <is_test = 1, epsilon = 0.0> (x, row, row, row, row)
+        y6 = Dropout <is_test = 1> (x)
+        y7 = Upsample <height_scale = 2.0, width_scale = 1.0> (x)
+        y8 = Concat {"" if opset == 1 else "<axis = 1>"} (x, x)
+        y9 = Cast <to = {'"INT32"' if opset == 1 else 6}> (row)
+        y10 = Relu {"<consumed_inputs = [0]>" if opset == 1 else ""} (x)
+        y11 = AveragePool <kernel_shape = [3, 3], pads = [2, 2, 0, 0], strides = [3, 3]> (x)
+    """
+    model = build(nodes, {"x": x}, {"row": row, "matrix": matrix}, opset)
+    channels = row[:, None, None]
+    expected = [
+        x + matrix[..., None],
+        x * row,
+        x < channels[..., None],
+        np.where(x < 0, x * channels, x),
+        matrix @ matrix.T + row,
+        (x - channels) * np.sqrt(channels) + channels,
+        x,
+        x.repeat(2, axis=2),
+        np.concatenate([x, x], 1),
+        np.int32([0, 2, 3]),
+        np.maximum(x, 0),
+        x[..., :1, :1],
+    ]
+    for actual, wanted in zip(compile_model(tmp_path, model)(x), expected, strict=True):
+        assert_close(actual, wanted)
+
+
+@pytest.mark.parametrize(
+    ("node", "opset", "message"),
+    [
+        ("Dropout <is_test = 0> (x)", 6, "it is in training mode"),
+        ("Add <broadcast = 1, axis = 1> (x, x)", 6, "2 axes from axis 1 on exceed its 2"),
+        ("Pad <paddings = [0, 0, 1, 1]> (x)", 1, "it lacks its pads"),
+        ("Sin (x)", 6, "opset 6 does not have it"),
+    ],
+)
+def test_an_old_op_that_cannot_be_upgraded_is_refused(tmp_path, node, opset, message):
+    with pytest.raises(snug.CompileError, match=message):
+        compile_model(tmp_path, build(f"y = {node}", {"x": normal(2, 2)}, opset=opset))
 
 
 def test_sparse_initializers_stale_shapes_and_the_domain_spelt_out(tmp_path):

@@ -19,6 +19,7 @@ from ..._builder import Tensor
 from ..._errors import CompileError
 from ..._progress import Progress
 from ..._tensors import Array
+from .legacy import OLDEST_LOWERED_OPSET, upgrade_node
 from .lowering import LOWERINGS, Node, UseBodyError, Value, call_lowering
 from .model import (
     Model,
@@ -29,7 +30,7 @@ from .model import (
     read_opsets,
     read_type,
 )
-from .schemas import build_body, check_opset, check_types, find_schema, has_body
+from .schemas import build_body, check_types, find_schema, has_body
 
 # Shapes, axes and scales are no larger. Other stored tensors are weights, and stay out of the IR.
 MAX_LITERAL_INTEGERS, MAX_LITERAL_FLOATS = 64, 8
@@ -217,7 +218,11 @@ class Lowerer:
         if domain not in scope.opsets:
             raise b.RefusalError("the model imports no opset for its domain")
         opset = scope.opsets[domain]
-        check_opset(domain, node.op_type, opset)
+        if not domain and opset < OLDEST_LOWERED_OPSET:
+            if not find_schema(domain, node.op_type, opset):
+                raise b.RefusalError(f"opset {opset} does not have it")
+            attributes, inputs = upgrade_node(node.op_type, attributes, inputs)
+            opset = OLDEST_LOWERED_OPSET
         if schema := find_schema(domain, node.op_type, opset):
             check_types(schema, inputs)
         if lowering := LOWERINGS.get((domain, node.op_type)):

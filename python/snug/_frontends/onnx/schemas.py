@@ -10,7 +10,6 @@ from ... import _builder as b
 from ..._builder import Tensor
 from .lowering import Value
 
-MIN_OPSET = 7
 # The declared types of onnx's OpSchema lack its function bodies.
 Schema: TypeAlias = Any
 
@@ -19,14 +18,6 @@ Schema: TypeAlias = Any
 def find_schema(domain: str, name: str, opset: int) -> Schema | None:
     is_defined = 0 < opset < 2**31 and onnx.defs.has(name, opset, domain)
     return onnx.defs.get_schema(name, opset, domain) if is_defined else None
-
-
-def check_opset(domain: str, name: str, opset: int) -> None:
-    """An older model will do if its ops are still the same in the oldest opset that is read."""
-    schema = find_schema(domain, name, max(opset, MIN_OPSET))
-    if not domain and opset < MIN_OPSET and (schema is None or schema.since_version > opset):
-        advice = f"convert the model to {MIN_OPSET} or later with onnx.version_converter"
-        raise b.RefusalError(f"its opset is {opset}; {advice}")
 
 
 def has_body(schema: Schema | None) -> bool:
