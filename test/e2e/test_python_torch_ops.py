@@ -192,6 +192,18 @@ def test_resizing_and_sampling():
     compile_and_compare(function, torch.randn(1, 2, 12, 14), torch.randn(1, 3, 4, 2), boxes)
 
 
+def test_reflected_positions_of_halves_are_rounded_as_in_pytorch():
+    stripes = (torch.arange(20) % 2).half().repeat(2, 3, 5, 1)
+    # The position of -1.783 is -8.332, which has one bit too many for a half.
+    grid = torch.linspace(-1.8, -1.75, 2 * 13 * 10 * 2).half().view(2, 13, 10, 2)
+    compile_and_compare(
+        lambda x, grid: F.grid_sample(x, grid, "bilinear", "reflection", False),
+        stripes,
+        grid,
+        tolerance=2e-3,
+    )
+
+
 def test_recurrent_layers_in_both_directions():
     layers = nn.ModuleList(
         [

@@ -50,7 +50,9 @@ def _choose_padding(name: str, size: int, align_corners: bool) -> Padding | None
         return b.minimum(b.maximum(position, 0), size - 1)
 
     def reflect(position: Tensor) -> Tensor:
-        rest = b.fmod(abs(position - edge), 2 * span)
+        # As a plain difference of halves, a driver cancels this against the position's own offset,
+        # and with it a rounding that PyTorch makes.
+        rest = b.fmod(abs(b.compute(lambda at: at - edge, position)), 2 * span)
         return clamp(edge + b.minimum(rest, 2 * span - rest))
 
     paddings = {"zeros": None, "border": clamp, "reflection": reflect if span else clamp}
