@@ -24,3 +24,7 @@ snug_add_layer(Planner
   USES SnugSupport)
 # Fused multiply-adds would make the search's choices depend on the machine.
 target_compile_options(SnugPlanner PRIVATE -ffp-contract=off)
+if(SNUG_SANITIZE)
+  # Unoptimised and instrumented, the searches of its tests take minutes.
+  target_compile_options(SnugPlanner PRIVATE -O1)
+endif()
