@@ -1,10 +1,11 @@
 """Time scans, sorts, scatters and transforms against one tanh, and sampling against a model.
 
-Times are CPU seconds of lavapipe's threads.
+A time is the median call of a run, with lavapipe on one thread. Other work on the machine only
+ever adds time, so the programs take turns, and each keeps its quickest run.
 """
 
 import argparse
-import statistics
+import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -15,12 +16,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tables import print_table
-from timing import BenchmarkError, run, watch
+from timing import BenchmarkError, Command, run
 
 ROWS, LENGTH = 8, 32768
 # Those of SmolLM2-135M.
 VOCABULARY, WIDTH = 49152, 576
-MEASURED_SECONDS = 0.5
+SECONDS_PER_RUN, MIN_CALLS = 0.2, 3
 
 Arrays = list[NDArray[np.generic]]
 SUM = """{
@@ -131,6 +132,12 @@ CASES = [
 ]
 
 
+def time_calls(command: Command, calls: int) -> float:
+    output = run([*command, f"--repeat={calls}"], {"LP_NUM_THREADS": "1"})
+    [milliseconds] = re.findall(r"([\d.]+) ms", output)
+    return float(milliseconds) / 1e3
+
+
 @dataclass(frozen=True)
 class Bench:
     tools: Path
@@ -138,32 +145,30 @@ class Bench:
     rounds: int
     folder: Path
 
-    def prepare(self, text: str, inputs: Arrays) -> list[str]:
+    def prepare(self, text: str, inputs: Arrays) -> Command:
         """Compile, and return the command that makes one call."""
-        source, program = self.folder / "case.mlir", self.folder / "case.snug"
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        source, program = folder / "case.mlir", folder / "case.snug"
         source.write_text(text)
         flags = [str(source), "-o", str(program), f"--target={self.target}"]
         run([str(self.tools / "snug-compile"), *flags])
         command = [str(self.tools / "snug-run"), str(program)]
         for number, array in enumerate(inputs):
-            np.save(self.folder / f"in{number}.npy", array)
-            command.append(f"--input={self.folder}/in{number}.npy")
+            np.save(folder / f"in{number}.npy", array)
+            command.append(f"--input={folder}/in{number}.npy")
         return command
 
-    def time(self, command: list[str]) -> float:
-        """Return the seconds of a call: what more calls add to a run, which also compiles."""
+    def time(self, commands: list[Command]) -> list[float]:
+        """Return the seconds of a call of each."""
+        best = [time_calls(command, MIN_CALLS) for command in commands]
+        for _ in range(self.rounds):
+            for number, command in enumerate(commands):
+                calls = max(MIN_CALLS, round(SECONDS_PER_RUN / best[number]))
+                best[number] = min(best[number], time_calls(command, calls))
+        return best
 
-        def measure(calls: int) -> float:
-            return watch([*command, f"--repeat={calls}"]).shader_seconds
-
-        measure(1)  # Fills the driver's cache of shaders.
-        calls, start = 2, measure(2)
-        while (seconds := measure(calls := calls * 2) - start) < MEASURED_SECONDS / 8:
-            calls *= 2
-        calls = 2 + max(2, round((calls - 2) * MEASURED_SECONDS / seconds))
-        return statistics.median(measure(calls) - start for _ in range(self.rounds)) / (calls - 2)
-
-    def time_case(self, case: Case, length: int) -> float:
+    def prepare_case(self, case: Case, length: int) -> Command:
+        """Also compare its results with NumPy's."""
         random = np.random.default_rng(0)
         x, y = random.standard_normal((2, ROWS, length), np.float32)
         inputs = [x, y, random.integers(0, length, (ROWS, length))]
@@ -184,11 +189,11 @@ class Bench:
             error = 1e-5 * np.abs(expected).max() if expected.dtype.kind == "f" else 0
             if not np.allclose(np.load(path), expected, rtol=0, atol=error):
                 raise BenchmarkError(f"{case.name} of {length} elements differs from NumPy")
-        return self.time(command)
+        return command
 
 
 def print_ops(bench: Bench) -> None:
-    times = [[bench.time_case(case, n) for n in (LENGTH, 10 * LENGTH)] for case in CASES]
+    times = bench.time([bench.prepare_case(c, n) for c in CASES for n in (LENGTH, 10 * LENGTH)])
     print_table(
         f"{ROWS} x {LENGTH:,} elements, for target {bench.target}",
         ["Op", "ms", "Times a tanh", "ms at 10 times the length", "Growth"],
@@ -196,20 +201,22 @@ def print_ops(bench: Bench) -> None:
             [
                 case.name,
                 f"{short * 1e3:.2f}",
-                f"{short / times[0][0]:.1f}",
+                f"{short / times[0]:.1f}",
                 f"{long * 1e3:.1f}",
                 f"{long / short:.1f}",
             ]
-            for case, (short, long) in zip(CASES, times, strict=True)
+            for case, short, long in zip(CASES, times[::2], times[1::2], strict=True)
         ],
     )
 
 
 def print_sampling(bench: Bench) -> None:
     random = np.random.default_rng(0)
-    sampling, layer = (
-        bench.time(bench.prepare(text, [random.standard_normal(size, np.float32)]))
-        for text, size in [(SAMPLER, VOCABULARY), (LOGITS, WIDTH)]
+    sampling, layer = bench.time(
+        [
+            bench.prepare(text, [random.standard_normal(size, np.float32)])
+            for text, size in [(SAMPLER, VOCABULARY), (LOGITS, WIDTH)]
+        ]
     )
     print_table(
         f"Sampling one of {VOCABULARY:,} tokens",
@@ -222,7 +229,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
     parser.add_argument("--target", default="native")
-    parser.add_argument("--rounds", type=int, default=3, help="the median is printed")
+    parser.add_argument("--rounds", type=int, default=8, help="runs of each program")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments.build / "bin", arguments.target, arguments.rounds, Path(folder))
