@@ -226,6 +226,51 @@ struct LiveRange {
   bool operator==(const LiveRange &) const = default;
 };
 
+/// A number that may differ from call to call.
+struct Size {
+  /// An `Input` comes from the shapes of the inputs, and `Data` from a kernel.
+  /// `Less` and `Equal` give 0 or 1, and a division by 0 gives 0.
+  enum class Kind : uint8_t {
+    Input,
+    Data,
+    Constant,
+    Add,
+    Subtract,
+    Multiply,
+    FloorDivide,
+    Min,
+    Max,
+    Less,
+    Equal
+  };
+
+  Kind kind = Kind::Constant;
+  /// Of `Input` and `Data`.
+  std::string name = {};
+  /// Of `Input` and `Data`, the range that is checked, both ends included. Of a
+  /// `Constant`, both are its value.
+  int64_t lower = 0;
+  int64_t upper = 0;
+  /// The operands of the other kinds: earlier positions in `Entry::sizes`.
+  uint32_t left = 0;
+  uint32_t right = 0;
+  /// Where a kernel leaves `Data` in the arena, as an i32 that may be out of
+  /// range. It stays there to the end of the call.
+  uint64_t offsetBytes = 0;
+  /// The step that writes `Data`. A call that stops earlier does not know it.
+  uint32_t step = 0;
+
+  bool operator==(const Size &) const = default;
+};
+
+/// The call fails with `message` if that size is 0.
+struct SizeCheck {
+  uint32_t size = 0;
+  std::string message = {};
+
+  bool operator==(const SizeCheck &) const = default;
+};
+
 struct Entry {
   std::string name;
   std::vector<Tensor> inputs;
@@ -233,6 +278,12 @@ struct Entry {
   std::vector<Command> commands;
   std::vector<LiveRange> liveRanges;
   std::vector<Exposed> exposed;
+  /// Inputs name only `Input` sizes; results and exposed values name any.
+  std::vector<Size> sizes = {};
+  std::vector<SizeCheck> checks = {};
+  /// Before a call, the host writes one i32 for each size here in the arena: 0
+  /// for one that depends on `Data`. They are live as an input is.
+  uint64_t sizesOffsetBytes = 0;
 
   bool operator==(const Entry &) const = default;
 };

@@ -29,6 +29,10 @@ struct Tensor {
   bool isUnsigned = false;
   /// Of an input or a result, if the model gives one.
   std::string name = {};
+  /// Empty if the shape is static. Otherwise each dimension has a position in
+  /// `Entry::sizes`, or -1 if it is static. `shape` is then the bound, and the
+  /// arena keeps the strides of the bound.
+  std::vector<int32_t> sizes = {};
 
   bool operator==(const Tensor &) const = default;
 };
