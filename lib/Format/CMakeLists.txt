@@ -11,13 +11,16 @@ add_custom_command(
 snug_add_launcher_layer(Format
   ConstantIndex.cpp
   DecodeTable.cpp
+  DescribeSizes.cpp
   DeviceBytes.cpp
   EncodeTable.cpp
+  EvaluateSizes.cpp
   Reader.cpp
   Target.cpp
   TargetFields.cpp
   VerifyEntry.cpp
   VerifyProgram.cpp
+  VerifySizes.cpp
   Writer.cpp
   ${generated_dir}/Table_generated.h
   USES SnugTensorIO)

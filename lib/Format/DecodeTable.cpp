@@ -42,6 +42,8 @@ Result<Requirements> decodeRequirements(const fb::Requirements &table) {
                      .subgroupSize = table.subgroup_size()};
   for (const flatbuffers::String *text : *table.features()) {
     std::string name = text->str();
+    if (name == sizesFeature)
+      continue;
     const auto *feature =
         std::ranges::find(deviceFeatures, name, &Feature::name);
     if (feature == deviceFeatures.end())
@@ -126,12 +128,15 @@ Result<Tensor> decodeTensor(const fb::Tensor &table) {
   if (table.is_unsigned() && (table.type() < fb::ElementType::I8 ||
                               table.type() > fb::ElementType::I64))
     return Error{"a tensor is unsigned, but not of integers"};
-  return Tensor{static_cast<ElementType>(table.type()),
+  Tensor tensor{static_cast<ElementType>(table.type()),
                 {table.shape()->begin(), table.shape()->end()},
                 table.offset_bytes(),
                 table.donated(),
                 table.is_unsigned(),
                 flatbuffers::GetString(table.name())};
+  if (const auto *sizes = table.sizes())
+    tensor.sizes.assign(sizes->begin(), sizes->end());
+  return tensor;
 }
 
 Result<State> decodeState(const fb::State &table) {
@@ -145,6 +150,20 @@ Result<Exposed> decodeExposed(const fb::Exposed &table) {
   return Exposed{table.name()->str(), std::move(tensor)};
 }
 
+Result<Size> decodeSize(const fb::Size &table) {
+  if (table.kind() > fb::SizeKind::MAX)
+    return refuseAsUnsupported("size kind " +
+                               std::to_string(static_cast<int>(table.kind())));
+  return Size{static_cast<Size::Kind>(table.kind()),
+              flatbuffers::GetString(table.name()),
+              table.lower(),
+              table.upper(),
+              table.left(),
+              table.right(),
+              table.offset_bytes(),
+              table.step()};
+}
+
 Result<Entry> decodeEntry(const fb::Entry &table) {
   Entry entry{.name = table.name()->str()};
   SNUG_TRY(decodeAll(*table.inputs(), decodeTensor, entry.inputs));
@@ -154,6 +173,12 @@ Result<Entry> decodeEntry(const fb::Entry &table) {
     entry.liveRanges.push_back({live->offset_bytes(), live->size_bytes(),
                                 live->lower(), live->upper()});
   SNUG_TRY(decodeAll(*table.exposed(), decodeExposed, entry.exposed));
+  if (const auto *sizes = table.sizes())
+    SNUG_TRY(decodeAll(*sizes, decodeSize, entry.sizes));
+  if (const auto *checks = table.checks())
+    for (const fb::SizeCheck *check : *checks)
+      entry.checks.push_back({check->size(), check->message()->str()});
+  entry.sizesOffsetBytes = table.sizes_offset_bytes();
   return entry;
 }
 
@@ -213,6 +238,18 @@ private:
     add(*tensor.shape());
     if (tensor.name())
       add(*tensor.name());
+    if (tensor.sizes())
+      add(*tensor.sizes());
+  }
+
+  void addSizes(const fb::Entry &entry) {
+    if (const auto *sizes = entry.sizes())
+      for (const fb::Size *size : *sizes)
+        if (size->name())
+          add(*size->name());
+    if (const auto *checks = entry.checks())
+      for (const fb::SizeCheck *check : *checks)
+        add(*check->message());
   }
 
   void addNamedTensors(const auto &tables) {
@@ -225,6 +262,7 @@ private:
   void addEntry(const fb::Entry &entry) {
     add(*entry.name());
     add(*entry.live_ranges());
+    addSizes(entry);
     addNamedTensors(*entry.exposed());
     for (const auto *tensors : {entry.inputs(), entry.results()})
       for (const fb::Tensor *tensor : *tensors)

@@ -5,6 +5,7 @@
 
 #include "snug/Format/DeviceBytes.h"
 
+#include "snug/Format/Sizes.h"
 #include "snug/Support/Sizes.h"
 #include "snug/TensorIO/Tensors.h"
 
@@ -126,6 +127,7 @@ uint64_t getCallStagingBytes(const Program &program) {
         cover(getTensorBytes(tensor));
     for (const Exposed &exposed : entry.exposed)
       cover(getTensorBytes(exposed.tensor));
+    cover(getSizesBytes(entry));
     for (const Command &command : entry.commands) {
       if (const auto *upload = std::get_if<Upload>(&command))
         cover(upload->sizeBytes);

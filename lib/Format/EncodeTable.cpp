@@ -8,6 +8,8 @@
 #include "snug/Format/Features.h"
 #include "snug/Format/Table_generated.h"
 
+#include <algorithm>
+
 namespace snug::format {
 namespace {
 
@@ -18,6 +20,8 @@ static_assert(static_cast<int>(ElementType::F64) ==
               static_cast<int>(fb::ElementType::MAX));
 static_assert(static_cast<int>(BlockKind::External) ==
               static_cast<int>(fb::BlockKind::MAX));
+static_assert(static_cast<int>(Size::Kind::Equal) ==
+              static_cast<int>(fb::SizeKind::MAX));
 
 template <typename Item, typename Table>
 auto encodeAll(Builder &builder, const std::vector<Item> &items,
@@ -29,16 +33,28 @@ auto encodeAll(Builder &builder, const std::vector<Item> &items,
   return builder.CreateVector(offsets);
 }
 
+/// Leaves the field out if there are none.
+template <typename Item, typename Table>
+auto encodeAny(Builder &builder, const std::vector<Item> &items,
+               Offset<Table> (*encode)(Builder &, const Item &)) {
+  return items.empty() ? 0 : encodeAll(builder, items, encode);
+}
+
 fb::Extent encodeExtent(const std::array<uint32_t, 3> &extent) {
   return {extent[0], extent[1], extent[2]};
 }
 
 Offset<fb::Requirements> encodeRequirements(Builder &builder,
-                                            const Requirements &needs) {
+                                            const Program &program) {
+  const Requirements &needs = program.requirements;
   std::vector<std::string> names;
   for (const Feature &feature : deviceFeatures)
     if (needs.*feature.isNeeded)
       names.emplace_back(feature.name);
+  if (std::ranges::any_of(program.entries, [](const Entry &entry) {
+        return !entry.sizes.empty();
+      }))
+    names.emplace_back(sizesFeature);
   auto features = builder.CreateVectorOfStrings(names);
   fb::Extent workgroupCount = encodeExtent(needs.workgroupCount);
   return fb::CreateRequirements(builder, features, needs.bindings,
@@ -144,9 +160,10 @@ Offset<fb::Command> encodeCommand(Builder &builder, const Command &command) {
 Offset<fb::Tensor> encodeTensor(Builder &builder, const Tensor &tensor) {
   auto shape = builder.CreateVector(tensor.shape);
   auto name = tensor.name.empty() ? 0 : builder.CreateString(tensor.name);
+  auto sizes = tensor.sizes.empty() ? 0 : builder.CreateVector(tensor.sizes);
   return fb::CreateTensor(builder, static_cast<fb::ElementType>(tensor.type),
                           shape, tensor.offsetBytes, tensor.donated,
-                          tensor.isUnsigned, name);
+                          tensor.isUnsigned, name, sizes);
 }
 
 Offset<fb::State> encodeState(Builder &builder, const State &state) {
@@ -166,6 +183,18 @@ Offset<fb::Metadata> encodeMetadata(Builder &builder, const Metadata &item) {
   return fb::CreateMetadata(builder, key, builder.CreateString(item.value));
 }
 
+Offset<fb::Size> encodeSize(Builder &builder, const Size &size) {
+  auto name = size.name.empty() ? 0 : builder.CreateString(size.name);
+  return fb::CreateSize(builder, static_cast<fb::SizeKind>(size.kind), name,
+                        size.lower, size.upper, size.left, size.right,
+                        size.offsetBytes, size.step);
+}
+
+Offset<fb::SizeCheck> encodeCheck(Builder &builder, const SizeCheck &check) {
+  auto message = builder.CreateString(check.message);
+  return fb::CreateSizeCheck(builder, check.size, message);
+}
+
 Offset<fb::Entry> encodeEntry(Builder &builder, const Entry &entry) {
   auto name = builder.CreateString(entry.name);
   auto inputs = encodeAll(builder, entry.inputs, encodeTensor);
@@ -178,15 +207,17 @@ Offset<fb::Entry> encodeEntry(Builder &builder, const Entry &entry) {
                         live.upper);
   auto liveRanges = builder.CreateVectorOfStructs(ranges);
   auto exposed = encodeAll(builder, entry.exposed, encodeExposed);
+  auto sizes = encodeAny(builder, entry.sizes, encodeSize);
+  auto checks = encodeAny(builder, entry.checks, encodeCheck);
   return fb::CreateEntry(builder, name, inputs, results, commands, liveRanges,
-                         exposed);
+                         exposed, sizes, checks, entry.sizesOffsetBytes);
 }
 
 } // namespace
 
 std::vector<std::byte> encodeTable(const Program &program) {
   Builder builder;
-  auto requirements = encodeRequirements(builder, program.requirements);
+  auto requirements = encodeRequirements(builder, program);
   auto blocks = encodeAll(builder, program.blocks, encodeBlock);
   auto constants = encodeAll(builder, program.constants, encodeConstant);
   auto kernels = encodeAll(builder, program.kernels, encodeKernel);
@@ -194,9 +225,7 @@ std::vector<std::byte> encodeTable(const Program &program) {
   auto states = encodeAll(builder, program.states, encodeState);
   auto frozenStates = builder.CreateVectorOfStrings(program.frozenStates);
   auto streamed = encodeAll(builder, program.streamedConstants, encodeStreamed);
-  auto metadata = program.metadata.empty()
-                      ? 0
-                      : encodeAll(builder, program.metadata, encodeMetadata);
+  auto metadata = encodeAny(builder, program.metadata, encodeMetadata);
   builder.Finish(fb::CreateProgram(builder, requirements, blocks, constants,
                                    kernels, entries, states, frozenStates,
                                    streamed, metadata));

@@ -12,6 +12,9 @@
 
 namespace snug::format {
 
+/// A file with sizes lists it, so that an older launcher refuses the file.
+inline constexpr std::string_view sizesFeature = "run-time sizes";
+
 /// Room for about a million dispatches.
 inline constexpr uint64_t maxTableBytes = 256 << 20;
 

@@ -196,6 +196,7 @@ Status verifyEntry(const Program &program, const ConstantIndex &constants,
   for (const Exposed &exposed : entry.exposed)
     SNUG_TRY(within("exposed value '" + exposed.name + "'",
                     verifyTensor(program, exposed.tensor, arena)));
+  SNUG_TRY(verifySizes(program, entry, arena));
   SNUG_TRY(CommandVerifier(program, constants, entry, arena).verifyAll());
   for (const LiveRange &live : entry.liveRanges) {
     SNUG_TRY(within(

@@ -111,6 +111,8 @@ Status verifyKernel(const Program &program, const Kernel &kernel) {
 
 Status verifyState(const Program &program, const State &state) {
   SNUG_TRY(verifyTensor(program, state.tensor, state.block));
+  if (!state.tensor.sizes.empty())
+    return Error{"its shape is not static"};
   if (getTensorBytes(state.tensor) != 0 &&
       program.blocks[state.block].kind != BlockKind::State)
     return Error{"it lies outside the state blocks"};

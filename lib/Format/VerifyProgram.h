@@ -17,6 +17,7 @@ Status verifyProgram(const Program &program, uint64_t constantsEndBytes);
 
 Status verifyEntry(const Program &program, const ConstantIndex &constants,
                    const Entry &entry, uint32_t arena);
+Status verifySizes(const Program &program, const Entry &entry, uint32_t arena);
 Status verifyRange(const Program &program, const Range &range);
 Status verifyTensor(const Program &program, const Tensor &tensor,
                     uint32_t block);

@@ -7,6 +7,7 @@
 #include "Header.h"
 #include "snug/Format/DeviceBytes.h"
 #include "snug/Format/Reader.h"
+#include "snug/Format/Sizes.h"
 
 #include <cstring>
 
@@ -14,12 +15,25 @@ using namespace snug::format;
 
 namespace {
 
+void evaluateAtBounds(const Entry &entry) {
+  std::vector<SizeValue> values;
+  values.reserve(entry.sizes.size());
+  for (const Size &size : entry.sizes)
+    values.emplace_back(size.upper);
+  snug::test::ensure(describeSizes(entry.sizes).size() == values.size());
+  if (evaluateSizes(entry, values).ok())
+    for (SizeValue value : values)
+      snug::test::ensure(value.has_value());
+}
+
 bool readAll(std::span<const std::byte> bytes) {
   snug::Result<Reader> reader = Reader::openMemory(bytes);
   if (!reader.ok())
     return false;
   const Program &program = reader->getProgram();
   snug::test::ensure(getDeviceBytes(program, {}) >= getArenaBytes(program));
+  for (const Entry &entry : program.entries)
+    evaluateAtBounds(entry);
   auto ignore = [](uint64_t, std::span<const std::byte>) {
     return snug::Status();
   };

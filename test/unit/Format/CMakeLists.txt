@@ -7,6 +7,7 @@ add_executable(SnugFormatTests
   FileTest.cpp
   NpyTest.cpp
   SafetensorsTest.cpp
+  SizesTest.cpp
   TargetTest.cpp)
 # Some tests build files that the writer would refuse, from its private parts.
 target_include_directories(SnugFormatTests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Format)

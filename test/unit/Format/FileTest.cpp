@@ -302,6 +302,64 @@ TEST_F(File, ChecksUploadsAndSegments) {
                 [](auto &p, auto &, auto &) { p.blocks[0].segmentBytes = 32; });
 }
 
+Program makeProgramWithSizes() {
+  Program program = makeProgram();
+  Entry &entry = program.entries[0];
+  entry.sizes = {{Size::Kind::Input, "n", 1, 3},
+                 {Size::Kind::Data, "found", -5, 4, 0, 0, 1020, 1},
+                 {Size::Kind::Constant, "", INT64_MIN, INT64_MIN},
+                 {.kind = Size::Kind::Less, .left = 2, .right = 1}};
+  entry.checks = {{3, "too few"}};
+  entry.sizesOffsetBytes = 1008;
+  entry.inputs[0].sizes = {-1, 0};
+  entry.exposed[0].tensor.sizes = {1};
+  return program;
+}
+
+TEST_F(File, KeepsSizesAndListsTheirFeature) {
+  ASSERT_TRUE(succeeds(write(makeProgram())));
+  EXPECT_FALSE(contains(readFile(path), "run-time sizes"));
+  ASSERT_TRUE(succeeds(write(makeProgramWithSizes())));
+  EXPECT_TRUE(contains(readFile(path), "run-time sizes"));
+  EXPECT_TRUE(require(Reader::open(path)).getProgram() ==
+              makeProgramWithSizes());
+}
+
+TEST_F(File, ChecksSizes) {
+  auto expectRefused = [&](std::string_view cause, auto change) {
+    Program program = makeProgramWithSizes();
+    change(program.entries[0]);
+    EXPECT_TRUE(failsWith(loadWithTable(encodeTable(program)), cause));
+  };
+  expectRefused("size kind 40", [](Entry &e) {
+    e.sizes[3].kind = std::bit_cast<Size::Kind>(uint8_t{40});
+  });
+  expectRefused("come before", [](Entry &e) { e.sizes[3].left = 3; });
+  expectRefused("come before", [](Entry &e) { e.sizes[3].right = -1; });
+  expectRefused("two values", [](Entry &e) { ++e.sizes[2].upper; });
+  expectRefused("no name", [](Entry &e) { e.sizes[1].name = ""; });
+  expectRefused("ends before", [](Entry &e) { e.sizes[0].lower = 4; });
+  expectRefused("not within 0..", [](Entry &e) { e.sizes[0].lower = -1; });
+  expectRefused("whose bound is 4", [](Entry &e) { ++e.sizes[0].upper; });
+  expectRefused("size 1: 4 bytes", [](Entry &e) { ++e.sizes[1].offsetBytes; });
+  expectRefused("its sizes: 16 bytes", [](Entry &e) { ++e.sizesOffsetBytes; });
+  expectRefused("no size 4 to check", [](Entry &e) { ++e.checks[0].size; });
+  expectRefused("rank 0 has 1", [](Entry &e) { e.results[0].sizes = {0}; });
+  expectRefused("no size 4", [](Entry &e) { e.exposed[0].tensor.sizes = {4}; });
+  expectRefused("no size -2", [](Entry &e) { e.inputs[0].sizes[0] = -2; });
+  expectRefused("not for the caller",
+                [](Entry &e) { e.inputs[0].sizes[0] = 1; });
+  expectRefused("no input has size 'n'",
+                [](Entry &e) { e.inputs[0].sizes.clear(); });
+  expectRefused("two sizes are named 'n'", [](Entry &e) {
+    e.sizes[1] = {Size::Kind::Input, "n", 0, 2};
+    e.inputs[0].sizes[0] = 1;
+  });
+  Program program = makeProgramWithSizes();
+  program.states[0].tensor.sizes = {0};
+  EXPECT_TRUE(failsWith(write(program), "state 'a': its shape is not static"));
+}
+
 TEST_F(File, ReadsFromMemoryAtAnyAlignment) {
   ASSERT_TRUE(succeeds(write(makeProgram())));
   std::string shifted = "x" + readFile(path);
