@@ -1,2 +1,4 @@
-add_executable(classify classify.c)
-target_link_libraries(classify PRIVATE snug)
+foreach(example classify label)
+  add_executable(${example} ${example}.c)
+  target_link_libraries(${example} PRIVATE snug)
+endforeach()

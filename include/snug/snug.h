@@ -104,7 +104,7 @@ typedef struct {
   uint64_t metadata_count;
 } snug_file_info;
 
-/* Pointers in these three last as long as the file. */
+/* Pointers in these four last as long as the file. */
 typedef struct {
   size_t struct_size;
   const char *name;
@@ -112,17 +112,31 @@ typedef struct {
   uint32_t result_count;
   uint64_t exposed_count;
   uint64_t timing_count; /* One for each dispatch and upload. */
+  uint64_t size_count;   /* Of run-time sizes that have a name. */
 } snug_entry_info;
+
+/* A size that may differ from call to call. */
+typedef struct {
+  size_t struct_size;
+  const char *name;
+  int64_t lower; /* Its range, with both ends. */
+  int64_t upper;
+  uint64_t
+      is_from_data; /* The call computes it; else inputs' shapes give it. */
+} snug_size_info;
 
 typedef struct {
   size_t struct_size;
-  const char *name; /* Empty for an input or a result that has none. */
-  const uint64_t *shape;
+  const char *name;      /* Empty for an input or a result that has none. */
+  const uint64_t *shape; /* With run-time sizes, these two are the bounds. */
   uint64_t size_bytes;
   uint32_t rank;
   uint32_t type;        /* A snug_type. */
   uint64_t is_donated;  /* An input that each call uses up. */
   uint64_t is_unsigned; /* SNUG_I8 to SNUG_I64 are signed without it. */
+  /* NULL if the shape is static. Otherwise, for each dimension: the name of its
+   * size, a formula to show such as "(n + 1) / 2", or "" if it is static. */
+  const char *const *sizes;
 } snug_tensor_info;
 
 typedef struct {
@@ -146,6 +160,10 @@ SNUG_API snug_status snug_file_get_entry(const snug_file *file, uint32_t entry,
 SNUG_API snug_status snug_file_get_tensor(const snug_file *file,
                                           snug_tensor tensor,
                                           snug_tensor_info *out_info);
+/* `index` is below the entry's size_count. */
+SNUG_API snug_status snug_file_get_size(const snug_file *file, uint32_t entry,
+                                        uint64_t index,
+                                        snug_size_info *out_info);
 /* `index` is below the file's metadata_count. */
 SNUG_API snug_status snug_file_get_metadata(const snug_file *file,
                                             uint64_t index,
@@ -254,7 +272,7 @@ typedef struct {
   uint64_t profile;
 } snug_instance_options;
 
-/* Where a tensor lies. */
+/* Where a tensor lies. With run-time sizes, it has the strides of its bound. */
 typedef struct {
   size_t struct_size;
   uint64_t buffer; /* A VkBuffer for storage and transfers. */
@@ -287,12 +305,26 @@ SNUG_API void snug_instance_destroy(snug_instance *instance);
  * set, unless it is donated. Using what has ended gives SNUG_NOT_AVAILABLE. A
  * request that is refused for its arguments ends nothing. */
 
+/* Chooses the run-time sizes of an input, which start at their bounds and last
+ * until they are set again. If the shape changes, the input must be set anew.
+ * Allocates nothing. */
+SNUG_API snug_status snug_instance_set_shape(snug_instance *instance,
+                                             snug_tensor tensor,
+                                             const uint64_t *shape,
+                                             size_t rank);
+/* Gives the shape that a write or a read takes now. `rank` is the tensor's. If
+ * a result or exposed value has run-time sizes, it must be available. */
+SNUG_API snug_status snug_instance_get_shape(snug_instance *instance,
+                                             snug_tensor tensor,
+                                             uint64_t *out_shape, size_t rank);
 /* Sets a whole input or state. */
 SNUG_API snug_status snug_instance_write(snug_instance *instance,
                                          snug_tensor tensor, const void *bytes,
                                          size_t size_bytes);
 /* Returns when the device has finished, and allocates nothing. If `until` is
- * not NULL, the call ends once the exposed value of that name is written. */
+ * not NULL, the call ends once the exposed value of that name is written.
+ * Sizes that disagree or fail a check give SNUG_INVALID_ARGUMENT before
+ * anything runs. So does a size from data, but as a failure on the device. */
 SNUG_API snug_status snug_instance_call(snug_instance *instance, uint32_t entry,
                                         const char *until);
 /* Makes the call that is running end with SNUG_CANCELLED, before its next

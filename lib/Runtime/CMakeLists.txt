@@ -7,8 +7,10 @@ add_library(SnugRuntimeObjects OBJECT
   Api/Errors.cpp
   Api/Files.cpp
   Api/Instances.cpp
+  Api/SizeNames.cpp
   Arena.cpp
   Buffer.cpp
+  CallSizes.cpp
   ChooseDevice.cpp
   CommandPool.cpp
   ConstantStore.cpp
@@ -20,6 +22,7 @@ add_library(SnugRuntimeObjects OBJECT
   LoadedProgram.cpp
   Lookup.cpp
   MemoryTypes.cpp
+  Packing.cpp
   Pipeline.cpp
   PipelineCache.cpp
   Poison.cpp

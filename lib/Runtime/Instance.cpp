@@ -5,6 +5,7 @@
 
 #include "Instance.h"
 
+#include "Packing.h"
 #include "Poison.h"
 #include "snug/Format/DeviceBytes.h"
 #include "snug/Support/Sizes.h"
@@ -21,6 +22,8 @@ Instance::Instance(std::shared_ptr<const LoadedProgram> loaded,
       arena(std::move(arena)), options(options), states(*this->loaded) {
   for (const format::Entry &entry : program.entries)
     isInputSet.resize(std::max(isInputSet.size(), entry.inputs.size()));
+  for (uint32_t entry = 0; entry < program.entries.size(); ++entry)
+    sizes.emplace_back(program, entry);
 }
 
 Result<std::unique_ptr<Instance>>
@@ -83,15 +86,29 @@ Instance::Turn Instance::takeTurn() {
   return lock;
 }
 
-Result<const format::Tensor *>
-Instance::getTensorOfSize(TensorId id, uint64_t sizeBytes) const {
-  SNUG_TRY_LET(named, getTensor(program, id));
-  uint64_t tensorBytes = format::getTensorBytes(*named.tensor);
-  if (sizeBytes != tensorBytes)
-    return Error{describeTensor(program, id) + " has " +
-                 std::to_string(tensorBytes) + " bytes, not " +
-                 std::to_string(sizeBytes)};
-  return named.tensor;
+Result<Shape> Instance::findShape(TensorId id,
+                                  const format::Tensor &tensor) const {
+  if (tensor.sizes.empty())
+    return toShape(tensor.shape);
+  if (id.role != Role::Input)
+    SNUG_TRY(checkReadable(id));
+  return sizes[id.entry].getShape(id, tensor);
+}
+
+Result<Shape> Instance::findShapeOfSize(TensorId id,
+                                        const format::Tensor &tensor,
+                                        uint64_t sizeBytes) const {
+  SNUG_TRY_LET(shape, findShape(id, tensor));
+  uint64_t tensorBytes =
+      format::countElements(shape.get()) * format::getElementBytes(tensor.type);
+  if (sizeBytes == tensorBytes)
+    return shape;
+  return Error{
+      describeTensor(program, id) + " has " + std::to_string(tensorBytes) +
+      " bytes, not " + std::to_string(sizeBytes) +
+      (tensor.sizes.empty()
+           ? ""
+           : "; its shape is now " + format::describeShape(shape.get()))};
 }
 
 /// Ends all results, and the inputs of any other entry point.
@@ -155,21 +172,49 @@ Address Instance::locate(TensorId id, const format::Tensor &tensor) const {
   return arena->getMap(program).locate(offsetBytes);
 }
 
-Status Instance::write(TensorId id, std::span<const std::byte> bytes) {
-  SNUG_TRY_LET(tensor, getTensorOfSize(id, bytes.size()));
-  if (id.role != Role::Input && id.role != Role::State)
-    return Error{describeTensor(program, id) + " can only be read"};
-  if (Status valid = checkElements(*tensor, bytes); !valid.ok())
-    return valid.error().within(describeTensor(program, id));
+Status Instance::setShape(TensorId id, std::span<const uint64_t> shape) {
+  SNUG_TRY(getTensor(program, id));
+  if (id.role != Role::Input)
+    return Error{"the shape of " + describeTensor(program, id) +
+                 " can only be read"};
   Turn turn = takeTurn();
   SNUG_TRY(turn);
+  SNUG_TRY_LET(hasChanged, sizes[id.entry].setInputShape(id.index, shape));
+  if (hasChanged && occupies(id.entry))
+    isInputSet[id.index] = false;
+  return {};
+}
+
+Status Instance::getShape(TensorId id, std::span<uint64_t> shape) {
+  SNUG_TRY_LET(named, getTensor(program, id));
+  if (shape.size() != named.tensor->shape.size())
+    return Error{describeTensor(program, id) + " has rank " +
+                 std::to_string(named.tensor->shape.size()) + ", not " +
+                 std::to_string(shape.size())};
+  Turn turn = takeTurn();
+  SNUG_TRY(turn);
+  SNUG_TRY_LET(found, findShape(id, *named.tensor));
+  std::ranges::copy(found.get(), shape.begin());
+  return {};
+}
+
+Status Instance::write(TensorId id, std::span<const std::byte> bytes) {
+  SNUG_TRY_LET(named, getTensor(program, id));
+  const format::Tensor &tensor = *named.tensor;
+  if (id.role != Role::Input && id.role != Role::State)
+    return Error{describeTensor(program, id) + " can only be read"};
+  Turn turn = takeTurn();
+  SNUG_TRY(turn);
+  SNUG_TRY_LET(shape, findShapeOfSize(id, tensor, bytes.size()));
+  if (Status valid = checkElements(tensor, bytes); !valid.ok())
+    return valid.error().within(describeTensor(program, id));
   Transfer &transfer = arena->getTransfer();
   if (id.role == Role::State)
     return states.write(transfer, id.index, bytes);
   SNUG_TRY(occupy(id.entry));
   isInputSet[id.index] = false;
-  Address start = locate(id, *tensor);
-  SNUG_TRY(transfer.write(start.buffer, start.offsetBytes, bytes));
+  SNUG_TRY(writePart(transfer, {locate(id, tensor), tensor, shape.get()}, bytes,
+                     options.poison));
   SNUG_TRY(transfer.flush());
   isInputSet[id.index] = true;
   return {};
@@ -193,28 +238,37 @@ Status Instance::call(uint32_t entry, std::optional<std::string_view> until) {
   isCancelled = false;
   SNUG_TRY(checkInputs(entry));
   SNUG_TRY(states.checkAllWhole());
+  SNUG_TRY(sizes[entry].evaluate());
   SNUG_TRY(occupy(entry));
 
   arena->occupant = nullptr;
+  SNUG_TRY(sizes[entry].send(arena->getMap(program), arena->getTransfer()));
   states.setAllWhole(false);
   SNUG_TRY(recordedEntries[entry].run(lastCommand, isCancelled));
   // Afterwards, so that a write during the call shows too.
   SNUG_TRY(loaded->checkStreamedFile());
-  states.setAllWhole(true);
+  SNUG_TRY(sizes[entry].fetch(arena->getMap(program), arena->getTransfer(),
+                              lastCommand));
+  // State that was computed from a clamped size is wrong.
+  Status fits = sizes[entry].evaluateData();
+  states.setAllWhole(fits.ok() || until);
   arena->occupant = this;
   for (size_t input = 0; input < called->inputs.size(); ++input)
     isInputSet[input] = !called->inputs[input].donated;
+  SNUG_TRY(fits);
   reachedCommand = lastCommand;
   return {};
 }
 
 Status Instance::read(TensorId id, std::span<std::byte> bytes) {
-  SNUG_TRY_LET(tensor, getTensorOfSize(id, bytes.size()));
+  SNUG_TRY_LET(named, getTensor(program, id));
+  const format::Tensor &tensor = *named.tensor;
   Turn turn = takeTurn();
   SNUG_TRY(turn);
+  SNUG_TRY_LET(shape, findShapeOfSize(id, tensor, bytes.size()));
   SNUG_TRY(checkReadable(id));
-  Address start = locate(id, *tensor);
-  return arena->getTransfer().read(start.buffer, start.offsetBytes, bytes);
+  return readPart(arena->getTransfer(),
+                  {locate(id, tensor), tensor, shape.get()}, bytes);
 }
 
 Result<View> Instance::getView(TensorId id) {

@@ -4,6 +4,7 @@
 #define SNUG_LIB_RUNTIME_INSTANCE_H
 
 #include "Arena.h"
+#include "CallSizes.h"
 #include "Lookup.h"
 #include "RecordedEntry.h"
 #include "States.h"
@@ -26,6 +27,8 @@ public:
   Instance(const Instance &) = delete;
   ~Instance();
 
+  Status setShape(TensorId id, std::span<const uint64_t> shape);
+  Status getShape(TensorId id, std::span<uint64_t> shape);
   Status write(TensorId id, std::span<const std::byte> bytes);
   Status call(uint32_t entry, std::optional<std::string_view> until);
   void cancel() { isCancelled = true; }
@@ -49,8 +52,10 @@ private:
   Status bind();
   Turn takeTurn();
 
-  Result<const format::Tensor *> getTensorOfSize(TensorId id,
-                                                 uint64_t sizeBytes) const;
+  Result<Shape> findShape(TensorId id, const format::Tensor &tensor) const;
+  /// The same, if that shape takes `sizeBytes`.
+  Result<Shape> findShapeOfSize(TensorId id, const format::Tensor &tensor,
+                                uint64_t sizeBytes) const;
   bool occupies(uint32_t entry) const {
     return arena->occupant == this && currentEntry == entry;
   }
@@ -64,6 +69,8 @@ private:
   std::shared_ptr<Arena> arena;
   RunOptions options;
   States states;
+  /// By entry point.
+  std::vector<CallSizes> sizes;
   /// By entry point, for the arena's buffers of `boundGeneration`.
   std::vector<RecordedEntry> recordedEntries;
   uint64_t boundGeneration = 0;

@@ -66,23 +66,28 @@ Status Transfer::flush() {
   return std::exchange(pendingBytes, 0) == 0 ? Status() : endAndRun();
 }
 
+Result<std::span<const std::byte>> Transfer::readPiece(const Buffer &from,
+                                                       uint64_t offsetBytes,
+                                                       uint64_t sizeBytes) {
+  using Bytes = std::span<const std::byte>;
+  if (from.getMapping())
+    return Bytes(from.getMapping() + offsetBytes, sizeBytes);
+  SNUG_TRY(flush());
+  VkBufferCopy piece{.srcOffset = offsetBytes,
+                     .size = std::min(sizeBytes, staging.getSizeBytes())};
+  SNUG_TRY(begin());
+  context->vk.vkCmdCopyBuffer(commands, from.get(), staging.get(), 1, &piece);
+  SNUG_TRY(endAndRun());
+  return Bytes(staging.getMapping(), piece.size);
+}
+
 Status Transfer::read(const Buffer &from, uint64_t offsetBytes,
                       std::span<std::byte> bytes) {
-  if (!bytes.empty() && from.getMapping()) {
-    std::memcpy(bytes.data(), from.getMapping() + offsetBytes, bytes.size());
-    return {};
-  }
-  SNUG_TRY(flush());
   while (!bytes.empty()) {
-    VkBufferCopy piece{
-        .srcOffset = offsetBytes,
-        .size = std::min<uint64_t>(bytes.size(), staging.getSizeBytes())};
-    SNUG_TRY(begin());
-    context->vk.vkCmdCopyBuffer(commands, from.get(), staging.get(), 1, &piece);
-    SNUG_TRY(endAndRun());
-    std::memcpy(bytes.data(), staging.getMapping(), piece.size);
-    offsetBytes += piece.size;
-    bytes = bytes.subspan(piece.size);
+    SNUG_TRY_LET(piece, readPiece(from, offsetBytes, bytes.size()));
+    std::memcpy(bytes.data(), piece.data(), piece.size());
+    offsetBytes += piece.size();
+    bytes = bytes.subspan(piece.size());
   }
   return {};
 }

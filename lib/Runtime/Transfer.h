@@ -31,6 +31,10 @@ public:
 
   Status read(const Buffer &from, uint64_t offsetBytes,
               std::span<std::byte> bytes);
+  /// A read without a copy on the host: gives the start of a range that is not
+  /// empty, until the next call.
+  Result<std::span<const std::byte>>
+  readPiece(const Buffer &from, uint64_t offsetBytes, uint64_t sizeBytes);
   /// The range is of whole words.
   Status fill(const Buffer &buffer, uint64_t offsetBytes, uint64_t sizeBytes,
               uint32_t word);

@@ -25,16 +25,59 @@ std::string countOf(size_t count, const std::string &noun) {
   return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
 }
 
-std::string describeType(const Tensor &tensor) {
-  return format::describeShape(tensor.shape) + " " +
-         format::describeElementType(tensor);
+std::string describeType(const Value &value) {
+  return describeShape(value.tensor.shape, value.sizeNames) + " " +
+         format::describeElementType(value.tensor);
+}
+
+/// The value's tensor with the run-time sizes of `array`. The launcher checks
+/// their ranges. The error continues "it should be ...".
+Result<Tensor> takeSizes(const Value &value, const Array &array) {
+  Tensor tensor = value.tensor;
+  if (value.sizeNames.empty())
+    return tensor;
+  if (array.shape.size() == tensor.shape.size())
+    for (size_t axis = 0; axis < tensor.shape.size(); ++axis)
+      if (!value.sizeNames[axis].empty())
+        tensor.shape[axis] = array.shape[axis];
+  if (tensor.shape == array.shape)
+    return tensor;
+  return Error{describeType(value) + ", not " +
+               format::describeShape(array.shape) + " " +
+               format::getTypeName(array.type)};
+}
+
+Result<std::vector<std::byte>> toInputBytes(Array array, const Value &value) {
+  SNUG_TRY_LET(tensor, takeSizes(value, array));
+  return format::toTensorBytes(std::move(array), tensor);
+}
+
+Result<Array> toExpected(Array array, const Value &value) {
+  SNUG_TRY_LET(tensor, takeSizes(value, array));
+  SNUG_TRY(format::checkMatches(array, tensor));
+  // Floats are compared as they are, since a reference is often more precise.
+  if (array.type.kind == format::NumberKind::Float)
+    return array;
+  SNUG_TRY_LET(bytes, format::toTensorBytes(std::move(array), tensor));
+  return format::fromTensorBytes(std::move(bytes), tensor);
+}
+
+Status compareResult(const Array &result, const Array &expected,
+                     double tolerance) {
+  if (result.shape != expected.shape)
+    return Error{"its shape is " + format::describeShape(result.shape) +
+                 ", not " + format::describeShape(expected.shape)};
+  return format::compareArrays(result, expected, tolerance);
 }
 
 Result<Array> readValue(snug_instance *instance, const Value &value) {
-  std::vector<std::byte> bytes(format::getTensorBytes(value.tensor));
+  Tensor tensor = value.tensor;
+  SNUG_TRY(check(snug_instance_get_shape(
+      instance, value.id, tensor.shape.data(), tensor.shape.size())));
+  std::vector<std::byte> bytes(format::getTensorBytes(tensor));
   SNUG_TRY(check(
       snug_instance_read(instance, value.id, bytes.data(), bytes.size())));
-  return format::fromTensorBytes(std::move(bytes), value.tensor);
+  return format::fromTensorBytes(std::move(bytes), tensor);
 }
 
 Error refuse(const std::string &path, const Value &value,
@@ -76,7 +119,8 @@ Result<Value> Call::findValue(const snug_file *file, snug_tensor id) const {
   if (id.role == SNUG_INPUT || id.role == SNUG_RESULT)
     label = (id.role == SNUG_INPUT ? "input " : "result ") +
             std::to_string(id.index);
-  return Value{id, toTensor(info), label + " of '" + name + "'"};
+  return Value{id, toTensor(info), label + " of '" + name + "'",
+               getSizeNames(info)};
 }
 
 Result<Value> Call::findValue(const snug_file *file,
@@ -122,7 +166,7 @@ Status Call::checkCounts(bool keepsInputs) const {
   if (!keepsInputs && options.inputs.size() != inputs.size()) {
     std::string types;
     for (const Value &input : inputs)
-      types += (types.empty() ? " (" : ", ") + describeType(input.tensor);
+      types += (types.empty() ? " (" : ", ") + describeType(input);
     return Error{"'" + name + "' takes " + countOf(inputs.size(), "input") +
                  (types.empty() ? "" : types + ")") + ", but got " +
                  countOf(options.inputs.size(), "--input flag")};
@@ -139,7 +183,8 @@ Status Call::checkCounts(bool keepsInputs) const {
 Status Call::readInputs() {
   for (size_t index = 0; index < options.inputs.size(); ++index) {
     SNUG_TRY_LET(array, format::readNpy(options.inputs[index]));
-    auto bytes = format::toTensorBytes(std::move(array), inputs[index].tensor);
+    inputShapes.push_back(array.shape);
+    auto bytes = toInputBytes(std::move(array), inputs[index]);
     if (!bytes.ok())
       return refuse(options.inputs[index], inputs[index], bytes.error());
     inputBytes.push_back(std::move(*bytes));
@@ -150,19 +195,23 @@ Status Call::readInputs() {
 Status Call::readExpected() {
   for (size_t index = 0; index < options.expects.size(); ++index) {
     SNUG_TRY_LET(array, format::readNpy(options.expects[index]));
-    const Tensor &tensor = results[index].tensor;
-    if (Status matches = format::checkMatches(array, tensor); !matches.ok())
-      return refuse(options.expects[index], results[index], matches.error());
-    // Floats are compared as they are, since a reference is often more precise.
-    if (array.type.kind != format::NumberKind::Float) {
-      auto bytes = format::toTensorBytes(array, tensor);
-      if (!bytes.ok())
-        return refuse(options.expects[index], results[index], bytes.error());
-      array = format::fromTensorBytes(std::move(*bytes), tensor);
-    }
-    expected.push_back(std::move(array));
+    Result<Array> converted = toExpected(std::move(array), results[index]);
+    if (!converted.ok())
+      return refuse(options.expects[index], results[index], converted.error());
+    expected.push_back(std::move(*converted));
   }
   return {};
+}
+
+Status Call::writeInput(snug_instance *instance, size_t index) const {
+  const std::vector<uint64_t> &shape = inputShapes[index];
+  if (Status set = check(snug_instance_set_shape(instance, inputs[index].id,
+                                                 shape.data(), shape.size()));
+      !set.ok())
+    return set.error().within(options.inputs[index]);
+  return check(snug_instance_write(instance, inputs[index].id,
+                                   inputBytes[index].data(),
+                                   inputBytes[index].size()));
 }
 
 Status Call::run(snug_instance *instance, bool profile,
@@ -173,9 +222,7 @@ Status Call::run(snug_instance *instance, bool profile,
   for (uint32_t round = 0; round < options.repeat.value_or(1); ++round) {
     for (size_t index = 0; index < inputBytes.size(); ++index)
       if (round == 0 || inputs[index].tensor.donated)
-        SNUG_TRY(check(snug_instance_write(instance, inputs[index].id,
-                                           inputBytes[index].data(),
-                                           inputBytes[index].size())));
+        SNUG_TRY(writeInput(instance, index));
     Clock::time_point start = Clock::now();
     SNUG_TRY(check(snug_instance_call(
         instance, entry, options.until ? options.until->c_str() : nullptr)));
@@ -201,7 +248,8 @@ Status Call::run(snug_instance *instance, bool profile,
 Status Call::deliver(snug_instance *instance, std::ostream &out) const {
   for (const Value &value : previews) {
     SNUG_TRY_LET(array, readValue(instance, value));
-    out << value.description << ": " << describeType(value.tensor) << " "
+    out << value.description << ": " << format::describeShape(array.shape)
+        << " " << format::describeElementType(value.tensor) << " "
         << previewElements(array) << "\n";
   }
   out.flush(); // An output may be /dev/stdout.
@@ -219,7 +267,7 @@ Status Call::deliver(snug_instance *instance, std::ostream &out) const {
     if (index >= expected.size() || !compared.ok())
       continue;
     if (Status matches =
-            format::compareArrays(result, expected[index], options.tolerance);
+            compareResult(result, expected[index], options.tolerance);
         !matches.ok())
       compared =
           matches.error().within(results[index].description +

@@ -17,6 +17,8 @@ struct Value {
   format::Tensor tensor;
   /// `input 0 of 'main'`.
   std::string description;
+  /// As `getSizeNames` gives them. If there are any, `tensor` has the bound.
+  std::vector<std::string> sizeNames;
 };
 
 class Call {
@@ -43,6 +45,7 @@ private:
   Status checkCounts(bool keepsInputs) const;
   Status readInputs();
   Status readExpected();
+  Status writeInput(snug_instance *instance, size_t index) const;
 
   CallOptions options;
   std::string name;
@@ -54,6 +57,7 @@ private:
   std::vector<Value> reads;
   /// What is printed when no flag asks for a value.
   std::vector<Value> previews;
+  std::vector<std::vector<uint64_t>> inputShapes;
   std::vector<std::vector<std::byte>> inputBytes;
   std::vector<format::Array> expected;
 };

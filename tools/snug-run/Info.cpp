@@ -4,6 +4,7 @@
 
 #include "Handles.h"
 
+#include "snug/Format/Sizes.h"
 #include "snug/Support/Try.h"
 
 #include <nlohmann/json.hpp>
@@ -29,8 +30,23 @@ Result<Json> listTensors(const snug_file *file, snug_role role, uint32_t entry,
     list.push_back({{"name", tensor.name},
                     {"type", format::describeElementType(tensor)},
                     {"shape", tensor.shape}});
+    if (info.sizes)
+      list.back()["sizes"] = getSizeNames(info);
     if (role == SNUG_INPUT)
       list.back()["donated"] = tensor.donated;
+  }
+  return list;
+}
+
+Result<Json> listSizes(const snug_file *file, uint32_t entry, uint64_t count) {
+  Json list = Json::array();
+  for (uint64_t index = 0; index < count; ++index) {
+    SNUG_TRY_LET(size,
+                 query<snug_size_info>(snug_file_get_size, file, entry, index));
+    list.push_back({{"name", size.name},
+                    {"lower", size.lower},
+                    {"upper", size.upper},
+                    {"from_data", size.is_from_data != 0}});
   }
   return list;
 }
@@ -51,6 +67,9 @@ Result<Json> readInfo(const snug_file *file) {
                        {"inputs", inputs},
                        {"results", results},
                        {"exposed", exposed}});
+    SNUG_TRY_LET(sizes, listSizes(file, index, entry.size_count));
+    if (!sizes.empty())
+      entries.back()["sizes"] = sizes;
   }
   SNUG_TRY_LET(states, listTensors(file, SNUG_STATE, 0, info.state_count));
   for (uint64_t index = 0; index < info.metadata_count; ++index) {
@@ -67,14 +86,32 @@ Result<Json> readInfo(const snug_file *file) {
               {"metadata", metadata}};
 }
 
+std::string formatSizes(const Json &sizes) {
+  std::string text;
+  for (const Json &size : sizes) {
+    text += "  size " + printJson(size["name"]) + ": ";
+    // The arithmetic that uses such a size bounds it.
+    text += size["lower"] == INT32_MIN && size["upper"] == INT32_MAX
+                ? "any"
+                : printJson(size["lower"]) + ".." + printJson(size["upper"]);
+    text += size["from_data"].get<bool>() ? ", from data\n" : "\n";
+  }
+  return text;
+}
+
 std::string formatTensors(const std::string &role, const Json &tensors) {
   std::string text;
-  for (const Json &tensor : tensors)
-    text +=
-        role + " " + printJson(tensor["name"]) + ": " +
-        format::describeShape(tensor["shape"].get<std::vector<uint64_t>>()) +
-        " " + tensor["type"].get<std::string>() +
-        (tensor.value("donated", false) ? ", donated\n" : "\n");
+  for (const Json &tensor : tensors) {
+    auto shape = tensor["shape"].get<std::vector<uint64_t>>();
+    auto sizeNames = tensor.value("sizes", std::vector<std::string>());
+    std::string quoted = printJson(describeShape(shape, sizeNames));
+    text += role + " " + printJson(tensor["name"]) + ": " +
+            quoted.substr(1, quoted.size() - 2) + " " +
+            tensor["type"].get<std::string>();
+    if (!sizeNames.empty())
+      text += ", at most " + format::describeShape(shape);
+    text += tensor.value("donated", false) ? ", donated\n" : "\n";
+  }
   return text;
 }
 
@@ -88,6 +125,18 @@ format::Tensor toTensor(const snug_tensor_info &info) {
           .name = info.name};
 }
 
+std::vector<std::string> getSizeNames(const snug_tensor_info &info) {
+  return {info.sizes, info.sizes + (info.sizes ? info.rank : 0)};
+}
+
+std::string describeShape(std::span<const uint64_t> shape,
+                          std::span<const std::string> sizeNames) {
+  format::Tensor tensor{.shape = {shape.begin(), shape.end()}};
+  for (int32_t axis = 0; axis < std::ssize(sizeNames); ++axis)
+    tensor.sizes.push_back(sizeNames[axis].empty() ? -1 : axis);
+  return format::describeShape(tensor, sizeNames);
+}
+
 Result<std::string> describeFile(const snug_file *file, bool asJson) {
   SNUG_TRY_LET(info, readInfo(file));
   if (asJson)
@@ -98,6 +147,7 @@ Result<std::string> describeFile(const snug_file *file, bool asJson) {
       text += field.key() + ": " + printJson(field.value()) + "\n";
   for (const Json &entry : info["entries"])
     text += "entry point " + printJson(entry["name"]) + "\n" +
+            formatSizes(entry.value("sizes", Json::array())) +
             formatTensors("  input", entry["inputs"]) +
             formatTensors("  result", entry["results"]) +
             formatTensors("  exposed", entry["exposed"]);

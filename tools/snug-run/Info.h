@@ -11,6 +11,13 @@ namespace snug::run {
 
 format::Tensor toTensor(const snug_tensor_info &info);
 
+/// As `snug_tensor_info::sizes`; empty if the shape is static.
+std::vector<std::string> getSizeNames(const snug_tensor_info &info);
+
+/// `1x{n}x3`.
+std::string describeShape(std::span<const uint64_t> shape,
+                          std::span<const std::string> sizeNames);
+
 Result<std::string> describeFile(const snug_file *file, bool asJson);
 
 } // namespace snug::run

@@ -4,6 +4,7 @@
 #define SNUG_LIB_RUNTIME_API_BOUNDARY_H
 
 #include "../Lookup.h"
+#include "SizeNames.h"
 #include "snug/Format/Reader.h"
 #include "snug/Support/Try.h"
 #include "snug/snug.h"
@@ -26,6 +27,7 @@ struct Creator {
 
 struct snug_file {
   snug::format::Reader reader;
+  snug::runtime::SizeNames sizeNames{reader.getProgram()};
 };
 
 struct snug_device {

@@ -89,7 +89,8 @@ snug_status snug_file_get_entry(const snug_file *file, uint32_t entry,
                         .input_count = count(found->inputs),
                         .result_count = count(found->results),
                         .exposed_count = count(found->exposed),
-                        .timing_count = countSteps(*found)},
+                        .timing_count = countSteps(*found),
+                        .size_count = file->sizeNames.getNamed(entry).size()},
                        out_info);
   });
 }
@@ -107,7 +108,28 @@ snug_status snug_file_get_tensor(const snug_file *file, snug_tensor tensor,
                         .rank = count(found.shape),
                         .type = static_cast<uint32_t>(found.type),
                         .is_donated = found.donated,
-                        .is_unsigned = found.isUnsigned},
+                        .is_unsigned = found.isUnsigned,
+                        .sizes = file->sizeNames.find(found)},
+                       out_info);
+  });
+}
+
+snug_status snug_file_get_size(const snug_file *file, uint32_t entry,
+                               uint64_t index, snug_size_info *out_info) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE(file);
+    SNUG_REQUIRE(out_info);
+    SNUG_TRY_LET(found, getEntry(file->reader.getProgram(), entry));
+    std::span<const format::Size *const> named =
+        file->sizeNames.getNamed(entry);
+    if (index >= named.size())
+      return Error{"'" + found->name + "' has no size " +
+                   std::to_string(index)};
+    const format::Size &size = *named[index];
+    return writeStruct({.name = size.name.c_str(),
+                        .lower = size.lower,
+                        .upper = size.upper,
+                        .is_from_data = size.kind == format::Size::Kind::Data},
                        out_info);
   });
 }

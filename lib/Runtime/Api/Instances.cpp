@@ -88,6 +88,26 @@ void snug_instance_destroy(snug_instance *instance) {
   destroyUnlessInherited(instance);
 }
 
+snug_status snug_instance_set_shape(snug_instance *instance, snug_tensor tensor,
+                                    const uint64_t *shape, size_t rank) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE_OWN(instance);
+    if (rank != 0)
+      SNUG_REQUIRE(shape);
+    return instance->instance->setShape(toId(tensor), {shape, rank});
+  });
+}
+
+snug_status snug_instance_get_shape(snug_instance *instance, snug_tensor tensor,
+                                    uint64_t *out_shape, size_t rank) {
+  return guard([&]() -> Status {
+    SNUG_REQUIRE_OWN(instance);
+    if (rank != 0)
+      SNUG_REQUIRE(out_shape);
+    return instance->instance->getShape(toId(tensor), {out_shape, rank});
+  });
+}
+
 snug_status snug_instance_write(snug_instance *instance, snug_tensor tensor,
                                 const void *bytes, size_t size_bytes) {
   return guard([&]() -> Status {

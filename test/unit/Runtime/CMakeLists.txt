@@ -14,6 +14,7 @@ add_executable(SnugRuntimeTests
   InstanceTest.cpp
   ScriptTest.cpp
   SharingTest.cpp
+  SizesTest.cpp
   SnugRunTest.cpp
   StateTest.cpp
   StreamingTest.cpp

@@ -23,6 +23,11 @@ snug_status Runner::write(snug_tensor tensor, const Floats &values) const {
                              asBytes(values).size());
 }
 
+snug_status Runner::setShape(snug_tensor tensor,
+                             std::array<uint64_t, 2> shape) const {
+  return snug_instance_set_shape(get(), tensor, shape.data(), shape.size());
+}
+
 snug_status Runner::call(uint32_t entry, const char *until) const {
   return snug_instance_call(get(), entry, until);
 }

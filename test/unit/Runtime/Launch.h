@@ -35,6 +35,7 @@ inline Floats rowNumbers(int32_t first, int32_t second) {
 struct Runner {
   snug_instance *get() const { return instance.get(); }
   snug_status write(snug_tensor tensor, const Floats &values) const;
+  snug_status setShape(snug_tensor tensor, std::array<uint64_t, 2> shape) const;
   snug_status call(uint32_t entry, const char *until = nullptr) const;
   snug_status tryRead(snug_tensor tensor, size_t count = 2) const;
   Floats read(snug_tensor tensor, size_t count = 2) const;

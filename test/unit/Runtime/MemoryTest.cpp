@@ -65,6 +65,26 @@ TEST_P(Launch, ACallAllocatesNothing) {
   EXPECT_EQ(values, (Floats{9, 18}));
 }
 
+TEST_P(Launch, AChangeOfSizeAllocatesNothing) {
+  options.on_validation_message = nullptr;
+  Runner runner = start(makeSized(4, 5));
+  Floats values = {1, 2}, kept = {std::bit_cast<float>(2)};
+  int creationCount = driver.countCreations();
+  int64_t before = newCount;
+  std::array statuses = {
+      runner.setShape(input(Main, 0), {2, 1}),
+      runner.setShape(input(Main, 1), {2, 1}),
+      runner.write(input(Main, 0), values),
+      runner.write(input(Main, 1), values),
+      runner.write(input(Main, 2), kept),
+      runner.call(Main),
+      snug_instance_read(runner.get(), result(Main), values.data(), 8)};
+  EXPECT_EQ(newCount, before);
+  EXPECT_EQ(driver.countCreations(), creationCount);
+  EXPECT_EQ(statuses, decltype(statuses)());
+  EXPECT_EQ(values, (Floats{4, 8}));
+}
+
 TEST_P(Launch, AnUploadAllocatesNothing) {
   options.on_validation_message = nullptr;
   Runner runner = start(makeStreaming(), /*poison=*/false);

@@ -306,6 +306,52 @@ Draft makeRepeat(uint64_t outerCount, uint64_t innerCount) {
   return draft;
 }
 
+Draft makeSized(uint64_t rows, uint64_t columns) {
+  uint64_t sizeBytes = rows * columns * sizeof(float);
+  uint64_t strideBytes = roundUp(sizeBytes, alignmentBytes);
+  Draft draft(alignmentBytes + 4 * strideBytes);
+  Range initial = draft.addConstant({10, 20}, test::State);
+  draft.program.states = {{"s", makeVector(initial), test::State}};
+  auto matrix = [&](uint64_t index) {
+    return Range{Arena, alignmentBytes + index * strideBytes, sizeBytes};
+  };
+  auto [x, y, sum, twice] =
+      std::array{matrix(0), matrix(1), matrix(2), matrix(3)};
+  auto sized = [&](Range range, std::vector<int32_t> sizes, const char *name) {
+    return Tensor{.shape = {rows, columns},
+                  .offsetBytes = range.offsetBytes,
+                  .name = name,
+                  .sizes = std::move(sizes)};
+  };
+  Range sizes{Arena, 0, 20}, kept{Arena, 32, 4};
+  auto rowBound = static_cast<int64_t>(rows);
+  draft.program.entries = {
+      {.name = "main",
+       .inputs = {sized(x, {0, 1}, "x"),
+                  sized(y, {0, 1}, "y"),
+                  {ElementType::I32, {1}, kept.offsetBytes}},
+       .results = {sized(twice, {2, 1}, "twice"),
+                   {ElementType::I32, {5}, sizes.offsetBytes},
+                   makeVector(sum)},
+       .commands = {makeDispatch(Add, 1, x, y, sum), Barrier{},
+                    StopPoint{"sum"}, makeDispatch(Add, 2, sum, sum, twice)},
+       .liveRanges = {live(sizes, 0, 4), live(kept, 0, 4), live(x, 0, 4),
+                      live(y, 0, 4), live(sum, 1, 4), live(twice, 2, 4)},
+       .exposed = {{"sum", sized(sum, {0, 1}, "")}},
+       .sizes = {{Size::Kind::Input, "r", 0, rowBound},
+                 {Size::Kind::Input, "c", 1, static_cast<int64_t>(columns)},
+                 {.kind = Size::Kind::Data,
+                  .name = "kept",
+                  .upper = rowBound,
+                  .offsetBytes = kept.offsetBytes,
+                  .step = 2},
+                 {Size::Kind::Constant, "", 3, 3},
+                 {.kind = Size::Kind::Subtract, .left = 1, .right = 3}},
+       .checks = {{4, "three columns"}},
+       .sizesOffsetBytes = sizes.offsetBytes}};
+  return draft;
+}
+
 std::vector<float> countUp(uint64_t count, float step) {
   std::vector<float> values(count);
   for (uint64_t index = 0; index < count; ++index)

@@ -71,6 +71,13 @@ Draft makeStreaming();
 /// Adds 1 to both f32 of its input in two nested `Repeat`s.
 Draft makeRepeat(uint64_t outerCount, uint64_t innerCount);
 
+/// Has the sizes r in 0..`rows` and c in 1..`columns` but not 3, a size `kept`
+/// from data in 0..`rows`, and a state.
+///
+///     main(x: r x c, y: r x c, kept: 1 i32): sum = x + y; expose sum
+///       return 2 * sum[:kept], the five sizes as i32, all of sum's bound
+Draft makeSized(uint64_t rows, uint64_t columns);
+
 format::Kernel makeKernelThatCountsWorkgroups();
 
 /// 0, step, 2 * step, ...

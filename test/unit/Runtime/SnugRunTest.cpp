@@ -238,6 +238,48 @@ TEST_F(SnugRun, TheCExampleClassifiesAnImage) {
                              "not a .snug file"));
 }
 
+TEST_F(SnugRun, TakesRunTimeSizesFromTheArrays) {
+  makeSized(4, 5).write(scratch.path("m.snug"));
+  auto saveMatrix = [&](const char *name, uint64_t rows, uint64_t columns,
+                        float step) {
+    return succeeds(
+        format::writeNpy(scratch.path(name),
+                         {.shape = {rows, columns},
+                          .bytes = copyBytes(countUp(rows * columns, step))}));
+  };
+  ASSERT_TRUE(saveMatrix("a.npy", 3, 2, 1) && saveMatrix("b.npy", 5, 2, 1) &&
+              saveMatrix("r.npy", 2, 2, 4));
+  ASSERT_TRUE(succeeds(format::writeNpy(
+      scratch.path("k.npy"),
+      {{format::NumberKind::Signed, 4}, {1}, copyBytes(std::vector{2})})));
+  std::string call = "m.snug --input=a.npy --input=a.npy --input=k.npy";
+  EXPECT_TRUE(
+      passesSilently(run(call + " --expect=r.npy --validate --poison")));
+  EXPECT_TRUE(
+      contains(run(call).out, "result 0 of 'main': 2x2 f32 [0, 4, 8, 12]"));
+  EXPECT_TRUE(failsInOneLine(run(call + " --expect=a.npy"),
+                             "its shape is 2x2, not 3x2"));
+  EXPECT_TRUE(
+      failsInOneLine(run("m.snug --input=a.npy --input=x.npy --input=k.npy"),
+                     "x.npy: input 1 of 'main' is {r}x{c} f32, not 3 float32"));
+  EXPECT_TRUE(failsInOneLine(
+      run("m.snug --input=b.npy --input=a.npy --input=k.npy"),
+      "b.npy: input 0 of 'main': size 'r' is 5, outside its range 0..4"));
+}
+
+TEST_F(SnugRun, ShowsRunTimeSizes) {
+  makeSized(4, 5).write(scratch.path("m.snug"));
+  std::string text = run("m.snug --info").out;
+  EXPECT_TRUE(contains(text, "size \"c\": 1..5\n"));
+  EXPECT_TRUE(contains(text, "size \"kept\": 0..4, from data\n"));
+  EXPECT_TRUE(contains(text, "\"twice\": {kept}x{c} f32, at most 4x5\n"));
+  std::string json = run("m.snug --info=json").out;
+  std::erase_if(json, [](char each) { return each == ' ' || each == '\n'; });
+  EXPECT_TRUE(contains(json, R"("shape":[4,5],"sizes":["r","c"])"));
+  EXPECT_TRUE(
+      contains(json, R"({"name":"c","lower":1,"upper":5,"from_data":false})"));
+}
+
 TEST_F(SnugRun, HasHelp) {
   Outcome outcome = run("--help");
   EXPECT_EQ(outcome.status, 0);
