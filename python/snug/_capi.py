@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import weakref
-from ctypes import POINTER, byref, c_char_p, c_size_t, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, byref, c_char_p, c_int64, c_size_t, c_uint32, c_uint64, c_void_p
 from typing import TypeVar
 
 from ._errors import Error
@@ -53,6 +53,18 @@ class EntryInfo(ctypes.Structure):
         ("input_count", c_uint32),
         ("result_count", c_uint32),
         ("exposed_count", c_uint64),
+        ("timing_count", c_uint64),
+        ("size_count", c_uint64),
+    )
+
+
+class SizeInfo(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("name", c_char_p),
+        ("lower", c_int64),
+        ("upper", c_int64),
+        ("is_from_data", c_uint64),
     )
 
 
@@ -66,6 +78,7 @@ class TensorInfo(ctypes.Structure):
         ("type", c_uint32),
         ("is_donated", c_uint64),
         ("is_unsigned", c_uint64),
+        ("sizes", POINTER(c_char_p)),
     )
 
 
@@ -86,7 +99,7 @@ class DeviceOptions(ctypes.Structure):
     )
 
 
-Info = TypeVar("Info", FileInfo, EntryInfo, TensorInfo, Metadata)
+Info = TypeVar("Info", FileInfo, EntryInfo, SizeInfo, TensorInfo, Metadata)
 
 
 @functools.cache

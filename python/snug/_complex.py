@@ -23,6 +23,5 @@ def view_as_marked(spec: TensorSpec, metadata: Mapping[str, str], *identities: s
     is_pairs = spec.shape[-1:] == (2,) and spec.dtype in ("float32", "float64")
     if not is_pairs or not any(json.dumps(each) in listed for each in identities):
         return spec
-    return TensorSpec(
-        spec.name, spec.shape[:-1], "complex64" if spec.dtype == "float32" else "complex128"
-    )
+    dtype = "complex64" if spec.dtype == "float32" else "complex128"
+    return TensorSpec(spec.name, spec.shape[:-1], dtype, spec.sizes[:-1])

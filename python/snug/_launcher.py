@@ -9,6 +9,7 @@ import uuid
 import weakref
 from concurrent import futures
 from pathlib import Path
+from typing import Any
 
 from . import _capi as capi
 from . import _complex
@@ -62,11 +63,30 @@ class Launcher:
     def describe_entry(self, entry: int) -> capi.EntryInfo:
         return capi.query(capi.EntryInfo, "file_get_entry", self._get_file(), entry)
 
+    def describe_sizes(self, entry: int) -> list[dict[str, Any]]:
+        """Return the entry point's run-time sizes, as the report lists them."""
+        sizes = (
+            capi.query(capi.SizeInfo, "file_get_size", self._get_file(), entry, ctypes.c_uint64(i))
+            for i in range(self.describe_entry(entry).size_count)
+        )
+        return [
+            {
+                "name": size.name.decode(errors="replace"),
+                "lower": size.lower,
+                "upper": size.upper,
+                "from_data": bool(size.is_from_data),
+            }
+            for size in sizes
+        ]
+
     def describe_tensor(self, tensor: capi.Tensor) -> TensorSpec:
         info = capi.query(capi.TensorInfo, "file_get_tensor", self._get_file(), tensor)
         shape = tuple(info.shape[axis] for axis in range(info.rank))
         dtype = "u" * bool(info.is_unsigned) + capi.TYPE_NAMES[info.type]
-        spec = TensorSpec(info.name.decode(errors="replace"), shape, dtype)
+        sizes = tuple(
+            s.decode(errors="replace") for s in info.sizes[: info.rank * bool(info.sizes)]
+        )
+        spec = TensorSpec(info.name.decode(errors="replace"), shape, dtype, sizes)
         if _complex.METADATA_KEY not in self.metadata:
             return spec
         entry = self.describe_entry(tensor.entry).name.decode(errors="replace")
@@ -113,11 +133,21 @@ class Launcher:
                     capi.cancel(instance)
                     futures.wait([running], timeout=0.01)
 
+    def set_shape(self, tensor: capi.Tensor, encoded: Array) -> None:
+        shape = (*encoded.shape, *[2] * (encoded.dtype.kind == "c"))
+        extents = (ctypes.c_uint64 * len(shape))(*shape)
+        self.use("set_shape", tensor, extents, ctypes.c_size_t(len(shape)))
+
     def write(self, tensor: capi.Tensor, encoded: Array) -> None:
         self.use("write", tensor, encoded.ctypes, ctypes.c_size_t(encoded.nbytes))
 
     def read(self, tensor: capi.Tensor) -> Array:
         spec = self.describe_tensor(tensor)
+        if spec.sizes:
+            rank = len(spec.shape) + spec.dtype.startswith("complex")
+            extents = (ctypes.c_uint64 * rank)()
+            self.use("get_shape", tensor, extents, ctypes.c_size_t(rank))
+            spec = TensorSpec(spec.name, tuple(extents[: len(spec.shape)]), spec.dtype)
         array = allocate(spec)
         self.use("read", tensor, array.ctypes, ctypes.c_size_t(array.nbytes))
         return decode(array, spec)

@@ -55,11 +55,13 @@ class Results(tuple[Array, ...]):
 
 
 class Entry:
-    """One function of a program, for one set of shapes."""
+    """One function of a program, for one set of shapes or a range of them."""
 
     name: str
     inputs: tuple[TensorSpec, ...]
     results: tuple[TensorSpec, ...]
+    sizes: Mapping[str, range]
+    """The values that each run-time size of the inputs may take."""
 
     def __init__(self, launcher: Launcher, index: int) -> None:
         self._launcher, self._index = launcher, index
@@ -70,6 +72,13 @@ class Entry:
         inputs = _list_tensors(capi.INPUT, index, info.input_count)
         self.inputs = tuple(map(launcher.describe_tensor, inputs))
         self.results = tuple(map(launcher.describe_tensor, self._results))
+        self.sizes = MappingProxyType(
+            {
+                size["name"]: range(size["lower"], size["upper"] + 1)
+                for size in launcher.describe_sizes(index)
+                if not size["from_data"]
+            }
+        )
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Results:
         """Run it on arrays, tensors or numbers. The results are the caller's to keep."""
@@ -89,7 +98,7 @@ class Entry:
 
     def __repr__(self) -> str:
         inputs, results = (
-            ", ".join(f"{s.name} {format_shape(s.shape)} {s.dtype}".strip() for s in specs)
+            ", ".join(f"{s.name} {s.format_shape()} {s.dtype}".strip() for s in specs)
             for specs in (self.inputs, self.results)
         )
         return f"{self.name}({inputs}) -> ({results})"
@@ -114,15 +123,42 @@ class Entry:
             raise TypeError(f"{self!r} takes {len(names)} inputs, but got {len(values)}")
         return [to_array(values[position]) for position in range(len(names))]
 
+    def _find_bad_size(self, arrays: Sequence[Array]) -> str | None:
+        """Say which run-time size is out of range or has two values. The ranks are right."""
+        first: dict[str, tuple[int, str]] = {}
+        for position, (array, spec) in enumerate(zip(arrays, self.inputs, strict=True)):
+            for axis, name in enumerate(spec.sizes):
+                if not name:
+                    continue
+                value, allowed = array.shape[axis], self.sizes[name]
+                place = f"{value} in dimension {axis} of input {spec.name or position}"
+                if value not in allowed:
+                    return (
+                        f"size {name!r} is {place}, outside its range {allowed[0]}..{allowed[-1]}; "
+                        "compile with wider bounds"
+                    )
+                if first.setdefault(name, (value, place))[0] != value:
+                    return f"size {name!r} is {first[name][1]}, but {place}"
+        return None
+
+    def _takes_shapes(self, arrays: Sequence[Array]) -> bool:
+        pairs = zip(arrays, self.inputs, strict=True)
+        return all(s.takes_shape(a.shape) for a, s in pairs) and not self._find_bad_size(arrays)
+
     def _run(self, arrays: Sequence[Array], until: bytes | None) -> None:
         # All are checked first, since writing one ends the values of the last call.
         encoded = [
             encode(array, spec, f"input {spec.name or position} of {self.name}")
             for position, (array, spec) in enumerate(zip(arrays, self.inputs, strict=True))
         ]
+        if problem := self._find_bad_size(arrays):
+            raise ValueError(f"cannot run {self.name}: {problem}")
         self._launcher.last_entry = self._index
         for position, array in enumerate(encoded):
-            self._launcher.write(capi.Tensor(capi.INPUT, self._index, position), array)
+            tensor = capi.Tensor(capi.INPUT, self._index, position)
+            if self.inputs[position].sizes:
+                self._launcher.set_shape(tensor, array)
+            self._launcher.write(tensor, array)
         self._launcher.call(self._index, until)
 
 
@@ -248,11 +284,7 @@ class Program:
             except TypeError:
                 if not bound and entry is entries[-1]:
                     raise
-        matches = [
-            entry
-            for entry, arrays in bound.items()
-            if [array.shape for array in arrays] == [spec.shape for spec in entry.inputs]
-        ]
+        matches = [entry for entry, arrays in bound.items() if entry._takes_shapes(arrays)]
         if len(matches) > 1:
             matches = [
                 entry
@@ -289,4 +321,7 @@ def load(path: PathLike, *, device: str | int | None = None) -> Program:
     launcher.get_instance()
     program = Program(launcher, report)
     report["entries"] = [{"name": name} for name in program.entries]
+    for index, entry in enumerate(report["entries"]):
+        if sizes := launcher.describe_sizes(index):
+            entry["sizes"] = sizes
     return program

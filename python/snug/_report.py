@@ -18,6 +18,10 @@ class Report(dict[str, Any]):
     def __str__(self) -> str:
         totals = [*TOTALS, *(["streamed_bytes"] if self.get("streamed_bytes") else [])]
         lines = [f"{name:<14} {self[name]:>15,}" for name in totals]
+        for entry in self.get("entries", ()):
+            if sizes := [size for size in entry.get("sizes", ()) if size["lower"] >= 0]:
+                ranges = ", ".join(f"{s['name']} = {s['lower']}..{s['upper']}" for s in sizes)
+                lines.append(f"sizes of {entry['name']}: {ranges}")
         if steps := self.get("budget_steps"):
             kinds = ", ".join(sorted({step["kind"] for step in steps}))
             cost = sum(step["estimated_cost"] for step in steps)

@@ -20,9 +20,25 @@ class TensorSpec:
     shape: tuple[int, ...]
     dtype: str
     """NumPy's name for the type, or "bfloat16", whose values travel as float32."""
+    sizes: tuple[str, ...] = ()
+    """Empty if the shape is static. Otherwise `shape` is the bound, and each dimension has the name
+    or formula of its size here, or "" if it is static."""
+
+    def format_shape(self) -> str:
+        sizes = self.sizes or [""] * len(self.shape)
+        return format_shape(
+            [f"{{{s}}}" if s else n for n, s in zip(self.shape, sizes, strict=True)]
+        )
+
+    def takes_shape(self, shape: Sequence[int]) -> bool:
+        """Whether the rank and the static dimensions are these."""
+        sizes = self.sizes or [""] * len(self.shape)
+        return len(shape) == len(sizes) and all(
+            size or given == own for given, own, size in zip(shape, self.shape, sizes, strict=True)
+        )
 
 
-def format_shape(shape: Sequence[int]) -> str:
+def format_shape(shape: Sequence[object]) -> str:
     return "x".join(map(str, shape)) or "scalar"
 
 
@@ -72,9 +88,9 @@ def to_array(value: Any) -> Array:
 def encode(value: object, spec: TensorSpec, subject: str) -> Array:
     """Return `value` as the device holds it. Only floats may lose precision on the way."""
     array = to_array(value)
-    if array.shape != spec.shape:
+    if not spec.takes_shape(array.shape):
         raise ValueError(
-            f"{subject} must have shape {format_shape(spec.shape)}, not {format_shape(array.shape)}"
+            f"{subject} must have shape {spec.format_shape()}, not {format_shape(array.shape)}"
         )
     dtype = np.dtype("float32" if spec.dtype == "bfloat16" else spec.dtype)
     # ml_dtypes' bfloat16 is of no kind that NumPy knows.
