@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs the sample inputs that PyTorch keeps for its own tests (OpInfo) through snug.
 
-Many samples share a program, which is split only if it does not compile.
+Many samples share a program, which is split only if it does not compile. With --vary, every axis
+that PyTorch lets vary does so, and each sample runs at several sizes.
 """
 
 import argparse
@@ -12,10 +13,12 @@ import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch.export import Dim
 from torch.utils import _pytree as pytree
 
 import snug
@@ -23,6 +26,15 @@ import snug
 DTYPES = ("float32", "float16", "int64", "uint8")
 SAMPLES_PER_OP = 5
 OPS_PER_PROGRAM = 8
+VARYING_SAMPLES_PER_OP = 2
+# How far the bounds lie above a sample's sizes.
+SPARE = 3
+SIZE_CHANGES: list[Callable[[int], int]] = [
+    lambda n: n,
+    lambda n: n + SPARE,
+    lambda n: n - 1,
+    lambda _: 1,
+]
 # Their results are random or unset, or have a shape that depends on data.
 LEFT_OUT = re.compile(r"rand|empty|dropout|rrelu|fractional|nonzero|_loss|unpool|multi_head")
 
@@ -36,11 +48,13 @@ class Case(NamedTuple):
     def tensors(self) -> list[torch.Tensor]:
         return [leaf for leaf in pytree.tree_leaves(self.arguments) if torch.is_tensor(leaf)]
 
+    def replace_tensors(self, tensors: Iterator[torch.Tensor]) -> "Case":
+        """With copies, since some ops change their operands."""
+        new = pytree.tree_map_only(torch.Tensor, lambda _: next(tensors).clone(), self.arguments)
+        return self._replace(arguments=new)
+
     def call(self, tensors: Iterator[torch.Tensor]) -> list[Any]:
-        """On copies, since some ops change their operands."""
-        args, kwargs = pytree.tree_map_only(
-            torch.Tensor, lambda _: next(tensors).clone(), self.arguments
-        )
+        args, kwargs = self.replace_tensors(tensors).arguments
         return [x for x in pytree.tree_leaves(self.function(*args, **kwargs)) if torch.is_tensor(x)]
 
     def __str__(self) -> str:
@@ -146,6 +160,57 @@ def judge(cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
         yield ("wrong", f"{case}: {faults}") if faults else ("right", str(case))
 
 
+def _resize(x: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
+    """Repeat or drop its elements, so that they stay in the op's domain."""
+    for axis, size in enumerate(shape):
+        if size != x.shape[axis]:
+            x = x.index_select(axis, torch.arange(size) % x.shape[axis])
+    return x.contiguous()
+
+
+def judge_varying(case: Case) -> tuple[str, str]:
+    """It is `limited` if it is right, but fails a call at a size that PyTorch takes."""
+    model, inputs = _Model([case]), case.tensors
+    dims = [{axis: Dim.AUTO(max=size + SPARE) for axis, size in enumerate(x.shape)} for x in inputs]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = snug.compile(model, tuple(inputs), dynamic_shapes=dims, target="native")
+    except snug.CompileError as error:
+        is_refusal = "unsupported op" in str(error) or "cannot trace" in str(error)
+        return "refused" if is_refusal else "crashed", f"{case}: {error}"
+    verdict = "right", str(case)
+    declared = [each.shape for each in program.entries["main"].inputs]
+    for change in SIZE_CHANGES:
+        given = [
+            _resize(
+                x, [n if n == own else change(n) for n, own in zip(x.shape, shape, strict=False)]
+            )
+            for x, shape in zip(inputs, declared, strict=True)
+        ]
+        changed = case.replace_tensors(iter(given))
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                (expected,) = model(*given)
+        except Exception:
+            continue
+        try:
+            found = [*map(partial(_compare, case), program(*given), expected)]
+        except (snug.Error, ValueError) as error:
+            verdict = "limited", f"{changed}: {error}"
+            continue
+        if faults := "".join(found[:1] if _picks_among_equals(changed) else found):
+            return "wrong", f"{changed}: {faults}"
+    return verdict
+
+
+def score_varying(ops: Sequence[Any], dtype_name: str) -> Iterator[tuple[str, str]]:
+    for op in ops:
+        cases = [
+            each for each in list_cases(op, dtype_name) if any(x.numel() > 1 for x in each.tensors)
+        ]
+        yield from map(judge_varying, cases[:VARYING_SAMPLES_PER_OP])
+
+
 def score(ops: Sequence[Any], dtype_name: str) -> Iterator[tuple[str, str]]:
     for start in range(0, len(ops), OPS_PER_PROGRAM):
         batch = ops[start : start + OPS_PER_PROGRAM]
@@ -157,11 +222,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dtype", action="append", choices=[*DTYPES, "bfloat16", "bool"])
     parser.add_argument("--ops", default="", metavar="REGEX", help="take these ops instead")
+    parser.add_argument("--vary", action="store_true", help="let the inputs' sizes vary")
     arguments = parser.parse_args()
     ops, has_failed = list_ops(arguments.ops), False
     for dtype in arguments.dtype or DTYPES:
         counts = Counter(right=0, wrong=0, refused=0, crashed=0)
-        for outcome, line in score(ops, dtype):
+        for outcome, line in (score_varying if arguments.vary else score)(ops, dtype):
             counts[outcome] += 1
             if outcome != "right":
                 print(f"{outcome}: {line[:400]}", flush=True)

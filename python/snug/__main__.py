@@ -22,7 +22,13 @@ def parse_arguments() -> tuple[argparse.Namespace, dict[str, Any]]:
     parser.add_argument(
         "--shapes",
         action="append",
-        help="make an entry point for these input shapes, as in main:1x128,1x128; may be repeated",
+        help="make an entry point for these input shapes, as in main:1x128,1x{n}; may be repeated",
+    )
+    parser.add_argument(
+        "--bounds",
+        action="append",
+        metavar="NAME=RANGE",
+        help="let the size of this name vary, as in n=512 or n=8..512; may be repeated",
     )
     parser.add_argument(
         "--expose",
@@ -33,7 +39,7 @@ def parse_arguments() -> tuple[argparse.Namespace, dict[str, Any]]:
     )
     parser.add_argument("--keep-ir", type=Path, metavar="FOLDER", help="leave the MLIR here")
     arguments, flags = parser.parse_known_args()
-    options: dict[str, Any] = {"shapes": arguments.shapes}
+    options: dict[str, Any] = {"shapes": arguments.shapes, "bounds": arguments.bounds}
     for flag in flags:
         if not flag.startswith("--"):
             parser.error(f"unexpected argument {flag!r}; write flags as --flag=value")

@@ -11,11 +11,17 @@ from . import _complex
 from ._builder import Files
 from ._check import check_program
 from ._errors import CompileError, warn
-from ._examples import Example, parse_examples, parse_examples_by_name, parse_shapes
+from ._examples import (
+    Example,
+    parse_examples,
+    parse_examples_by_name,
+    parse_shapes,
+    spread_dynamic_shapes,
+)
 from ._frontends import Export, Request
 from ._installation import require_extra, run_tool
 from ._launcher import Launcher, create_scratch_folder
-from ._options import Option, Value, check_names, format_flags, list_values
+from ._options import Bounds, Option, Value, check_names, format_flags, list_values, parse_bounds
 from ._program import PathLike, Program
 from ._progress import Progress
 from ._report import Report
@@ -43,6 +49,8 @@ def compile(
     model: Any,
     example_inputs: Any = None,
     *,
+    dynamic_shapes: Any = None,
+    bounds: Bounds = None,
     entries: Sequence[str] = (),
     expose: Sequence[str] = (),
     donate: bool = False,
@@ -59,6 +67,9 @@ def compile(
             entry point for each, and `example_inputs` is then a dict with the same keys.
         example_inputs: A tensor, a tuple of arguments or a dict of keyword arguments. A list of
             such tuples or dicts gives an entry point for each.
+        dynamic_shapes: Which axes of a PyTorch model's inputs vary, as `torch.export` takes it.
+        bounds: The largest value, or the range, of each size that varies: `{"n": 512}` or
+            `{"n": (8, 512)}`. An ONNX model's sizes have the names of its dimensions.
         entries: The names of those entry points.
         expose: Submodules, or ONNX tensors, whose values `Program.exposed` will hold.
         donate: Free each of a PyTorch model's tensors once it is written. That ruins the model.
@@ -82,6 +93,11 @@ def compile(
     else:
         examples = parse_examples(example_inputs)
 
+    keys = entries if isinstance(model, Mapping) else None
+    varying, ranges = (
+        spread_dynamic_shapes(dynamic_shapes, example_inputs, keys),
+        parse_bounds(bounds),
+    )
     is_narrowed = False
 
     def keeps_f64(needs_range: bool) -> bool:
@@ -103,6 +119,8 @@ def compile(
                 donate=donate,
                 progress=progress,
                 keeps_f64=keeps_f64,
+                bounds=ranges,
+                dynamic_shapes=varying,
             )
             request.folder.mkdir(parents=True, exist_ok=True)
             export = _export(model, request, options)
@@ -135,6 +153,7 @@ def _compile_files(files: Files, scratch: Path, options: dict[str, Option]) -> P
     own: dict[str, Option] = {
         "weights": files.weights,
         "metadata": _complex.format_metadata(files.complex_tensors),
+        "bounds": [f"{name}={bound}" for name, bound in files.bounds.items()],
         "output": path,
         "report": [report, page],
     }
@@ -206,6 +225,8 @@ def _export(model: Any, request: Request, options: dict[str, Option]) -> Export:
         from ._frontends.pytorch import export_pytorch
 
         return export_pytorch(path or model, request)
+    if request.dynamic_shapes:
+        raise TypeError('dynamic_shapes is for PyTorch models; give bounds, or shapes="main:1x{n}"')
     if request.donate:
         raise TypeError("donate is for PyTorch models; a model in a file is never held whole")
     if path and path.suffix.lower() == ".onnx":
@@ -218,7 +239,7 @@ def _export(model: Any, request: Request, options: dict[str, Option]) -> Export:
     sources = _take_mlir(model, request)
     shapes = [_format_shapes(example) for example in request.examples if any(example)]
     options["shapes"] = [*list_values(options.get("shapes")), *shapes]
-    return Export(Files(sources, None))
+    return Export(Files(sources, None, bounds=dict(request.bounds)))
 
 
 def _is_mlir(text: str) -> bool:

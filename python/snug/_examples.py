@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeGuard
 
 from ._tensors import is_tensor
 
@@ -16,11 +15,25 @@ class Example(NamedTuple):
     kwargs: dict[str, Any]
 
 
+@dataclass
+class Shaped:
+    """An input of which only the shape is given. A string names a size that varies."""
+
+    shape: tuple[int | str, ...]
+
+
+def _are_calls(inputs: object) -> TypeGuard[list[Any]]:
+    return (
+        isinstance(inputs, list)
+        and bool(inputs)
+        and all(isinstance(each, tuple | Mapping) for each in inputs)
+    )
+
+
 def parse_examples(inputs: object) -> list[Example]:
     if inputs is None:
         return []
-    are_calls = isinstance(inputs, list) and all(isinstance(i, tuple | Mapping) for i in inputs)
-    if are_calls and isinstance(inputs, list) and inputs:
+    if _are_calls(inputs):
         return [_parse_example(each) for each in inputs]
     return [_parse_example(inputs)]
 
@@ -48,12 +61,32 @@ def _parse_example(inputs: object) -> Example:
 
 
 def parse_shapes(request: str) -> Example:
-    """Return arrays without data for a value of `--shapes`."""
-    shape = r"(scalar|\d+(x\d+)*)"
+    """Return stand-ins for arrays, for a value of `--shapes`."""
+    size = r"\d+|\{[^{},]+\}"
+    shape = rf"(scalar|({size})(x({size}))*)"
     if not re.fullmatch(rf"main:{shape}(,{shape})*", request):
-        raise ValueError(f"shapes are written as main:1x128,1x128, not {request!r}")
-    shapes = [tuple(map(int, re.findall(r"\d+", text))) for text in request.split(",")]
-    return Example(tuple(np.broadcast_to(0, each) for each in shapes), {})
+        raise ValueError(f"shapes are written as main:1x128,1x{{n}}, not {request!r}")
+    shapes = [
+        tuple(int(each) if each.isdigit() else each[1:-1] for each in re.findall(size, text))
+        for text in request.split(",")
+    ]
+    return Example(tuple(map(Shaped, shapes)), {})
+
+
+def spread_dynamic_shapes(given: Any, inputs: object, names: Sequence[str] | None) -> list[Any]:
+    """Return the part for each example. `names` are the keys of a dict of models."""
+    if given is None:
+        return []
+    if names is not None:
+        if not isinstance(given, Mapping) or not set(given) <= set(names):
+            raise TypeError("a dict of models needs dynamic_shapes as a dict with its keys")
+        return [given.get(name) for name in names]
+    count = len(parse_examples(inputs))
+    if not _are_calls(inputs) or not isinstance(given, list):
+        return [given] * max(count, 1)
+    if len(given) != count:
+        raise ValueError(f"dynamic_shapes has {len(given)} items for {count} examples")
+    return given
 
 
 def name_examples(examples: Sequence[Example], names: Sequence[str]) -> dict[str, Example]:

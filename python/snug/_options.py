@@ -5,10 +5,12 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from ._builder import Bound
 from ._installation import run_tool
 
 Value = str | int | os.PathLike[str]
 Option = Value | Sequence[Value] | None
+Bounds = Mapping[str, int | tuple[int, int]] | str | Sequence[str] | None
 
 
 def list_values(option: Option) -> list[Value]:
@@ -26,6 +28,29 @@ def check_names(options: Mapping[str, Option]) -> None:
             close = difflib.get_close_matches(name, known, 1)
             advice = f"did you mean {close[0]!r}?" if close else f"there are {', '.join(known)}"
             raise TypeError(f"snug-compile has no option {name!r}; {advice}")
+
+
+def parse_bounds(bounds: Bounds) -> dict[str, Bound]:
+    """From `{"n": 512}` or `{"n": (8, 512)}`, or from the flag's own `n=512` or `n=8..512`."""
+    if isinstance(bounds, Mapping):
+        items = [
+            f"{name}={'..'.join(map(str, ends)) if isinstance(ends, tuple | list) else ends}"
+            for name, ends in bounds.items()
+        ]
+    else:
+        items = [*map(str, list_values(bounds))]
+    parsed: dict[str, Bound] = {}
+    for item in items:
+        if not (match := re.fullmatch(r"(.+)=(?:([0-9]+)\.\.)?([0-9]+)", item, re.S)):
+            raise ValueError(
+                f"a bound is a name with a number or a range, such as n=512 or n=8..512, not {item}"
+            )
+        name, bound = match[1], Bound(int(match[2] or 0), int(match[3]))
+        if not max(bound.lower, 1) <= bound.upper < 2**31:
+            raise ValueError(f"the size {name} cannot have the range {bound}")
+        if parsed.setdefault(name, bound) != bound:
+            raise ValueError(f"the size {name} has two bounds")
+    return parsed
 
 
 def format_flags(options: Mapping[str, Option]) -> list[str]:

@@ -310,7 +310,7 @@ def test_exported_program_with_a_dynamic_batch(tmp_path):
 
     torch.export.save(exported, tmp_path / "model.pt2")
     x = torch.randn(3, 4)
-    check(snug.compile(tmp_path / "model.pt2", until="0")(x), model[0](x))
+    check(snug.compile(tmp_path / "model.pt2", x, until="0")(x), model[0](x))
 
 
 def test_until_leaves_other_entry_points_whole():
@@ -389,7 +389,7 @@ def test_errors_point_at_the_users_line(function, message):
 def test_one_error_lists_each_unsupported_op_once():
     bessel = torch.special.bessel_j0
     model = nn.Sequential(
-        Function(lambda x: bessel(bessel(x).relu())), Function(lambda x: x[x > 0].exp().sum())
+        Function(lambda x: bessel(bessel(x).relu())), Function(lambda x: x.unique().exp().sum())
     )
     with pytest.raises(snug.CompileError) as error:
         snug.compile(model, torch.randn(3))
@@ -397,7 +397,7 @@ def test_one_error_lists_each_unsupported_op_once():
     assert first.startswith(f"0 in {__file__}:")
     assert first.endswith("unsupported op aten.special_bessel_j0 (2 uses, the first here)")
     assert second.startswith(f"1 in {__file__}:")
-    assert second.endswith("aten.index (1 use): the shape of its result depends on data")
+    assert second.endswith("unsupported op aten._unique2 (1 use)")
 
 
 def test_bad_requests():

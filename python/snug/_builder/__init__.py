@@ -11,6 +11,7 @@ rule of promotion. Whatever cannot be built raises `RefusalError`.
 """
 
 from .control import branch, repeat, repeat_while
+from .data_sizes import find_true, nonzero, to_size
 from .dtypes import (
     BF16,
     BOOL,
@@ -90,23 +91,45 @@ from .module import Entry, Files, Module
 from .noise import random
 from .reductions import Reduction, contract, convolve, get_neutral, reduce, reduce_windows
 from .refusals import Place, RefusalError, Refusals
+from .requirements import (
+    broadcast_shapes,
+    decide_equal,
+    may_equal,
+    may_match,
+    require_at_most,
+    require_equal,
+)
 from .sequences import fft, inverse_real_fft, real_fft, scan, sort, top_k
+from .sizes import (
+    Bound,
+    Shape,
+    Size,
+    Varying,
+    evaluate_at_bounds,
+    get_fixed,
+    get_lower,
+    get_upper,
+    is_static,
+    size_max,
+    size_min,
+    size_select,
+)
 from .tensor import (
     MAX_TRACKED_ELEMENTS,
     Operand,
     Tensor,
     as_tensor,
-    broadcast_shapes,
     constant,
+    from_sizes,
     full,
     fuse,
     normalize_axis,
     unify,
 )
-from .text import Shape, Size
 from .views import (
     broadcast_to,
     concat,
+    conform,
     iota,
     move_axis,
     pad,
@@ -138,7 +161,10 @@ __all__ = [  # noqa: RUF022
     "fft", "inverse_real_fft", "real_fft", "scan", "sort", "top_k",
     "MAX_TRACKED_ELEMENTS", "Operand", "Tensor", "as_tensor", "broadcast_shapes", "constant",
     "full", "fuse", "normalize_axis", "unify",
-    "Shape", "Size",
+    "find_true", "nonzero", "to_size", "from_sizes", "conform",
+    "decide_equal", "may_equal", "may_match", "require_at_most", "require_equal",
+    "Bound", "Shape", "Size", "Varying", "evaluate_at_bounds", "get_lower", "get_upper",
+    "get_fixed", "is_static", "size_max", "size_min", "size_select",
     "broadcast_to", "concat", "iota", "move_axis", "pad", "reshape", "squeeze", "stack",
     "transpose", "unsqueeze", "windows",
 ]

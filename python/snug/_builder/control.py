@@ -6,8 +6,11 @@ from .dtypes import BOOL, I64
 from .function import get_function
 from .indexing import emit_position
 from .refusals import RefusalError
+from .requirements import may_match
+from .sizes import Size
 from .tensor import Tensor, as_tensor
-from .text import Size, join
+from .text import join
+from .views import conform
 
 Tensors = Sequence[Tensor]
 
@@ -28,10 +31,14 @@ def _format_bindings(arguments: Tensors, initial: Tensors) -> str:
     return join(f"{new.value} = {old.value}" for new, old in zip(arguments, initial, strict=True))
 
 
-def _emit_region(body: Callable[[], Tensors]) -> tuple[str, Tensors]:
+def _emit_region(body: Callable[[], Tensors], like: Tensors = ()) -> tuple[str, Tensors]:
+    """Results take the shapes of `like`, if those can be theirs."""
     function = get_function()
     with function.nest() as block:
-        results = body()
+        results = list(body())
+        for position, (result, other) in enumerate(zip(results, like, strict=False)):
+            if may_match(result.shape, other.shape):
+                results[position] = conform(result, other.shape)
         function.emit_kept(f"scf.yield {_format_operands(results)}")
     return block.format(), results
 
@@ -49,7 +56,8 @@ def branch(
     """If the condition is known, only that arm is built."""
     if as_tensor(condition, BOOL).splat is not None:
         return list(if_true() if condition.splat else if_false())
-    (first, results), (second, others) = _emit_region(if_true), _emit_region(if_false)
+    first, results = _emit_region(if_true)
+    second, others = _emit_region(if_false, results)
     op = f"scf.if {condition.element} -> ({_format_types(results)})"
     op += f" {{\n{first}}} else {{\n{second}}}"
     return _emit_op(op, results, others, "its branches give different shapes or types")
@@ -67,7 +75,7 @@ def repeat(
         trip = function.emit(f"tensor.from_elements {number} : tensor<i64>")
         return body(Tensor((), I64, trip), carried)
 
-    text, results = _emit_region(run_trip)
+    text, results = _emit_region(run_trip, initial)
     zero, one = (function.emit_shared(f"arith.constant {each} : index") for each in (0, 1))
     end = emit_position(count if isinstance(count, Tensor) else as_tensor(count, I64))
     op = f"scf.for {counter} = {zero} to {end} step {one}"
@@ -84,7 +92,7 @@ def repeat_while(
     with function.nest() as test:
         goes_on = as_tensor(condition(tested), BOOL).element
         function.emit_kept(f"scf.condition({goes_on}) {_format_operands(tested)}")
-    text, results = _emit_region(lambda: body(carried))
+    text, results = _emit_region(lambda: body(carried), initial)
     header = join(f"{each.value}: {each.type} {function.location}" for each in carried)
     types = _format_types(initial)
     op = f"scf.while ({_format_bindings(tested, initial)}) : ({types}) -> ({types})"

@@ -7,6 +7,7 @@ import numpy as np
 from .dtypes import BF16, BOOL, F32, DType
 from .refusals import RefusalError
 from .scalar_ops import choose_conversion, fold_conversion
+from .size_ops import follow_choice, follow_conversion
 from .tensor import Operand, Tensor, apply, as_tensor, full, fuse, pointwise, unify
 from .text import join
 
@@ -52,6 +53,7 @@ def where(condition: Tensor, if_true: Operand, if_false: Operand) -> Tensor:
         [as_tensor(condition, BOOL), *choices],
         np.where,
         lambda *names: f"arith.select {join(names)} : {dtype.mlir}",
+        follow_choice,
     )
 
 
@@ -71,6 +73,7 @@ def cast(x: Tensor, dtype: DType) -> Tensor:
         [x],
         lambda values: fold_conversion(values, dtype),
         lambda name: f"{op} {name} : {source.mlir} to {dtype.mlir}" if op else name,
+        lambda value: follow_conversion(value, dtype),
     )
 
 

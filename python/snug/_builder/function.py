@@ -10,12 +10,16 @@ import re
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._tensors import Array
 from .dtypes import DType
 from .refusals import Place
 from .text import quote
+
+if TYPE_CHECKING:
+    from .sizes import Bound, Shape, Size
+    from .tensor import Tensor
 
 VALUE_NAME = re.compile(r"%v\d+")
 
@@ -46,11 +50,22 @@ class Block:
 
 
 class Function:
-    def __init__(self, place: Place, store: Callable[[Array, DType], str]) -> None:
+    def __init__(
+        self, place: Place, store: Callable[[Array, DType], str], bounds: dict[str, "Bound"]
+    ) -> None:
         """`store` turns a large constant into a weight, and returns its value."""
-        self.place, self.store = place, store
+        self.place, self.store, self.bounds = place, store, bounds
         self.blocks = [Block()]
         self.locations: dict[Place, str] = {}
+        self.assumptions: dict[Size, tuple[Place, str]] = {}
+        """Sizes that must not be negative, each with the message for a call in which it is."""
+        self.asserted: set[Size] = set()
+        self.simpler_sizes: dict[Size, Size] = {}
+        self.data_sizes: dict[tuple[str, Size | None], Size] = {}
+        self.default_bounds: dict[str, tuple[str, Bound]] = {}
+        """By the value of a size from data: its name, and the range that the model gives it."""
+        self.found: dict[tuple[str, Shape], list[Tensor]] = {}
+        """What `nonzero` gave for a value, so that one mask gives one size."""
         self._shared: dict[str, str] = {}
         self._prologue: list[Statement] = []
         self._name_count = 0
@@ -80,9 +95,19 @@ class Function:
 
     def emit_shared(self, op: str) -> str:
         """Add an op at the function's start, where every block sees it, unless it is there."""
+        return self._emit_once(op, self._prologue)
+
+    def emit_outermost(self, op: str) -> str:
+        """As `emit_shared`, for an op whose operands may come from the function's own block."""
+        return self._emit_once(op, self.blocks[0].statements)
+
+    def emit_outermost_kept(self, op: str) -> None:
+        self.blocks[0].statements.append(Statement("", f"{op} {self.location}"))
+
+    def _emit_once(self, op: str, statements: list[Statement]) -> str:
         if op not in self._shared:
             name = self._shared[op] = self.create_name()
-            self._prologue.append(Statement(name, f"{name} = {op} {self.location}"))
+            statements.append(Statement(name, f"{name} = {op} {self.location}"))
         return self._shared[op]
 
     @contextlib.contextmanager
@@ -120,10 +145,10 @@ def building(function: Function) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def located(place: Place) -> Iterator[None]:
+def located(place: Place | None) -> Iterator[None]:
     """Give this place to the ops that are built meanwhile."""
     function = get_function()
-    outer, function.place = function.place, place
+    outer, function.place = function.place, place or function.place
     try:
         yield
     finally:

@@ -11,19 +11,28 @@ from .dtypes import I32, I64
 from .elementwise import cast, where
 from .function import get_function
 from .refusals import RefusalError
+from .requirements import (
+    broadcast_shapes,
+    broadcasts_to,
+    get_simplest,
+    is_stretched,
+    require_at_most,
+)
+from .size_text import emit_size, format_sizes
+from .sizes import Size, Varying, as_size, get_fixed, get_upper, is_static, size_max, size_min
 from .tensor import (
     Tensor,
     as_tensor,
-    broadcast_shapes,
     derive,
+    derive_moved,
     emit_body,
     full,
     fuse,
     map_elements,
     normalize_axis,
 )
-from .text import Size, format_type, join
-from .views import broadcast_to, derive_view, iota, reshape, transpose
+from .text import format_type, join
+from .views import broadcast_to, conform, derive_view, iota, reshape, transpose
 
 Start = Size | Tensor
 Combiner = Callable[[Tensor, Tensor], Tensor]
@@ -40,6 +49,8 @@ def _as_positions(indices: Tensor) -> Tensor:
 def emit_position(index: Tensor) -> str:
     """Return the only element as MLIR's `index`."""
     index = _as_positions(index)
+    if index.symbolic is not None and index.size == 1:
+        return emit_size(index.symbolic.item())
     return get_function().emit(f"arith.index_cast {index.element} : {index.dtype.mlir} to index")
 
 
@@ -59,23 +70,25 @@ def _settle_starts(
     settled: list[Start] = []
     for length, start, size, step in zip(whole.shape, starts, sizes, steps, strict=True):
         last = length - (size - 1) * step - 1 if size else length
-        if last < 0 or size < 0:
+        if get_upper(last) < 0 or get_upper(size) < 0:
             raise RefusalError(f"{format_shape(sizes)} does not fit {format_shape(whole.shape)}")
         if isinstance(start, Tensor) and start.splat is not None:
             start = int(start.splat)
-        settled.append(start if isinstance(start, Tensor) else min(max(int(start), 0), last))
+        if not isinstance(start, Tensor | Varying):
+            start = min(max(int(start), 0), get_upper(last))
+        settled.append(start)
     return settled
 
 
 def _format_box(starts: Sequence[Start], sizes: Sequence[Size], steps: Sequence[int]) -> str:
-    offsets = [emit_position(each) if isinstance(each, Tensor) else each for each in starts]
-    return f"[{join(offsets)}] [{join(sizes)}] [{join(steps)}]"
+    offsets = [emit_position(a) if isinstance(a, Tensor) else format_sizes([a]) for a in starts]
+    return f"[{join(offsets)}] [{format_sizes(sizes)}] [{join(map(int, steps))}]"
 
 
 def _find_box(starts: Sequence[Start], sizes: Sequence[Size], steps: Sequence[int]) -> Any:
-    """Return NumPy's index for the slice, or None if that depends on data."""
-    known = [each for each in starts if not isinstance(each, Tensor)]
-    if len(known) != len(starts):
+    """Return NumPy's index for the slice, or None if that depends on data or on sizes."""
+    known = [each for each in starts if isinstance(each, int)]
+    if len(known) != len(starts) or not is_static(sizes):
         return None
     return tuple(slice(a, a + n * s, s) for a, n, s in zip(known, sizes, steps, strict=True))
 
@@ -118,7 +131,25 @@ def insert_slice(
         op = f"tensor.insert_slice {part.value} into {place} : {part.type} into {whole.type}"
         return Tensor(whole.shape, whole.dtype, get_function().emit(op))
 
-    return derive(whole.shape, whole.dtype, [whole, part], None if box is None else fold, emit)
+    return derive_moved(
+        whole.shape, whole.dtype, [whole, part], None if box is None else fold, emit
+    )
+
+
+def _resolve_slice(
+    length: Size, start: Size | None, stop: Size | None, step: int
+) -> tuple[Size, Size]:
+    """Return the first position, and how many there are."""
+    low, high = (0, length) if step > 0 else (-1, length - 1)
+
+    def resolve(end: Size | None, default: Size) -> Size:
+        if end is None:
+            return default
+        return size_max(end + length, low) if (end := as_size(end)) < 0 else size_min(end, high)
+
+    first = resolve(start, low if step > 0 else high)
+    distance = resolve(stop, high if step > 0 else low) - first
+    return first, size_max(-(-distance // step), 0)
 
 
 def slice_axis(
@@ -128,11 +159,12 @@ def slice_axis(
     axis = normalize_axis(axis, x.rank)
     if step == 0:
         raise RefusalError("a slice's step cannot be 0")
-    taken = range(x.shape[axis])[start:stop:step]
-    if len(taken) > 1 and step < 0:
-        return take(x, fuse(lambda i: taken.start + i * step, iota(len(taken))), axis)
-    starts, sizes, steps = [0] * x.rank, list(x.shape), [1] * x.rank
-    starts[axis], sizes[axis], steps[axis] = taken.start, len(taken), step if len(taken) > 1 else 1
+    first, count = _resolve_slice(x.shape[axis], start, stop, int(step))
+    if get_upper(count) > 1 and step < 0:
+        return take(x, fuse(lambda i: first + i * step, iota(count)), axis)
+    starts: list[Size] = [0] * x.rank
+    sizes, steps = list(x.shape), [1] * x.rank
+    starts[axis], sizes[axis], steps[axis] = first, count, step if get_upper(count) > 1 else 1
     return extract_slice(x, starts, sizes, steps)
 
 
@@ -146,7 +178,7 @@ def gather(x: Tensor, shape: Sequence[Size], indices: Sequence[Tensor | int]) ->
     In `gather(x, (2, 3), [rows, 1])`, element (i, j) is `x[rows[i, j], j]`.
     """
     tensors = [_as_positions(each) for each in indices if isinstance(each, Tensor)]
-    if broadcast_shapes(shape, *(each.shape for each in tensors)) != tuple(shape):
+    if not all(broadcasts_to(each.shape, shape) for each in tensors):
         raise RefusalError(f"its indices do not broadcast to {format_shape(shape)}")
     if len(indices) != x.rank or (0 not in shape and not x.size):
         raise RefusalError(f"cannot read {format_shape(x.shape)} at {len(indices)} indices")
@@ -154,9 +186,9 @@ def gather(x: Tensor, shape: Sequence[Size], indices: Sequence[Tensor | int]) ->
         return full(shape, x.splat, x.dtype)
 
     def fold(values: Array, *positions: Array) -> Any:
-        given, grid = iter(positions), np.indices(shape, sparse=True)
+        given, grid = iter(positions), np.indices(get_fixed(shape), sparse=True)
         at = [next(given) if isinstance(each, Tensor) else grid[each] for each in indices]
-        return values[tuple(np.clip(i, 0, n - 1) for i, n in zip(at, x.shape, strict=True))]
+        return values[tuple(np.clip(i, 0, n - 1) for i, n in zip(at, values.shape, strict=True))]
 
     def read(*positions: Tensor) -> Tensor:
         function, given = get_function(), iter(positions)
@@ -169,8 +201,14 @@ def gather(x: Tensor, shape: Sequence[Size], indices: Sequence[Tensor | int]) ->
         op = f"tensor.extract {x.value}[{join(at)}] : {x.type}"
         return Tensor((), x.dtype, function.emit(op))
 
+    known = [each.known for each in tensors if each.known is not None]
     return derive(
-        shape, x.dtype, [x, *tensors], fold, lambda: map_elements(shape, x.dtype, tensors, read)
+        shape,
+        x.dtype,
+        [x, *tensors],
+        fold,
+        lambda: map_elements(shape, x.dtype, tensors, read),
+        (lambda x, *_: fold(x, *known)) if len(known) == len(tensors) else None,
     )
 
 
@@ -179,9 +217,9 @@ def take(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     axis = normalize_axis(axis, x.rank)
     after = x.shape[axis + 1 :]
     shape = (*x.shape[:axis], *indices.shape, *after)
-    if indices.size == 1 and indices.splat is not None:
+    if indices.size == 1 and indices.sizes is not None:
         starts, sizes = [0] * x.rank, list(x.shape)
-        starts[axis], sizes[axis] = int(indices.splat), 1
+        starts[axis], sizes[axis] = indices.sizes.item(), 1
         return reshape(extract_slice(x, starts, sizes), shape)
     positions = reshape(indices, (*indices.shape, *[1] * len(after)))
     return gather(x, shape, [*range(axis), positions, *range(axis + indices.rank, len(shape))])
@@ -191,9 +229,11 @@ def take_along_axis(x: Tensor, indices: Tensor, axis: int) -> Tensor:
     """As `torch.gather`: the result has the shape of `indices`."""
     axis = normalize_axis(axis, x.rank)
     others = [each for each in range(x.rank) if each != axis]
-    if indices.rank != x.rank or any(indices.shape[each] > x.shape[each] for each in others):
+    if indices.rank != x.rank or any(get_upper(x.shape[a] - indices.shape[a]) < 0 for a in others):
         shapes = f"{format_shape(indices.shape)} do not fit {format_shape(x.shape)}"
         raise RefusalError(f"indices of shape {shapes}")
+    for each in others:
+        require_at_most(indices.shape[each], x.shape[each])
     return gather(x, indices.shape, [indices if each == axis else each for each in range(x.rank)])
 
 
@@ -209,16 +249,24 @@ def scatter(
     as_tensor(updates, whole.dtype)
     if not whole.rank == indices.rank == updates.rank:
         raise RefusalError("the tensor, its indices and its updates differ in rank")
-    if broadcast_shapes(indices.shape, updates.shape) != updates.shape:
+    if not broadcasts_to(indices.shape, updates.shape):
         raise RefusalError(f"its indices do not broadcast to {format_shape(updates.shape)}")
     if not updates.size or not whole.size:
         return whole
     sizes = [*updates.shape[:axis], whole.shape[axis], *updates.shape[axis + 1 :]]
-    if tuple(sizes) != whole.shape:
+    if [*map(get_simplest, sizes)] == [*map(get_simplest, whole.shape)]:
+        updates = conform(
+            updates, [*whole.shape[:axis], updates.shape[axis], *whole.shape[axis + 1 :]]
+        )
+    else:
         corner = [0] * whole.rank
         part = scatter(extract_slice(whole, corner, sizes), indices, updates, axis, combine)
         return insert_slice(whole, part, corner)
-    along = [*indices.shape[:axis], updates.shape[axis], *indices.shape[axis + 1 :]]
+    pairs = enumerate(zip(indices.shape, updates.shape, strict=True))
+    along = [
+        1 if each != axis and is_stretched(size, length) else length
+        for each, (size, length) in pairs
+    ]
     indices = broadcast_to(indices, along)
     op = f"snug.scatter axis {axis} {updates.value} into {whole.value} at {indices.value}"
     op += f" : {updates.type} into {whole.type} at {indices.type}"

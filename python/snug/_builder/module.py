@@ -3,12 +3,13 @@
 import contextlib
 import hashlib
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from .._complex import identify
+from .._errors import CompileError
 from .._progress import Progress
 from .._tensors import Array
 from .dtypes import BF16, F16, DType
@@ -18,8 +19,11 @@ from .function import VALUE_NAME, Function, building
 from .noise import GENERATOR, GENERATOR_GLOBAL
 from .refusals import Place
 from .safetensors import Weight, write_weights
+from .size_text import emit_assumptions, emit_size
+from .sizes import Bound, Size, Variable, Varying, from_atom, get_atom, get_fixed, is_static
 from .tensor import Tensor, as_tensor
-from .text import Size, format_type, join, quote
+from .text import format_type, join, quote
+from .views import conform
 
 
 @dataclass
@@ -31,6 +35,7 @@ class Files:
     complex_tensors: set[str] = field(default_factory=set)
     rounded_to: set[str] = field(default_factory=set)
     """The names of the 16-bit floats that it computes or converts to."""
+    bounds: dict[str, Bound] = field(default_factory=dict)
 
 
 class _Slot(NamedTuple):
@@ -57,8 +62,10 @@ def _format_name(name: str) -> str:
 class Entry:
     """One entry point. With `is_complex`, callers see the pairs along the last axis as numbers."""
 
-    def __init__(self, name: str, weights: dict[str, Weight]) -> None:
-        self.function = Function(Place(name, name, 0), self._store_constant)
+    def __init__(self, name: str, weights: dict[str, Weight], bounds: dict[str, Bound]) -> None:
+        self.function = Function(Place(name, name, 0), self._store_constant, bounds)
+        self._bounds = bounds
+        self._sizes: dict[str, Varying] = {}
         self.complex_tensors: set[str] = set()
         self._name, self._weights = name, weights
         self._inputs: list[_Slot] = []
@@ -66,10 +73,31 @@ class Entry:
         self._stored: dict[str, tuple[_Slot, Tensor]] = {}
         self._updates: dict[str, _Slot] = {}
 
+    def add_size(self, name: str, bound: Bound | None = None) -> Varying:
+        """A size for `add_input`, which each call chooses. One name has one bound in a module."""
+        if name not in self._bounds and bound is None:
+            raise CompileError(
+                f"the size {name} has no bound; add bounds={{{name!r}: LARGEST}}, "
+                f"or --bounds={name}=LARGEST"
+            )
+        known = self._bounds.setdefault(name, bound or self._bounds[name])
+        if bound not in (None, known):
+            raise CompileError(f"the size {name} has two ranges, {known} and {bound}")
+        return self._sizes.setdefault(name, from_atom(Variable(name, *known)))
+
     def add_input(
         self, name: str, shape: Sequence[Size], dtype: DType, *, is_complex: bool = False
     ) -> Tensor:
-        slot, tensor = self._create_argument(shape, dtype, _format_name(name))
+        attributes = [f"snug.name = {quote(name)}"] if name else []
+        if not is_static(shape):
+            names = (quote(str(size) if isinstance(size, Varying) else "") for size in shape)
+            attributes.append(f"snug.shape = [{join(names)}]")
+        text = f" {{{join(attributes)}}}" if attributes else ""
+        slot, tensor = self._create_argument(shape, dtype, text)
+        for axis, size in enumerate(shape):
+            if isinstance(variable := get_atom(size), Variable) and not variable.value:
+                op = f"tensor.dim {tensor.value}, {emit_size(axis)} : {tensor.type}"
+                variable.value = self.function.emit_shared(op)
         self._mark(is_complex, "input", name, len(self._inputs))
         self._inputs.append(slot)
         return _recode(tensor, dtype)
@@ -99,12 +127,15 @@ class Entry:
 
     def write_state(self, name: str, tensor: Tensor) -> None:
         """Set what a state that was read holds after the call."""
+        if name in self._stored:
+            tensor = conform(tensor, self._stored[name][1].shape)
         self._updates[name] = self._create_result(tensor, f" {{snug.state = {quote(name)}}}")
 
     def expose(self, name: str, tensor: Tensor, *, is_complex: bool = False) -> None:
         """Call this as soon as the tensor is built, since `until` drops all that follows."""
         tensor = _recode(tensor, tensor.dtype.stored)
         self._mark(is_complex, "exposed", name)
+        emit_assumptions()
         outer = _format_outer_type(tensor.shape, tensor.dtype)
         op = "tensor.cast" if outer == tensor.type else "tensor.bitcast"
         attribute = f"{{snug.expose = {quote(name)}}}"
@@ -114,6 +145,8 @@ class Entry:
         """Return the text, and the names of the weights and states that it uses."""
         function, results = self.function, [*self._results, *self._updates.values()]
         types = f" : {join(each.type for each in results)}" if results else ""
+        with building(function):
+            emit_assumptions()
         function.emit_kept(f"return {join(each.value for each in results)}{types}")
         block = function.get_body()
         body, attributes = block.format(), ""
@@ -121,6 +154,9 @@ class Entry:
         if USES_F64.search(body) and keeps_f64(needs_range(block.list_live(), inputs)):
             attributes = " attributes {snug.exact_f64}"
         values = set(VALUE_NAME.findall(body))
+        for value, (name, bound) in function.default_bounds.items():
+            if value in values:
+                self._bounds[name] = max(bound, self._bounds.get(name, bound))
         used = {name: slot for name, (slot, _) in self._stored.items() if slot.value in values}
         arguments = join(
             f"{s.value}: {s.type}{s.attributes}" for s in [*self._inputs, *used.values()]
@@ -147,7 +183,7 @@ class Entry:
         take_bytes: Callable[[], Array],
     ) -> Tensor:
         if name not in self._stored:
-            weight = Weight(dtype.stored.name, tuple(shape), take_bytes)
+            weight = Weight(dtype.stored.name, get_fixed(shape), take_bytes)
             self._weights.setdefault(name, weight)
             self._stored[name] = self._create_argument(shape, dtype, f" {{{role} = {quote(name)}}}")
         return _recode(as_tensor(self._stored[name][1], dtype.stored), dtype)
@@ -177,14 +213,16 @@ class Entry:
 
 
 class Module:
-    def __init__(self) -> None:
+    def __init__(self, bounds: Mapping[str, Bound] | None = None) -> None:
+        """The bounds go by the names of sizes. `*` stands for any size from data."""
+        self._bounds = dict(bounds or {})
         self._entries: dict[str, Entry] = {}
         self._weights: dict[str, Weight] = {}
 
     @contextlib.contextmanager
     def add_entry(self, name: str) -> Iterator[Entry]:
         """Primitives build this entry point meanwhile. Tensors belong to one, except literals."""
-        entry = self._entries[name] = Entry(name, self._weights)
+        entry = self._entries[name] = Entry(name, self._weights, self._bounds)
         with building(entry.function):
             yield entry
 
@@ -200,4 +238,4 @@ class Module:
         path = folder / "weights.safetensors"
         write_weights(path, used, progress)
         marked = {each for entry in self._entries.values() for each in entry.complex_tensors}
-        return Files(sources, path, marked, rounded_to)
+        return Files(sources, path, marked, rounded_to, self._bounds)

@@ -5,8 +5,10 @@ from typing import Literal
 
 from .dtypes import F32
 from .function import Statement, get_function
+from .size_text import format_varying
+from .sizes import Size
 from .tensor import Tensor, full
-from .text import Size, format_type
+from .text import format_type
 
 GENERATOR = "snug.generator"
 GENERATOR_TYPE = "tensor<2xi64>"
@@ -24,9 +26,10 @@ def random(distribution: Literal["uniform", "normal"], shape: Sequence[Size]) ->
     function = get_function()
     old, new = function.create_name(), function.create_name()
     result = format_type(shape, F32.mlir)
+    sizes = f" sizes({varying})" if (varying := format_varying(shape)) else ""
     ops = [
         f"{old} = ml_program.global_load @{GENERATOR} : {GENERATOR_TYPE}",
-        f"{new}:2 = snug.random {distribution} {old} : {GENERATOR_TYPE} -> {result}",
+        f"{new}:2 = snug.random {distribution} {old}{sizes} : {GENERATOR_TYPE} -> {result}",
         f"ml_program.global_store @{GENERATOR} = {new}#1 : {GENERATOR_TYPE}",
     ]
     # One statement, so that the store goes if nothing uses the numbers.

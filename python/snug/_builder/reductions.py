@@ -5,14 +5,16 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._tensors import format_shape
+from .._tensors import Array, format_shape
 from .dtypes import I32, DType, Number
 from .elementwise import cast
-from .function import get_function
 from .refusals import RefusalError
+from .requirements import broadcast_sizes, is_stretched, may_equal
+from .size_ops import find_size_op
+from .size_text import emit_empty
+from .sizes import Size
 from .tensor import Access, Tensor, apply, derive, full, generic, normalize_axis, unify
-from .text import Size, format_type
-from .views import count_windows, index_windows, reshape
+from .views import conform, count_windows, index_windows, reshape
 
 # For bool, the maximum is "any" and the minimum "all". Both pass a NaN on.
 Reduction = Literal["sum", "product", "max", "min"]
@@ -53,6 +55,12 @@ def _accumulate(
     return cast(total, dtype)
 
 
+def _reduce_sizes(combine: Callable[..., Size], sizes: Array, axes: Sequence[int]) -> Any:
+    for axis in reversed(axes):
+        sizes = np.frompyfunc(combine, 2, 1).reduce(sizes, axis)
+    return sizes
+
+
 def reduce(
     x: Tensor, kind: Reduction, axes: Iterable[int] | None = None, *, keep: bool = False
 ) -> Tensor:
@@ -64,12 +72,14 @@ def reduce(
         shape, loops, source = [x.shape[axis] for axis in kept], kept + reduced, x
         index = [f"d{loops.index(axis)}" for axis in range(x.rank)]
         is_exact = x.size and x.dtype == x.dtype.wide
+        follow = find_size_op(_COMBINERS[kind], x.dtype) if x.dtype.is_integer else None
         total = derive(
             shape,
             x.dtype,
             [x],
             (lambda values: _FOLDS[kind](values, tuple(reduced))) if is_exact else None,
             lambda: _accumulate(kind, shape, [(source, index)], len(reduced)),
+            follow and (lambda sizes: _reduce_sizes(follow, sizes, reduced)),
         )
     else:
         total = x
@@ -88,7 +98,7 @@ def reduce_windows(
     dilations = dilations or [1] * len(sizes)
     counts, kept = count_windows(x.shape, sizes, strides, dilations), x.rank - len(sizes)
     index = [f"d{axis}" for axis in range(kept)] + index_windows(kept, x.rank, strides, dilations)
-    empty = get_function().emit_shared(f"tensor.empty() : {format_type(sizes, I32.mlir)}")
+    empty = emit_empty(sizes, I32.mlir)
     window = Tensor(sizes, I32, empty), [f"d{x.rank + axis}" for axis in range(len(sizes))]
     return _accumulate(kind, [*x.shape[:kept], *counts], [(x, index), window], len(sizes))
 
@@ -116,14 +126,19 @@ def contract(
     sizes: dict[Hashable, Size] = dict.fromkeys(result_labels, 1)
     for tensor, labels in sides:
         for label, size in zip(labels, tensor.shape, strict=True):
-            if sizes.setdefault(label, size) == 1:
-                sizes[label] = size
-            elif size not in (1, sizes[label]):
+            if (joined := broadcast_sizes(sizes.setdefault(label, size), size)) is None:
                 shapes = f"{format_shape(left.shape)} and {format_shape(right.shape)}"
                 raise RefusalError(f"cannot multiply {shapes}: {sizes[label]} is not {size}")
+            sizes[label] = joined
     loops = {label: f"d{loop}" for loop, label in enumerate(sizes)}
     first, second = (
-        (t, [loops[k] if n == sizes[k] else "0" for k, n in zip(labels, t.shape, strict=True)])
+        (
+            t,
+            [
+                "0" if is_stretched(n, sizes[k]) else loops[k]
+                for k, n in zip(labels, t.shape, strict=True)
+            ],
+        )
         for t, labels in sides
     )
     shape = [sizes[label] for label in result_labels]
@@ -139,15 +154,17 @@ def convolve(
 ) -> Tensor:
     """Of (batch, channels, ...) with (filters, channels / groups, ...). Pad `x` first."""
     is_ranked = x.rank == weight.rank >= 3 and groups >= 1
-    if not is_ranked or x.shape[1] != weight.shape[1] * groups or weight.shape[0] % groups:
+    is_split = is_ranked and (groups == 1 or int(weight.shape[0]) % groups == 0)
+    if not is_split or not may_equal(x.shape[1], weight.shape[1] * groups):
         shapes = f"{format_shape(x.shape)} with {format_shape(weight.shape)}"
         raise RefusalError(f"cannot convolve {shapes} in {groups} groups")
+    x = conform(x, [x.shape[0], weight.shape[1] * groups, *x.shape[2:]])
     (batch, _, *area), (filters, channels, *sizes) = x.shape, weight.shape
     counts = count_windows(area, sizes, strides, dilations)
     # Axes that grouping leaves with one element get no loop.
     group = [groups] if groups > 1 else []
-    outputs = [filters // groups] if filters > groups or not group else []
-    inputs = [channels] if channels > 1 or not group else []
+    outputs = [filters // groups] if filters != groups or not group else []
+    inputs = [channels] if channels != 1 or not group else []
     shape = [batch, *group, *outputs, *counts]
     group_loop = ["d1"] * len(group)
     input_loop = [f"d{len(shape)}"] * len(inputs)

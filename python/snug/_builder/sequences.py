@@ -4,9 +4,13 @@ from collections.abc import Callable, Sequence
 
 from .dtypes import BOOL, F32, F64, I64, DType
 from .function import get_function
+from .indexing import extract_slice
 from .refusals import RefusalError
+from .requirements import require_at_most
+from .sizes import Shape, Size, Varying, get_upper
 from .tensor import Tensor, emit_body, full, normalize_axis, unify
-from .text import Shape, Size, format_type, join
+from .text import format_type, join
+from .views import conform
 
 
 def _emit(op: str, results: Sequence[tuple[Shape, DType]], body: str = "") -> list[Tensor]:
@@ -40,6 +44,7 @@ def scan(
     axis = normalize_axis(axis, inputs[0].rank)
     if inputs[0].shape[axis] == 1 and not exclusive_from:
         return list(inputs)
+    inputs = [conform(each, inputs[0].shape) for each in inputs]
     op = f"snug.scan axis {axis}{' reverse' * reverse}{' exclusive' * bool(exclusive_from)}"
     op += f" ins{_list(inputs)}" + (f" initial{_list(exclusive_from)}" if exclusive_from else "")
     body, _ = emit_body([each.dtype for each in inputs] * 2, combine, "snug.yield")
@@ -61,8 +66,14 @@ def sort(x: Tensor, axis: int, *, descending: bool = False) -> tuple[Tensor, Ten
 def top_k(x: Tensor, count: Size, axis: int, *, smallest: bool = False) -> tuple[Tensor, Tensor]:
     """The start of what `sort` gives."""
     axis = normalize_axis(axis, x.rank)
-    if not 0 <= count <= x.shape[axis]:
+    if get_upper(count) < 0 or get_upper(x.shape[axis] - count) < 0:
         raise RefusalError(f"cannot take {count} of {x.shape[axis]} elements")
+    require_at_most(0, count)
+    require_at_most(count, x.shape[axis])
+    if isinstance(count, Varying):
+        values, indices = sort(x, axis, descending=not smallest)
+        starts, sizes = [0] * x.rank, _resize(x.shape, axis, count)
+        return extract_slice(values, starts, sizes), extract_slice(indices, starts, sizes)
     op = f"snug.topk {count} axis {axis}{' smallest' * smallest}"
     return _order(op, x, _resize(x.shape, axis, count))
 
@@ -74,7 +85,8 @@ def _transform(
     if first.dtype not in (F32, F64):
         raise RefusalError(f"a Fourier transform is not defined for {first.dtype}")
     axis = normalize_axis(axis, first.rank)
-    results = [(_resize(first.shape, axis, size), first.dtype)] * count
+    parts = [conform(each, _resize(first.shape, axis, int(first.shape[axis]))) for each in parts]
+    results = [(_resize(first.shape, axis, int(size)), first.dtype)] * count
     return _emit(f"snug.fft axis {axis}{flags} ins{_list(parts)}", results)
 
 

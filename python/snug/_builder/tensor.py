@@ -5,7 +5,7 @@ operators emit scalar ops. So a formula is written once, and `fuse` makes it one
 
 Small values that do not depend on inputs are tracked in NumPy, for the arithmetic on shapes that
 ONNX graphs hold. Those that derive from an `iota` are still computed on the device, where they
-take no memory.
+take no memory. Small values that depend only on sizes are tracked too, as arrays of sizes.
 """
 
 import math
@@ -15,14 +15,19 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._tensors import Array, format_shape
-from .dtypes import BOOL, DType, Number, get_dtype
+from .dtypes import BOOL, I64, DType, Number, get_dtype
 from .function import get_function
 from .refusals import RefusalError
-from .scalar_ops import SCALAR_OPS
-from .text import Shape, Size, format_elements, format_map, format_number, format_type, join
+from .requirements import broadcast_shapes, is_stretched
+from .scalar_ops import SCALAR_OPS, choose_conversion
+from .size_ops import find_size_op, fits
+from .size_text import emit_empty, emit_once, emit_size
+from .sizes import Shape, Size, Varying, as_size, get_fixed, get_upper, is_static
+from .text import format_elements, format_map, format_number, format_type, join
 
 MAX_TRACKED_ELEMENTS = 1024
-Operand: TypeAlias = "Tensor | Number"
+MAX_TRACKED_SIZES = 64
+Operand: TypeAlias = "Tensor | Number | Varying"
 # A tensor, and for each of its axes an affine expression of the loops d0, d1, ...
 Access: TypeAlias = "tuple[Tensor, Sequence[str]]"
 
@@ -42,21 +47,38 @@ class Tensor:
     __array_ufunc__ = None
 
     def __init__(
-        self, shape: Iterable[Size], dtype: DType, name: str = "", known: Array | None = None
+        self,
+        shape: Iterable[Size],
+        dtype: DType,
+        name: str = "",
+        known: Array | None = None,
+        *,
+        filler: Array | None = None,
+        symbolic: Array | None = None,
     ) -> None:
-        self.shape: Shape = tuple(map(int, shape))
+        """`filler` is the value of all the elements, for a shape that varies."""
+        self.shape: Shape = tuple(map(as_size, shape))
         self.dtype = dtype
         self.known = known
         """Its value, if that is known at compile time."""
-        self._name = name
+        self.symbolic = symbolic
+        """Its elements, if they depend on sizes and on nothing else."""
+        self._name, self._filler = name, filler
 
     @property
     def rank(self) -> int:
         return len(self.shape)
 
     @property
-    def size(self) -> int:
+    def size(self) -> Size:
         return math.prod(self.shape)
+
+    @property
+    def sizes(self) -> Array | None:
+        """Its elements as an array of `Size`, if they are integers that depend on no data."""
+        if self.dtype.is_float or (self.known is None and self.symbolic is None):
+            return None
+        return _list_elements(self)
 
     @property
     def is_literal(self) -> bool:
@@ -65,7 +87,9 @@ class Tensor:
     @property
     def splat(self) -> Array | None:
         """The one value of all its elements, if that is known."""
-        if self.known is None or not self.size or (self.size > 1 and any(self.known.strides)):
+        if self.known is None:
+            return self._filler if self.size else None
+        if not self.size or (self.size > 1 and any(self.known.strides)):
             return None
         return np.asarray(self.known.flat[0])
 
@@ -76,15 +100,19 @@ class Tensor:
     @property
     def value(self) -> str:
         """Its name in MLIR, as a tensor."""
-        if self._name or self.known is None:
+        if self._name:
             return self._name
         function = get_function()
         if not self.size:
-            return function.emit_shared(f"tensor.empty() : {self.type}")
+            return emit_empty(self.shape, self.dtype.mlir)
         if self.splat is not None:
-            empty = function.emit_shared(f"tensor.empty() : {self.type}")
+            empty = emit_empty(self.shape, self.dtype.mlir)
             fill = f"ins({self.element} : {self.dtype.mlir}) outs({empty} : {self.type})"
-            return function.emit_shared(f"linalg.fill {fill} -> {self.type}")
+            return emit_once(f"linalg.fill {fill} -> {self.type}", self.shape)
+        if self.symbolic is not None:
+            names = join(_emit_element(size, self.dtype) for size in self.symbolic.flat)
+            return function.emit_outermost(f"tensor.from_elements {names} : {self.type}")
+        assert self.known is not None
         if self.size > MAX_TRACKED_ELEMENTS:
             return function.store(self.known, self.dtype)
         elements = format_elements(self.known, self.dtype)
@@ -97,6 +125,8 @@ class Tensor:
         if (splat := self.splat) is not None:
             kind = "" if self.dtype == BOOL else f" : {self.dtype.mlir}"
             return function.emit_shared(f"arith.constant {format_number(splat, self.dtype)}{kind}")
+        if _is_one_size(self):
+            return _emit_element(_list_elements(self).item(), self.dtype)
         if function.blocks[-1].holds_elements:
             assert not self.shape, "a body reads a tensor that it was not given"
             return self._name
@@ -139,6 +169,38 @@ class Tensor:
         return apply("not_equal", self, other)
 
 
+def _list_elements(tensor: Tensor) -> Array:
+    if tensor.known is None:
+        return np.asarray(tensor.symbolic)
+    return (tensor.known.astype(np.uint8) if tensor.dtype == BOOL else tensor.known).astype(object)
+
+
+def _is_one_size(tensor: Tensor) -> bool:
+    return tensor.symbolic is not None and tensor.is_literal and tensor.size == 1
+
+
+def _emit_element(size: Size, dtype: DType) -> str:
+    if not isinstance(size, Varying):
+        return full((), size, dtype).element
+    function, index = get_function(), emit_size(size)
+    if dtype == BOOL:
+        return function.emit_outermost(f"arith.cmpi ne, {index}, {emit_size(0)} : index")
+    integer = dtype if dtype.is_integer else I64
+    name = function.emit_outermost(f"arith.index_cast {index} : index to {integer.mlir}")
+    if dtype.is_float:
+        op = f"{choose_conversion(I64, dtype)} {name} : i64 to {dtype.mlir}"
+        return function.emit_outermost(op)
+    return name
+
+
+def from_sizes(sizes: Any, dtype: DType = I64) -> Tensor:
+    """A tensor of a size, or of nested sequences of them."""
+    elements = np.array(sizes, object)
+    if is_static(elements.flat):
+        return constant(elements, dtype)
+    return Tensor(elements.shape, dtype, symbolic=elements)
+
+
 def constant(values: Any, dtype: DType | None = None) -> Tensor:
     """A tensor of these values. Without `dtype`, they keep NumPy's. A large one is a weight."""
     dtype = dtype or get_dtype(np.asarray(values).dtype.name)
@@ -152,9 +214,23 @@ def constant(values: Any, dtype: DType | None = None) -> Tensor:
 
 def full(shape: Sequence[Size], value: Any, dtype: DType) -> Tensor:
     """An integer that does not fit wraps."""
-    if any(size < 0 for size in shape):
+    if any(get_upper(size) < 0 for size in shape):
         raise RefusalError(f"the shape {format_shape(shape)} has a negative size")
-    return Tensor(shape, dtype, known=np.broadcast_to(dtype.hold(value), tuple(shape)))
+    if isinstance(value, Varying):
+        return _spread(from_sizes(value, dtype), shape)
+    if not is_static(shape):
+        return Tensor(shape, dtype, filler=dtype.hold(value))
+    return Tensor(shape, dtype, known=np.broadcast_to(dtype.hold(value), get_fixed(shape)))
+
+
+def _spread(x: Tensor, shape: Sequence[Size]) -> Tensor:
+    if x.shape == tuple(shape):
+        return x
+    if x.splat is not None:
+        return full(shape, x.splat, x.dtype)
+    return derive_moved(
+        shape, x.dtype, [x], lambda x: x, lambda: map_elements(shape, x.dtype, [x], lambda x: x)
+    )
 
 
 def as_tensor(operand: Operand, dtype: DType) -> Tensor:
@@ -173,18 +249,6 @@ def unify(*operands: Operand) -> list[Tensor]:
     return [as_tensor(each, dtype) for each in operands]
 
 
-def broadcast_shapes(*shapes: Sequence[Size]) -> Shape:
-    rank = max(map(len, shapes), default=0)
-    result = []
-    for axis in range(-rank, 0):
-        sizes = {shape[axis] for shape in shapes if len(shape) >= -axis} - {1}
-        if len(sizes) > 1:
-            listed = " and ".join(map(format_shape, shapes))
-            raise RefusalError(f"the shapes {listed} do not broadcast")
-        result.append(sizes.pop() if sizes else 1)
-    return tuple(result)
-
-
 def normalize_axis(axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
         raise RefusalError(f"a tensor of rank {rank} has no axis {axis}")
@@ -197,19 +261,55 @@ def derive(
     operands: Sequence[Tensor],
     fold: Callable[..., Any] | None,
     emit: Callable[[], Tensor],
+    follow: Callable[..., Any] | None = None,
 ) -> Tensor:
-    """Return what `emit` builds, unless `fold` makes that needless."""
+    """Return what `emit` builds, unless `fold` makes that needless. `follow` folds sizes."""
+    if not is_static(shape):
+        return Tensor(shape, dtype) if 0 in shape else emit()
     if 0 in shape:
         return Tensor(shape, dtype, known=np.zeros(shape))
+    if follow and any(each.symbolic is not None for each in operands):
+        return _derive_symbolic(shape, dtype, operands, follow, emit)
     arrays = [each.known for each in operands]
     is_large = math.prod(shape) > MAX_TRACKED_ELEMENTS
     if not fold or is_large or dtype.is_small_float or any(each is None for each in arrays):
         return emit()
     with np.errstate(all="ignore"):
-        folded = constant(np.broadcast_to(fold(*arrays), tuple(shape)), dtype)
+        folded = constant(np.broadcast_to(fold(*arrays), get_fixed(shape)), dtype)
     if folded.splat is not None or (operands and all(each.is_literal for each in operands)):
         return folded
     return Tensor(shape, dtype, emit().value, folded.known)
+
+
+def _derive_symbolic(
+    shape: Sequence[Size],
+    dtype: DType,
+    operands: Sequence[Tensor],
+    follow: Callable[..., Any],
+    emit: Callable[[], Tensor],
+) -> Tensor:
+    is_tracked = all(each.known is not None or each.symbolic is not None for each in operands)
+    if not is_tracked or math.prod(shape) > MAX_TRACKED_SIZES:
+        return emit()
+    followed = np.array(follow(*map(_list_elements, operands)), object)
+    elements = np.broadcast_to(followed, get_fixed(shape))
+    if not all(fits(each, dtype) for each in elements.flat):
+        return emit()
+    is_literal = not dtype.is_float and all(each.is_literal for each in operands)
+    if is_literal or (not dtype.is_float and (elements.size == 1 or is_static(elements.flat))):
+        return from_sizes(elements, dtype)
+    return Tensor(shape, dtype, emit().value, symbolic=elements)
+
+
+def derive_moved(
+    shape: Sequence[Size],
+    dtype: DType,
+    operands: Sequence[Tensor],
+    fold: Callable[..., Any] | None,
+    emit: Callable[[], Tensor],
+) -> Tensor:
+    """For an op that only moves elements, so that one function folds numbers and sizes."""
+    return derive(shape, dtype, operands, fold, emit, fold)
 
 
 def emit_body(
@@ -246,7 +346,7 @@ def generic(
     operands = ""
     if inputs:
         operands = f"ins({join(t.value for t, _ in inputs)} : {join(t.type for t, _ in inputs)}) "
-    start = function.emit_shared(f"tensor.empty() : {result}") if initial is None else initial.value
+    start = emit_empty(shape, dtype.mlir) if initial is None else initial.value
     region, _ = emit_body(
         [*(each.dtype for each, _ in inputs), dtype],
         lambda *all_: [as_tensor(body(*(all_[:-1] if initial is None else all_)), dtype)],
@@ -260,26 +360,28 @@ def generic(
 def access_broadcast(tensor: Tensor, shape: Sequence[Size]) -> Access:
     loops = range(len(shape) - tensor.rank, len(shape))
     sizes = zip(loops, tensor.shape, strict=True)
-    return tensor, [f"d{loop}" if size == shape[loop] else "0" for loop, size in sizes]
+    return tensor, ["0" if is_stretched(size, shape[loop]) else f"d{loop}" for loop, size in sizes]
 
 
 def map_elements(
     shape: Sequence[Size], dtype: DType, operands: Sequence[Tensor], body: Callable[..., Tensor]
 ) -> Tensor:
-    """Apply `body` to the broadcast operands, of which splats become constants in it."""
+    """Apply `body` to the broadcast operands, of which splats and sizes become constants in it."""
     if get_function().blocks[-1].holds_elements:
         return body(*operands)
-    inputs = list(dict.fromkeys(each for each in operands if each.splat is None))
+    inputs = list(dict.fromkeys(each for each in operands if _get_scalar(each) is None))
 
     def call(*elements: Tensor) -> Tensor:
         given = dict(zip(map(id, inputs), elements, strict=True))
-        return body(*(given[id(t)] if t.splat is None else _get_splat(t) for t in operands))
+        return body(*(given[id(t)] if id(t) in given else _get_scalar(t) for t in operands))
 
     return generic(shape, dtype, [access_broadcast(each, shape) for each in inputs], call)
 
 
-def _get_splat(tensor: Tensor) -> Tensor:
-    return Tensor((), tensor.dtype, known=tensor.splat)
+def _get_scalar(tensor: Tensor) -> Tensor | None:
+    if _is_one_size(tensor):
+        return from_sizes(_list_elements(tensor).item(), tensor.dtype)
+    return None if tensor.splat is None else Tensor((), tensor.dtype, known=tensor.splat)
 
 
 def pointwise(
@@ -287,8 +389,9 @@ def pointwise(
     operands: Sequence[Tensor],
     fold: Callable[..., Any] | None,
     text: Callable[..., str],
+    follow: Callable[..., Any] | None = None,
 ) -> Tensor:
-    """One scalar op, which `text` spells from the names of its operands."""
+    """One scalar op, which `text` spells from the names of its operands, and `follow` on sizes."""
     shape = broadcast_shapes(*(each.shape for each in operands))
     if fold and not dtype.is_small_float and all(each.splat is not None for each in operands):
         with np.errstate(all="ignore"):
@@ -298,7 +401,14 @@ def pointwise(
         op = text(*(each.element for each in elements))
         return Tensor((), dtype, op if op.startswith("%") else get_function().emit(op))
 
-    return derive(shape, dtype, operands, fold, lambda: map_elements(shape, dtype, operands, emit))
+    return derive(
+        shape,
+        dtype,
+        operands,
+        fold,
+        lambda: map_elements(shape, dtype, operands, emit),
+        follow and np.frompyfunc(follow, len(operands), 1),
+    )
 
 
 def apply(name: str, *operands: Operand) -> Tensor:
@@ -313,6 +423,7 @@ def apply(name: str, *operands: Operand) -> Tensor:
         tensors,
         op.fold,
         lambda *names: f"{spelling} {join(names)} : {dtype.mlir}",
+        find_size_op(name, dtype),
     )
 
 
@@ -320,15 +431,12 @@ def fuse(formula: Callable[..., Tensor], *operands: Tensor) -> Tensor:
     """Return `formula(*operands)` as one op. It may use only pointwise ops, and only on these."""
     function = get_function()
     shape = broadcast_shapes(*(each.shape for each in operands))
-    is_known = all(each.known is not None for each in operands)
+    is_known = all(
+        each.known is not None or each.splat is not None or each.symbolic is not None
+        for each in operands
+    )
     if function.blocks[-1].holds_elements or is_known or 0 in shape:
-        result = formula(*operands)
-        if result.shape == shape:
-            return result
-        return derive(
-            shape, result.dtype, [result], lambda x: x,
-            lambda: map_elements(shape, result.dtype, [result], lambda x: x),
-        )  # fmt: skip
+        return _spread(formula(*operands), shape)
     # A trial run, whose text is dropped, tells the result's type.
     with function.nest(holds_elements=True):
         dtype = formula(*(Tensor((), each.dtype, "%trial") for each in operands)).dtype

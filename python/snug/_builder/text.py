@@ -8,10 +8,6 @@ import numpy as np
 from .._tensors import Array
 from .dtypes import BOOL, DType
 
-# An alias of its own, so that sizes which are known only at run time have one place to start.
-Size = int
-Shape = tuple[Size, ...]
-
 
 def quote(name: str) -> str:
     """Return a string literal. Any name may go in, such as one from a stranger's file."""
@@ -26,8 +22,9 @@ def join(items: Iterable[object]) -> str:
     return ", ".join(map(str, items))
 
 
-def format_type(shape: Sequence[Size], element: str) -> str:
-    return f"tensor<{''.join(f'{size}x' for size in shape)}{element}>"
+def format_type(shape: Sequence[object], element: str) -> str:
+    sizes = (f"{size}x" if isinstance(size, int | np.integer) else "?x" for size in shape)
+    return f"tensor<{''.join(sizes)}{element}>"
 
 
 def format_map(loop_count: int, results: Iterable[str]) -> str:

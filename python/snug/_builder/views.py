@@ -1,8 +1,8 @@
 """Primitives that only move elements. The compiler turns them into index arithmetic."""
 
+import functools
 import itertools
 import math
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,19 +13,29 @@ from .dtypes import I64, DType
 from .elementwise import cast
 from .function import get_function
 from .refusals import RefusalError
+from .requirements import (
+    broadcasts_to,
+    get_simplest,
+    may_equal,
+    may_match,
+    require_at_most,
+    require_equal,
+)
+from .size_text import format_sizes
+from .sizes import Shape, Size, as_size, get_fixed, get_upper
 from .tensor import (
     Operand,
     Tensor,
     access_broadcast,
     as_tensor,
-    broadcast_shapes,
     derive,
+    derive_moved,
     full,
     generic,
     normalize_axis,
     unify,
 )
-from .text import Shape, Size, format_type, join
+from .text import format_type, join
 
 
 def derive_view(
@@ -33,7 +43,7 @@ def derive_view(
 ) -> Tensor:
     if x.splat is not None:
         return full(shape, x.splat, x.dtype)
-    return derive(shape, x.dtype, [x], fold, emit)
+    return derive_moved(shape, x.dtype, [x], fold, emit)
 
 
 def _view_at(
@@ -59,45 +69,86 @@ def iota(size: Size, dtype: DType = I64, *, axis: int = 0, rank: int = 1) -> Ten
         shape,
         dtype,
         [],
-        lambda: np.arange(size).reshape(shape),
+        lambda: np.arange(int(size)).reshape(shape),
         lambda: generic(shape, dtype, [], lambda: emit_index(axis, dtype)),
     )
 
 
+def conform(x: Tensor, shape: Sequence[Size]) -> Tensor:
+    """Require that `x` has this shape, whose sizes may be spelt otherwise, and give it these."""
+    if x.shape == tuple(shape):
+        return x
+    if not may_match(x.shape, shape):
+        raise RefusalError(f"the shape {format_shape(x.shape)} is not {format_shape(shape)}")
+    for size, wanted in zip(x.shape, shape, strict=True):
+        require_equal(size, wanted)
+
+    def emit() -> Tensor:
+        name, target = x.value, format_type(shape, x.dtype.mlir)
+        if target != x.type:
+            name = get_function().emit(f"tensor.cast {name} : {x.type} to {target}")
+        return Tensor(shape, x.dtype, name)
+
+    return derive_view(x, shape, None, emit)
+
+
 def reshape(x: Tensor, shape: Sequence[Size]) -> Tensor:
     """One size may be -1."""
-    rest = math.prod(size for size in shape if size != -1)
-    sizes = tuple(x.size // rest if size == -1 and rest else size for size in shape)
-    if math.prod(sizes) != x.size or min(sizes, default=0) < 0 or list(shape).count(-1) > 1:
+    rest = math.prod(get_simplest(size) for size in shape if size != -1)
+    count = math.prod(map(get_simplest, x.shape))
+    sizes = tuple(count // rest if size == -1 and rest else as_size(size) for size in shape)
+    is_negative = any(get_upper(size) < 0 for size in sizes)
+    if not may_equal(math.prod(sizes), x.size) or is_negative or list(shape).count(-1) > 1:
         raise RefusalError(f"cannot reshape {format_shape(x.shape)} to {format_shape(shape)}")
     if sizes == x.shape:
         return x
+    if x.splat is not None or 0 in (x.size, *sizes):
+        require_equal(math.prod(sizes), x.size)
+    if not x.size and 0 not in sizes:
+        return full(sizes, 0, x.dtype)
     return derive_view(x, sizes, lambda values: values.reshape(sizes), lambda: _regroup(x, sizes))
+
+
+def _find_groups(first: Shape, second: Shape) -> list[tuple[int, int]]:
+    """Split two shapes into the most runs of equal products. Return how many axes each run has."""
+    if math.prod(first) == 1 == math.prod(second):
+        return []
+    cuts = list(itertools.product(range(1, len(first)), range(1, len(second))))
+    # If the whole products are spelt differently, the last axes may still agree.
+    for is_front in (True, False):
+        for i, j in cuts:
+            fronts = math.prod(first[:i]), math.prod(second[:j])
+            backs = math.prod(first[i:]), math.prod(second[j:])
+            left, right = fronts if is_front else backs
+            if left == right and 1 not in (*fronts, *backs, first[i], second[j]):
+                return _find_groups(first[:i], second[:j]) + _find_groups(first[i:], second[j:])
+    return [(len(first), len(second))]
 
 
 def _regroup(x: Tensor, shape: Shape) -> Tensor:
     """Merge axes only as far as the two shapes differ, so that the others can still be tiled."""
-    products = [set(itertools.accumulate(each, operator.mul)) for each in (x.shape, shape)]
-    ends = sorted((products[0] & products[1]) - {1})
-    common = tuple(end // start for start, end in itertools.pairwise([1, *ends]))
+    if x.size == 1 or math.prod(shape) == 1:
+        x, wanted, shape = conform(x, [1] * x.rank), shape, (1,) * len(shape)
+    else:
+        wanted = shape
+    counts = _find_groups(*(tuple(map(get_simplest, each)) for each in (x.shape, shape)))
 
-    def group(sizes: Shape) -> list[list[int]]:
-        groups: list[list[int]] = [[] for _ in ends]
-        for axis, product in enumerate(itertools.accumulate(sizes, operator.mul) if ends else ()):
-            groups[sum(end < product for end in ends)].append(axis)
-        return groups
+    def group(sizes: Shape, side: int) -> tuple[list[list[int]], Shape]:
+        ends = itertools.accumulate((count[side] for count in counts), initial=0)
+        runs = [range(start, end) for start, end in itertools.pairwise(ends)]
+        return [*map(list, runs)], tuple(math.prod(sizes[axis] for axis in run) for run in runs)
 
-    function, name, middle = get_function(), x.value, format_type(common, x.dtype.mlir)
-    if common != x.shape:
-        name = function.emit(
-            f"tensor.collapse_shape {name} {group(x.shape)} : {x.type} into {middle}"
-        )
-    if common != shape:
-        types = f"{middle} into {format_type(shape, x.dtype.mlir)}"
-        name = function.emit(
-            f"tensor.expand_shape {name} {group(shape)} output_shape [{join(shape)}] : {types}"
-        )
-    return Tensor(shape, x.dtype, name)
+    function, (merged, before), (split, after) = get_function(), group(x.shape, 0), group(shape, 1)
+    if len(before) != x.rank:
+        types = f"{x.type} into {format_type(before, x.dtype.mlir)}"
+        name = function.emit(f"tensor.collapse_shape {x.value} {merged} : {types}")
+        x = Tensor(before, x.dtype, name)
+    x = conform(x, after)
+    if len(after) != len(shape):
+        op = f"tensor.expand_shape {x.value} {split} output_shape [{format_sizes(shape)}]"
+        name = function.emit(f"{op} : {x.type} into {format_type(shape, x.dtype.mlir)}")
+        x = Tensor(shape, x.dtype, name)
+    return conform(x, wanted)
 
 
 def unsqueeze(x: Tensor, *axes: int) -> Tensor:
@@ -134,9 +185,9 @@ def move_axis(x: Tensor, source: int, destination: int) -> Tensor:
 def broadcast_to(x: Tensor, shape: Sequence[Size]) -> Tensor:
     if x.shape == tuple(shape):
         return x
-    if broadcast_shapes(x.shape, shape) != tuple(shape) or min(shape) < 0:
+    if not broadcasts_to(x.shape, shape) or any(get_upper(size) < 0 for size in shape):
         raise RefusalError(f"cannot broadcast {format_shape(x.shape)} to {format_shape(shape)}")
-    if x.size == math.prod(shape):
+    if math.prod(map(get_simplest, x.shape)) == math.prod(map(get_simplest, shape)):
         return reshape(x, shape)
     return _view_at(x, shape, access_broadcast(x, shape)[1], lambda values: values)
 
@@ -144,10 +195,15 @@ def broadcast_to(x: Tensor, shape: Sequence[Size]) -> Tensor:
 def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
     first = unify(*parts)[0]
     axis = normalize_axis(axis, first.rank)
-    if len({(each.rank, each.shape[:axis], each.shape[axis + 1 :]) for each in parts}) > 1:
+    others = [(*each.shape[:axis], 0, *each.shape[axis + 1 :]) for each in parts]
+    if not all(
+        p.rank == first.rank and may_match(others[0], s) for p, s in zip(parts, others, strict=True)
+    ):
         listed = ", ".join(format_shape(each.shape) for each in parts)
         raise RefusalError(f"cannot join {listed} along axis {axis}")
-    shape = [*first.shape[:axis], sum(p.shape[axis] for p in parts), *first.shape[axis + 1 :]]
+    shape = [functools.reduce(require_equal, sizes) for sizes in zip(*others, strict=True)]
+    parts = [conform(each, [*shape[:axis], each.shape[axis], *shape[axis + 1 :]]) for each in parts]
+    shape[axis] = sum(each.shape[axis] for each in parts)
     parts = [each for each in parts if each.shape[axis]]
     if len(parts) == 1:
         return parts[0]
@@ -157,7 +213,7 @@ def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
         op = f"tensor.concat dim({axis}) {join(each.value for each in parts)} : {types}"
         return Tensor(shape, first.dtype, get_function().emit(op))
 
-    return derive(shape, first.dtype, parts, lambda *all_: np.concatenate(all_, axis), emit)
+    return derive_moved(shape, first.dtype, parts, lambda *all_: np.concatenate(all_, axis), emit)
 
 
 def stack(parts: Sequence[Tensor], axis: int) -> Tensor:
@@ -166,9 +222,11 @@ def stack(parts: Sequence[Tensor], axis: int) -> Tensor:
 
 def pad(x: Tensor, widths: Sequence[tuple[Size, Size]], value: Operand = 0) -> Tensor:
     """Add elements before and after each of the last axes. No width may be negative."""
-    widths = [(0, 0)] * (x.rank - len(widths)) + [(int(low), int(high)) for low, high in widths]
-    if len(widths) != x.rank or any(min(pair) < 0 for pair in widths):
+    widths = [(0, 0)] * (x.rank - len(widths)) + [(as_size(a), as_size(b)) for a, b in widths]
+    if len(widths) != x.rank or any(get_upper(width) < 0 for pair in widths for width in pair):
         raise RefusalError(f"cannot pad {format_shape(x.shape)} by {widths}")
+    for width in itertools.chain(*widths):
+        require_at_most(0, width)
     shape = tuple(size + sum(pair) for size, pair in zip(x.shape, widths, strict=True))
     filler = reshape(as_tensor(value, x.dtype), ())
     if shape == x.shape:
@@ -180,13 +238,17 @@ def pad(x: Tensor, widths: Sequence[tuple[Size, Size]], value: Operand = 0) -> T
         function = get_function()
         header = join(f"{function.create_name()}: index" for _ in shape)
         end = f"tensor.yield {filler.element} : {x.dtype.mlir} {function.location}"
-        low, high = (join(side) for side in zip(*widths, strict=True))
+        low, high = (format_sizes(side) for side in zip(*widths, strict=True))
         op = f"tensor.pad {x.value} low[{low}] high[{high}] {{\n^bb0({header}):\n  {end}\n}}"
         types = f"{x.type} to {format_type(shape, x.dtype.mlir)}"
         return Tensor(shape, x.dtype, function.emit(f"{op} : {types}"))
 
     return derive(
-        shape, x.dtype, [x, filler], lambda x, v: np.pad(x, widths, constant_values=v), emit
+        shape,
+        x.dtype,
+        [x, filler],
+        lambda x, v: np.pad(x, [*map(get_fixed, widths)], constant_values=v),
+        emit,
     )
 
 
@@ -196,15 +258,18 @@ def count_windows(
     """How many whole windows fit along each of the last axes."""
     if not len(shape) >= len(sizes) == len(strides) == len(dilations):
         raise RefusalError("the window, its strides and its dilations differ in rank")
-    if min(*sizes, *strides, *dilations, 1, 1) < 1:
+    if min(*map(get_upper, sizes), *map(int, [*strides, *dilations]), 1, 1) < 1:
         raise RefusalError("the sizes, strides and dilations of a window must be positive")
     area = shape[len(shape) - len(sizes) :]
     counts = [
         (length - (size - 1) * dilation - 1) // stride + 1
         for length, size, stride, dilation in zip(area, sizes, strides, dilations, strict=True)
     ]
-    if min(counts, default=1) < 1:
+    if min(map(get_upper, counts), default=1) < 1:
         raise RefusalError(f"a window of {format_shape(sizes)} does not fit {format_shape(area)}")
+    for length, size, dilation in zip(area, sizes, dilations, strict=True):
+        require_at_most(1, size)
+        require_at_most((size - 1) * dilation + 1, length)
     return counts
 
 

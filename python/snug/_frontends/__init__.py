@@ -3,12 +3,12 @@
 Only this file can be imported without the optional packages.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .._builder import Files, Module
+from .._builder import Bound, Files, Module
 from .._examples import Example
 from .._progress import Progress
 from .._tensors import Array
@@ -26,6 +26,9 @@ class Request:
     donate: bool
     progress: Progress
     keeps_f64: Callable[[bool], bool]
+    bounds: Mapping[str, Bound] = field(default_factory=dict)
+    dynamic_shapes: Sequence[Any] = ()
+    """For each example, or for the model's own."""
 
     def write(self, module: Module) -> Files:
         return module.write(self.folder, self.progress, self.keeps_f64)

@@ -40,7 +40,10 @@ def export_pytorch(source: Any, request: Request) -> Export:
     _warn_of_attributes({name for each in traces.values() for name in each.changed_attributes})
 
     # What one entry point changes is state in those that only read it, so all are seen first.
-    stored, module, lowering = StoredTensors(), b.Module(), Lowering()
+    stored, lowering = StoredTensors(), Lowering()
+    # The axes have taken in their own bounds.
+    taken = {axis.name for call in calls.values() for axis in call.axes}
+    module = b.Module({name: each for name, each in request.bounds.items() if name not in taken})
     names = {name: stored.add(traced.program) for name, traced in traces.items()}
     for name, traced in traces.items():
         with module.add_entry(name) as entry:

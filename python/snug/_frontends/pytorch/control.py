@@ -16,7 +16,14 @@ Run = Callable[[Graph, Sequence[Any]], Any]
 
 def _pack_all(values: Sequence[Any]) -> list[Tensor]:
     """Counters start as Python's numbers."""
-    return [pack(v) if isinstance(v, Tensor | Complex) else b.constant(v) for v in values]
+    return [
+        pack(v)
+        if isinstance(v, Tensor | Complex)
+        else b.from_sizes(v)
+        if isinstance(v, b.Varying)
+        else b.constant(v)
+        for v in values
+    ]
 
 
 def _unpack_all(tensors: Sequence[Tensor], specs: Sequence[Spec | None]) -> list[Value]:

@@ -4,16 +4,33 @@ Doing so op by op, and not for the whole graph, lets a refusal name the op that 
 It is also quicker, since the layers of a model repeat the same few calls.
 """
 
-from collections.abc import Callable, Hashable
+import contextlib
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
+from unittest import mock
 
 import torch
 from torch._decomp import decomposition_table
+from torch._library.fake_impl import FakeImplCtx
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.fx.experimental import _config as shape_config
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils import _pytree as pytree
 
 from .values import SYMBOLIC_NUMBERS
+
+
+@contextlib.contextmanager
+def allowing_small_sizes() -> Iterator[None]:
+    """By default, tracing takes sizes for 2 or more, and leaves no guard for that.
+
+    So does an older way for an op to make a size, which torchvision's `nms` uses.
+    """
+    with (
+        shape_config.patch(backed_size_oblivious=True),  # type: ignore[attr-defined]
+        mock.patch.object(FakeImplCtx, "create_unbacked_symint", FakeImplCtx.new_dynamic_size),
+    ):
+        yield
 
 
 def is_variable(leaf: object) -> bool:
@@ -51,10 +68,14 @@ class Decomposer:
         """`arguments` is (args, kwargs), of fake tensors. The graph takes their variables."""
         leaves, structure = pytree.tree_flatten(arguments)
         key = op, str(structure), *map(_summarize, leaves)
-        if key not in self._graphs:
-            rule = _find_rule(op)
-            self._graphs[key] = rule and _trace(rule, leaves, structure)
-        return self._graphs[key]
+        if key in self._graphs:
+            return self._graphs[key]
+        rule = _find_rule(op)
+        graph = rule and _trace(rule, leaves, structure)
+        # Each use needs symbols of its own for the sizes that come from data.
+        if not graph or not any(node.meta.get("unbacked_bindings") for node in graph.graph.nodes):
+            self._graphs[key] = graph
+        return graph
 
 
 def _trace(rule: Callable[..., Any], leaves: list[Any], structure: Any) -> torch.fx.GraphModule:
@@ -66,7 +87,7 @@ def _trace(rule: Callable[..., Any], leaves: list[Any], structure: Any) -> torch
         return list(result) if isinstance(result, tuple) else result
 
     modes = (leaf.fake_mode for leaf in leaves if isinstance(leaf, FakeTensor))
-    with next(modes, None) or FakeTensorMode(), torch.no_grad():
+    with next(modes, None) or FakeTensorMode(), torch.no_grad(), allowing_small_sizes():
         # New objects, since a tensor that is given twice would be traced as one input.
         inputs = [
             x.detach() if isinstance(x, torch.Tensor) else x for x in leaves if is_variable(x)

@@ -8,10 +8,12 @@ from torch.export.graph_signature import InputKind, OutputKind
 
 from ... import _builder as b
 from ..._errors import CompileError, warn
+from .inputs import add_inputs
 from .lowering import Lowering
 from .stored import STATE_MUTATIONS, StoredTensors
+from .symbols import Symbols
 from .trace import Trace
-from .values import Value, describe, get_spec, pack
+from .values import Value, get_spec, pack
 
 
 def build_entry(
@@ -25,11 +27,15 @@ def build_entry(
     """`names` has the name in `stored` for each of the graph's tensors that is used."""
     program, signature = trace.program, trace.program.graph_signature
     placeholders = program.graph.find_nodes(op="placeholder")
-    input_names = iter(trace.input_names)
+    pairs = zip(signature.input_specs, placeholders, strict=True)
+    recorded = [node.meta["val"] for spec, node in pairs if spec.kind == InputKind.USER_INPUT]
+    symbols = Symbols(trace.shape_env)
+    given = iter(add_inputs(entry, trace, recorded, symbols))
+    lowering.start_entry(symbols)
     inputs: list[Value | None] = []
-    for spec, node in zip(signature.input_specs, placeholders, strict=True):
+    for spec in signature.input_specs:
         if spec.kind == InputKind.USER_INPUT:
-            inputs.append(_add_input(entry, next(input_names), node.meta["val"]))
+            inputs.append(next(given))
         elif spec.target in names:
             is_literal = spec.kind == InputKind.CONSTANT_TENSOR
             inputs.append(stored.read(entry, names[spec.target], is_literal=is_literal))
@@ -60,13 +66,3 @@ def build_entry(
         each.kind in (OutputKind.USER_OUTPUT, *STATE_MUTATIONS) for each in signature.output_specs
     ):
         raise CompileError("the model returns no tensor and changes no buffer")
-
-
-def _add_input(entry: b.Entry, name: str, example: torch.Tensor) -> Value:
-    try:
-        spec = describe(example)
-    except b.RefusalError as error:
-        raise CompileError(f"{f'input {name}' if name else 'an input'}: error: {error}") from None
-    return spec.unpack(
-        entry.add_input(name, spec.stored_shape, spec.dtype, is_complex=spec.is_complex)
-    )

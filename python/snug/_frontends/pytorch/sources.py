@@ -1,7 +1,7 @@
 """Turns each kind of PyTorch model into one module that owns all tensors, and calls on it."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +10,8 @@ import torch
 from ..._errors import CompileError
 from ..._examples import Example, name_examples
 from .. import Request
+from .dims import Axis, name_inputs, parse_dynamic_shapes, read_program_dims
+from .guards import keep_guards
 
 
 class Call(NamedTuple):
@@ -19,9 +21,13 @@ class Call(NamedTuple):
     function: Callable[..., Any]
     """The module itself, or one of its methods."""
     example: Example
+    axes: Sequence[Axis] = ()
+    """Those whose sizes vary."""
+    signature: inspect.Signature | None = None
+    """If the function's own does not name its arguments."""
 
     def get_signature(self) -> inspect.Signature:
-        return inspect.signature(
+        return self.signature or inspect.signature(
             self.module.forward if self.function is self.module else self.function
         )
 
@@ -31,20 +37,49 @@ def open_model(source: Any, request: Request) -> tuple[torch.nn.Module, dict[str
     if isinstance(source, Mapping):
         examples = name_examples(request.examples, request.entries)
         calls = {name: _create_call(source[name], example) for name, example in examples.items()}
-        return _find_root(calls), calls
-    examples_given = request.examples
+        return _find_root(calls), _add_axes(calls, request)
+    examples_given, program = request.examples, None
     if isinstance(source, Path | torch.export.ExportedProgram):
         program = _load(source) if isinstance(source, Path) else source
         if not examples_given and program.example_inputs is None:
             raise TypeError("this ExportedProgram holds no example; give example_inputs")
         examples_given = examples_given or [Example(*program.example_inputs)]
-        # Tracing it again gives each example a static graph, and its submodules their names.
+        # Tracing it again gives each example a graph of its own, and its submodules their names.
         source = torch.export.unflatten(program)
     elif not examples_given:
         raise TypeError("a torch.nn.Module needs example_inputs; give () if it takes none")
     examples = name_examples(examples_given, request.entries)
     calls = {name: _create_call(source, example) for name, example in examples.items()}
+    if program:
+        signature = _recover_signature(program)
+        calls = {name: call._replace(signature=signature) for name, call in calls.items()}
+    calls = _add_axes(calls, request)
+    # Examples alone ask for static entry points.
+    if program and not any(request.dynamic_shapes) and (request.bounds or not request.examples):
+        for name, call in calls.items():
+            names = name_inputs(call.get_signature(), call.example)
+            calls[name] = call._replace(axes=read_program_dims(program, names, request.bounds))
+    if program and any(call.axes for call in calls.values()):
+        keep_guards(program, source)
     return _find_root(calls), calls
+
+
+def _add_axes(calls: Mapping[str, Call], request: Request) -> dict[str, Call]:
+    updated = dict(calls)
+    for (name, call), given in zip(calls.items(), request.dynamic_shapes, strict=False):
+        if hasattr(given, "dynamic_shapes"):
+            # A ShapesCollection, or AdditionalInputs.
+            given = given.dynamic_shapes(call.module, *call.example)
+        if given is not None:
+            axes = parse_dynamic_shapes(given, call.get_signature(), call.example, request.bounds)
+            updated[name] = call._replace(axes=axes)
+    return updated
+
+
+def _recover_signature(program: torch.export.ExportedProgram) -> inspect.Signature | None:
+    names = getattr(program.module_call_graph[0].signature, "forward_arg_names", None)
+    kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+    return inspect.Signature([inspect.Parameter(name, kind) for name in names]) if names else None
 
 
 def _load(path: Path) -> torch.export.ExportedProgram:

@@ -13,6 +13,7 @@ import torch
 from ... import _builder as b
 from ..._builder import Tensor
 from ..._maths.complex import Complex
+from .values import get_static
 
 Node = torch.fx.Node
 
@@ -50,7 +51,13 @@ class _View(NamedTuple):
 
 def _get_layout(node: Node) -> _View:
     tensor = node.meta["val"]
+    _refuse_varying([*tensor.shape, *tensor.stride(), tensor.storage_offset()])
     return _View(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+
+def _refuse_varying(numbers: Sequence[Any]) -> None:
+    if any(isinstance(get_static(each), Node | None) for each in numbers):
+        raise b.RefusalError("it needs fixed sizes and strides")
 
 
 def _is_dense(layout: _View) -> bool:
@@ -75,6 +82,7 @@ def _find_owner(node: Node) -> Node:
 
 def _place_view(owner: _View, source: _View, sizes: Any, strides: Any, offset: Any = None) -> _View:
     """Return the view, counted from the owner's first element."""
+    _refuse_varying([*sizes, *strides, offset or 0])
     view = _View(sizes, strides, (source.offset if offset is None else offset) - owner.offset)
     last = view.offset + sum((size - 1) * step for size, step in zip(sizes, strides, strict=True))
     is_inside = view.offset >= 0 and last < math.prod(owner.sizes)
@@ -98,7 +106,7 @@ def _read(node: Node, values: Mapping[Node, Any]) -> Any:
 
     def read(whole: Tensor) -> Tensor:
         flat = b.reshape(b.transpose(whole, layout.list_axes()), [whole.size])
-        if 0 in view.sizes or not (box := view.find_box(flat.size)):
+        if 0 in view.sizes or not (box := view.find_box(int(flat.size))):
             return b.gather(flat, view.sizes, [view.list_places()])
         return _restore(b.extract_slice(b.reshape(flat, box[0]), *box[1:]), view)
 
@@ -112,7 +120,7 @@ def _write(node: Node, values: Mapping[Node, Any]) -> Tensor:
     view = _place_view(layout, layout, *node.args[2:])
     flat = b.reshape(b.transpose(whole, layout.list_axes()), [whole.size])
     part = b.cast(part, whole.dtype)
-    if part.size and (box := view.find_box(flat.size)):
+    if part.size and (box := view.find_box(int(flat.size))):
         ordered = b.reshape(b.transpose(part, view.list_axes()), box[2])
         return _restore(b.insert_slice(b.reshape(flat, box[0]), ordered, box[1]), layout)
     return _restore(b.scatter_points(flat, [0], [view.list_places()], part), layout)

@@ -9,8 +9,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import sympy
 import torch
 from torch._export.utils import _get_decomp_for_cia
+from torch._guards import detect_fake_mode
 from torch.utils import _pytree as pytree
 
 from ..._errors import CompileError
@@ -18,8 +20,10 @@ from ..._examples import Example
 from ..._tensors import find_tensors, is_tensor
 from .aliases import Alias, view_buffers
 from .control import CONTROL_FLOW
-from .decompose import mutates
+from .decompose import allowing_small_sizes, mutates
+from .dims import Axis, name_inputs
 from .effects import assign_buffers_in_place, capture_outputs, restore_attributes
+from .guards import Guard, keep_guards, lift_guards, list_guards
 from .places import locate_error
 from .sources import Call
 
@@ -40,6 +44,9 @@ class Trace:
     result_names: Sequence[str]
     exposed_names: Sequence[str]
     changed_attributes: set[str] = field(default_factory=set)
+    shape_env: Any = None
+    symbols: dict[Axis, sympy.Symbol] = field(default_factory=dict)
+    guards: Sequence[Guard] = ()
 
 
 class _Caller(torch.nn.Module):
@@ -72,20 +79,58 @@ def trace(
     model: torch.nn.Module, call: Call, expose: Sequence[str], aliases: Mapping[str, Alias]
 ) -> Trace:
     """Run the model's Python on fake tensors or, if that fails, have Dynamo read it."""
-    names = _name_inputs(call)
-    try:
-        with torch.no_grad(), _quietly():
+    names, values = name_inputs(call.get_signature(), call.example), _choose_sizes(call)
+
+    def by_running(call: Call) -> Trace:
+        with torch.no_grad(), allowing_small_sizes(), _quietly():
             return _trace_by_running(model, call, names, expose, aliases)
+
+    def by_reading(call: Call) -> Trace:
+        with torch.no_grad(), allowing_small_sizes(), _quietly():
+            return _trace_by_reading(model, call, names, expose)
+
+    way = by_running
+    try:
+        traced = way(_resize(call, values))
     except CompileError:
         raise
     except Exception as error:
-        first_error = error
-    # The first failure is that of the user's own Python, and so the easier to read.
-    with contextlib.suppress(Exception), torch.no_grad(), _quietly():
-        return _trace_by_reading(model, call, names, expose)
-    cause = str(first_error).strip().partition("\n")[0]
-    problem = f"torch.export cannot trace the model: {type(first_error).__name__}: {cause}"
-    raise CompileError(locate_error(first_error) + problem) from first_error
+        way = by_reading
+        try:
+            traced = way(_resize(call, values))
+        except Exception:
+            # The first failure is that of the user's own Python, and so the easier to read.
+            cause = str(error).strip().partition("\n")[0]
+            problem = f"torch.export cannot trace the model: {type(error).__name__}: {cause}"
+            raise CompileError(locate_error(error) + problem) from error
+
+    def trace_at(sizes: Mapping[str, int]) -> torch.export.ExportedProgram:
+        return way(_resize(call, sizes)._replace(axes=())).program
+
+    if call.axes:
+        guards = list_guards(traced.shape_env)
+        traced.guards = lift_guards(traced.program, guards, traced.symbols, values, trace_at)
+    return traced
+
+
+def _choose_sizes(call: Call) -> dict[str, int]:
+    """The example's. But at 0 or 1, tracing would take the ways that only that size takes."""
+    shapes, values = [tensor.shape for _, tensor in find_tensors(call.example)], dict[str, int]()
+    for each in call.axes:
+        value = -((each.offset - max(shapes[each.position][each.axis], 2)) // each.scale)
+        values[each.name] = max(values.get(each.name, 2), value)
+    return values
+
+
+def _resize(call: Call, values: Mapping[str, int]) -> Call:
+    if not call.axes:
+        return call
+    inputs = copy_inputs(call.example)
+    shapes = [list(each.shape) for each in inputs]
+    for each in call.axes:
+        shapes[each.position][each.axis] = values[each.name] * each.scale + each.offset
+    resized = tuple(map(torch.Tensor.new_zeros, inputs, shapes))
+    return call._replace(example=replace_inputs(call.example, resized))
 
 
 @contextlib.contextmanager
@@ -117,8 +162,10 @@ def _trace_by_running(
     result_names: list[str] = []
     exposed_names: list[str] = []
     changed: set[str] = set()
+    symbols: dict[Axis, sympy.Symbol] = {}
 
-    def call_flat(*inputs: torch.Tensor) -> Tensors:
+    def call_flat(*inputs: Any) -> Tensors:
+        symbols.update({a: inputs[a.position].shape[a.axis].node.expr for a in call.axes})
         args, kwargs = replace_inputs(call.example, inputs)
         with (
             capture_outputs(model, expose) as captured,
@@ -132,14 +179,25 @@ def _trace_by_running(
         exposed_names[:] = captured
         return (*(tensor for _, tensor in results), *captured.values())
 
+    inputs = copy_inputs(call.example)
     program = torch.export.export(
-        _Caller(model, call_flat), copy_inputs(call.example), strict=False
+        _Caller(model, call_flat), inputs, dynamic_shapes=_mark(inputs, call.axes), strict=False
     )
     if _has_effects(program.graph_module):
         _untie_unused(program)
         _spell_out_copies(program.graph_module)
         program = program.run_decompositions(HIDDEN_MUTATIONS)
-    return Trace(program, input_names, result_names, exposed_names, changed)
+    values = [node.meta.get("val") for node in program.graph.nodes]
+    shape_env = getattr(detect_fake_mode(values), "shape_env", None)
+    return Trace(program, input_names, result_names, exposed_names, changed, shape_env, symbols)
+
+
+def _mark(inputs: Tensors, axes: Sequence[Axis]) -> Any:
+    """Export gets neither names nor ranges, so that it records what it would else reject."""
+    marks = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    for position, tensor in enumerate(inputs):
+        marks[tensor] = {a.axis: torch.export.Dim.AUTO for a in axes if a.position == position}
+    return marks if axes else None
 
 
 def _trace_by_reading(
@@ -147,15 +205,23 @@ def _trace_by_reading(
 ) -> Trace:
     """Dynamo follows tensors that only a plain object holds, such as a cache."""
     changed: set[str] = set()
-    example = replace_inputs(call.example, copy_inputs(call.example))
+    inputs = copy_inputs(call.example)
+    example = replace_inputs(call.example, inputs)
     is_whole = call.function is model
     with restore_attributes(model, changed):
         program = torch.export.export(
-            model if is_whole else _Caller(model, call.function), *example, strict=True
+            model if is_whole else _Caller(model, call.function),
+            *example,
+            dynamic_shapes=_mark(inputs, call.axes),
+            strict=True,
         )
     module = torch.export.unflatten(program)
+    if call.axes:
+        keep_guards(program, module)
     root = module if is_whole else module.get_submodule("model")
-    traced = _trace_by_running(root, Call(module, module, example), input_names, expose, {})
+    traced = _trace_by_running(
+        root, Call(module, module, example, call.axes), input_names, expose, {}
+    )
     traced.changed_attributes = changed
     return traced
 
@@ -199,14 +265,3 @@ def _untie_unused(program: torch.export.ExportedProgram) -> None:
                 is_parameter = isinstance(old, torch.nn.Parameter)
                 table[str(spec.target)] = torch.nn.Parameter(new, False) if is_parameter else new
                 node.meta["val"] = node.meta["val"].clone()
-
-
-def _name_inputs(call: Call) -> list[str]:
-    parameters, (args, kwargs) = call.get_signature().parameters.values(), call.example
-    named = [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-    arguments = [*zip([*named, *[""] * len(args)], args, strict=False)]
-    return [
-        path if name else ""
-        for name, value in [*arguments, *kwargs.items()]
-        for path, _ in find_tensors(value, name)
-    ]

@@ -1,5 +1,6 @@
 """PyTorch's tensors and types, as the builder has them."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import torch
@@ -9,8 +10,9 @@ from ..._builder import DType, Tensor
 from ..._maths.complex import Complex
 
 Value = Tensor | Complex
-# A number that is known only at run time, such as that of `.item()`, is a tensor of rank 0.
-Scalar = b.Number | Tensor
+# A number that is known only at run time, such as that of `.item()`, is a tensor of rank 0,
+# unless it is a size.
+Scalar = b.Number | b.Varying | Tensor
 SYMBOLIC_NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
@@ -49,19 +51,19 @@ def get_dtype(dtype: torch.dtype) -> DType:
 
 
 def get_static(number: Any) -> Any:
-    """Return the number, or None if it depends on data."""
+    """Return the number, or None if it is not known at compile time."""
     if not isinstance(number, SYMBOLIC_NUMBERS):
         return number
     expression = number.node.expr
     return None if expression.free_symbols else number.node.pytype(expression)
 
 
-def describe(tensor: torch.Tensor) -> Spec:
+def describe(tensor: torch.Tensor, convert_size: Callable[[Any], b.Size] = int) -> Spec:
+    """`convert_size` gets the expression of a size that varies."""
     if tensor.layout != torch.strided or tensor.is_nested:
         raise b.RefusalError("only dense tensors are supported")
-    shape = tuple(map(get_static, tensor.shape))
-    if None in shape:
-        raise b.RefusalError("the shape of its result depends on data")
+    sizes = zip(tensor.shape, map(get_static, tensor.shape), strict=True)
+    shape = tuple(convert_size(size.node.expr) if known is None else known for size, known in sizes)  # type: ignore[attr-defined]
     return Spec(shape, get_dtype(tensor.dtype), tensor.is_complex())
 
 
@@ -90,6 +92,8 @@ def find_common_type(*operands: Scalar) -> DType:
     stand_ins: list[Any] = [
         torch.empty([1] * min(each.rank, 1), dtype=getattr(torch, each.dtype.name), device="meta")
         if isinstance(each, Tensor)
+        else 0
+        if isinstance(each, b.Varying)
         else each
         for each in operands
     ]

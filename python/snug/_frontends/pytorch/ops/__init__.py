@@ -13,6 +13,8 @@ from . import (  # noqa: F401
     quantized,
     recurrent,
     reductions,
+    resize,
+    selection,
     views,
 )
 from .registry import get_name, lower

@@ -133,9 +133,9 @@ def not_equal(left: Any, right: Any) -> Tensor:
     return ~equal(left, right)
 
 
-def _normalize(x: Tensor, count: int, normalization: int) -> Tensor:
+def _normalize(x: Tensor, count: b.Size, normalization: int) -> Tensor:
     """The modes divide by 1, by the root of the count, and by the count."""
-    return x * count ** (-normalization / 2) if normalization else x
+    return x * int(count) ** (-normalization / 2) if normalization else x
 
 
 def _transform(x: Complex, axes: Sequence[int], *, inverse: bool) -> Complex:
@@ -165,4 +165,4 @@ def inverse_real_fft(x: Complex, axes: Sequence[int], normalization: int, size: 
     half = x.map(lambda part: b.slice_axis(part, axes[-1], 0, size // 2 + 1))
     half = _transform(half, axes[:-1], inverse=True)
     result = b.inverse_real_fft(half.real, half.imag, axes[-1], size)
-    return _normalize(result, math.prod(result.shape[axis] for axis in axes), normalization)
+    return _normalize(result, math.prod(int(result.shape[axis]) for axis in axes), normalization)

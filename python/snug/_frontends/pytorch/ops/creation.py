@@ -29,8 +29,8 @@ def full(_shape: object, value: Scalar, *, out: Spec) -> Tensor:
 def arange(start: Scalar, _end: Scalar, step: Scalar = 1, *, out: Spec) -> Tensor:
     """Whole numbers are counted as integers, so that they are exact."""
     inner = out.dtype.wide
-    if isinstance(start, int) and isinstance(step, int) and out.dtype.is_float:
-        inner = b.I32 if abs(start) + abs(step) * out.shape[0] < 2**31 else b.I64
+    if isinstance(start, int | b.Varying) and isinstance(step, int) and out.dtype.is_float:
+        inner = b.I32 if b.get_upper(abs(start) + abs(step) * out.shape[0]) < 2**31 else b.I64
     places = b.iota(out.shape[0], inner)
     if isinstance(start, int) and isinstance(step, int) and (start, step) == (0, 1):
         return b.cast(places, out.dtype)

@@ -50,7 +50,7 @@ def convolution_backward(
     groups: int,
     _wanted: Sequence[bool],
 ) -> list[Tensor]:
-    window = create_window(x.rank - 2, weight.shape[2:], strides, pads, dilations)
+    window = create_window(x.rank - 2, b.get_fixed(weight.shape[2:]), strides, pads, dilations)
     if is_transposed:
         spread = convolution(gradient, weight, None, strides, pads, dilations, False, [0], groups)
         of_input = b.extract_slice(spread, [0] * x.rank, x.shape)
@@ -106,8 +106,10 @@ def average_pool_backward(
 ) -> Tensor:
     window, shares = create_window(2, sizes, strides, pads, [1], ceil_mode), []
     for axis, starts in enumerate(window.find_starts(x.shape), -2):
-        ends = np.minimum(starts + window.sizes[axis], x.shape[axis] + window.pads[axis][1])
-        inside = _mark_ranges(starts, ends, x.shape[axis])
+        ends = np.minimum(
+            starts + int(window.sizes[axis]), int(x.shape[axis]) + window.pads[axis][1]
+        )
+        inside = _mark_ranges(starts, ends, int(x.shape[axis]))
         counts = ends - starts if count_pads else inside.sum(1)
         shares.append(inside / (counts[:, None] if divisor is None else 1))
     return _spread(gradient, [shares[0] / (divisor or 1), shares[1]])
@@ -116,7 +118,7 @@ def average_pool_backward(
 @lowers("_adaptive_avg_pool2d_backward")
 def adaptive_average_pool_backward(gradient: Tensor, x: Tensor) -> Tensor:
     shares = []
-    for count, length in zip(gradient.shape[-2:], x.shape[-2:], strict=True):
+    for count, length in zip(*(b.get_fixed(t.shape[-2:]) for t in (gradient, x)), strict=True):
         edges = np.arange(count + 1) * length
         inside = _mark_ranges(edges[:-1] // count, -(-edges[1:] // count), length)
         shares.append(inside / inside.sum(1, keepdims=True))

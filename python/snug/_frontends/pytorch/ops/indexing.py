@@ -62,25 +62,30 @@ def _is_mask(index: Tensor | None) -> bool:
 
 def _read_indices(x: Tensor, indices: Sequence[Tensor | None]) -> tuple[dict[int, Tensor], int]:
     """Return the positions for each indexed axis, and where their shape stands in the result."""
-    if any(map(_is_mask, indices)):
-        raise b.RefusalError("the number of elements that a mask picks depends on data")
-    by_axis = {
-        a: b.wrap_negative(each, x.shape[a]) for a, each in enumerate(indices) if each is not None
-    }
+    by_axis: dict[int, Tensor] = {}
+    axis = 0
+    for each in indices:
+        if each is not None and _is_mask(each):
+            if not each.rank:
+                raise b.RefusalError("a mask of rank 0 is not supported")
+            by_axis.update(enumerate(b.nonzero(b.conform(each, x.shape[axis:][: each.rank])), axis))
+            axis += each.rank - 1
+        elif each is not None:
+            by_axis[axis] = b.wrap_negative(each, x.shape[axis])
+        axis += 1
     are_adjacent = max(by_axis) - min(by_axis) < len(by_axis)
     return by_axis, min(by_axis) if are_adjacent else 0
 
 
 @lowers("index.Tensor _unsafe_index.Tensor", linear=[0])
-def index(x: Tensor, indices: Sequence[Tensor | None], *, out: Spec) -> Tensor:
+def index(x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     by_axis, first = _read_indices(x, indices)
-    end = first + max(each.rank for each in by_axis.values())
-    others = iter([*range(first), *range(end, len(out.shape))])
-    ones = [1] * (len(out.shape) - end)
+    points = b.broadcast_shapes(*(each.shape for each in by_axis.values()))
+    kept = [size for axis, size in enumerate(x.shape) if axis not in by_axis]
+    shape, ones = [*kept[:first], *points, *kept[first:]], [1] * len(kept[first:])
+    others = iter([*range(first), *range(first + len(points), len(shape))])
     places = {axis: b.reshape(each, [*each.shape, *ones]) for axis, each in by_axis.items()}
-    return b.gather(
-        x, out.shape, [places[a] if a in places else next(others) for a in range(x.rank)]
-    )
+    return b.gather(x, shape, [places[a] if a in places else next(others) for a in range(x.rank)])
 
 
 @lowers("index_put _unsafe_index_put", linear=[0, 2])
@@ -189,7 +194,8 @@ def index_reduce(
     include_self: bool = True,
 ) -> Tensor:
     """Whole rows share an index, so a row of a cache is one scatter of that row."""
-    shape, along = list(at_least_1d(x).shape), [1] * max(x.rank, 1)
+    shape = list(at_least_1d(x).shape)
+    along: list[b.Size] = [1] * len(shape)
     shape[axis] = along[axis] = indices.size
     updates = b.reshape(source, shape)
     return _scatter(x, axis, b.reshape(indices, along), updates, reduce, include_self)
@@ -205,7 +211,7 @@ def index_add(
 def search_sorted(edges: Tensor, values: Tensor, *, right: bool) -> Tensor:
     """A binary search of each row of `edges`, or of its only one. Gives i32."""
     length, found = edges.shape[-1], b.full(values.shape, 0, b.I32)
-    for bit in reversed(range(length.bit_length())):
+    for bit in reversed(range(b.get_upper(length).bit_length())):
         tried = found + (1 << bit)
         edge = b.gather(edges, values.shape, [*range(edges.rank - 1), tried - 1])
         # Negated, so that a NaN goes to the end.
@@ -239,9 +245,11 @@ def bucketize(values: Scalar, edges: Tensor, *, out: Spec, **options: Any) -> Te
 
 
 @lowers("repeat_interleave.Tensor")
-def repeat_interleave(counts: Tensor, *, out: Spec, output_size: int | None = None) -> Tensor:
-    places = b.iota(out.shape[0], counts.dtype)
-    return b.cast(search_sorted(statistics.accumulate(counts, 0), places, right=True), out.dtype)
+def repeat_interleave(
+    counts: Tensor, *, out: Spec | None = None, output_size: Any = None
+) -> Tensor:
+    places = b.iota(out.shape[0] if out else b.to_size(b.reduce(counts, "sum")), counts.dtype)
+    return b.cast(search_sorted(statistics.accumulate(counts, 0), places, right=True), counts.dtype)
 
 
 @lowers("_embedding_bag _embedding_bag_forward_only")

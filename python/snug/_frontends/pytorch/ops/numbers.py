@@ -22,6 +22,8 @@ def _promote(formula: Callable[..., Tensor], least: b.DType) -> Callable[..., Te
     def get_type(number: Scalar) -> b.DType:
         if isinstance(number, Tensor):
             return number.dtype
+        if isinstance(number, b.Varying):
+            return b.I64
         return b.BOOL if isinstance(number, bool) else b.I64 if isinstance(number, int) else b.F32
 
     def lower(*numbers: Scalar) -> Tensor:

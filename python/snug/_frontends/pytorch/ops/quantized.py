@@ -54,7 +54,7 @@ def _per_group(values: Any, x: Tensor, size: int) -> Any:
     if values is None:
         return None
     return quantization.spread(
-        b.reshape(values, [*x.shape[:-1], -1]), x, -1, min(size, x.shape[-1])
+        b.reshape(values, [*x.shape[:-1], -1]), x, -1, min(size, int(x.shape[-1]))
     )
 
 

@@ -1,6 +1,5 @@
 """Reductions, scans and sorts."""
 
-import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -70,6 +69,17 @@ def vector_norm(x: Tensor, order: float, dims: Dims, _keep: bool, *, out: Spec) 
     return b.reshape(
         statistics.vector_norm(convert(x, out.dtype), order, _list_axes(x, dims)), out.shape
     )
+
+
+@lowers("cosine_similarity")
+def cosine_similarity(x: Tensor, y: Tensor, axis: int, epsilon: float, *, out: Spec) -> Any:
+    """PyTorch's own decomposition takes only fixed sizes."""
+    shape = b.broadcast_shapes(x.shape, y.shape)
+    if b.is_static(shape):
+        return NotImplemented
+    x, y = (b.broadcast_to(convert(each, out.dtype.wide), shape) for each in (x, y))
+    x, y = (t / b.maximum(statistics.vector_norm(t, 2, [axis], keep=True), epsilon) for t in (x, y))
+    return b.cast(b.reduce(x * y, "sum", [axis]), out.dtype)
 
 
 @lowers("logsumexp")
@@ -151,7 +161,7 @@ def topk(
 
 
 @lowers("kthvalue")
-def kthvalue(x: Tensor, count: int, axis: int, _keep: bool, *, out: Any) -> list[Tensor]:
+def kthvalue(x: Tensor, count: b.Size, axis: int, _keep: bool, *, out: Any) -> list[Tensor]:
     lowest = b.top_k(at_least_1d(x), count, axis, smallest=True)
     return _shape_all([b.slice_axis(each, axis, -1) for each in lowest], out)
 
@@ -160,7 +170,7 @@ def kthvalue(x: Tensor, count: int, axis: int, _keep: bool, *, out: Any) -> list
 def median(x: Tensor, axis: int, _keep: bool, *, out: Any) -> list[Tensor]:
     """The lower of two middle values, or the first NaN."""
     x = at_least_1d(x)
-    middle = kthvalue(x, math.ceil(x.shape[axis] / 2), axis, False, out=out)
+    middle = kthvalue(x, (x.shape[axis] + 1) // 2, axis, False, out=out)
     largest = _shape_all(statistics.find_extreme(x, axis), out)
     return [b.where(b.is_nan(largest[0]), *pair) for pair in zip(largest, middle, strict=True)]
 
@@ -178,6 +188,6 @@ def cdist(left: Tensor, right: Tensor, order: float, _mode: object = None) -> Te
 
 @lowers("_pdist_forward")
 def pdist(x: Tensor, order: float) -> Tensor:
-    count = x.shape[0]
+    count = int(x.shape[0])
     pairs = [row * count + column for row in range(count) for column in range(row + 1, count)]
     return b.take(b.reshape(cdist(x, x, order), [count * count]), b.constant(pairs, b.I32), 0)

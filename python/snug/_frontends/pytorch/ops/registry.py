@@ -2,6 +2,7 @@
 
 A lowering takes the op's arguments in the order of its schema, and by keyword those that are
 keyword-only there. If it has a parameter `out`, that gets PyTorch's shape and type for the result.
+Where that shape depends on data, the op is refused unless `out` may be None.
 An argument that it has no parameter for is refused. It may return NotImplemented, to leave a case
 to PyTorch's decomposition.
 """
@@ -95,7 +96,9 @@ def lower(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any], out: Any) -> 
 def _call(lowering: _Lowering | None, args: Sequence[Any], kwargs: dict[str, Any], out: Any) -> Any:
     if lowering is None:
         return NotImplemented
-    if "out" in lowering.signature.parameters:
+    if parameter := lowering.signature.parameters.get("out"):
+        if out is None and parameter.default is not None:
+            raise RefusalError("the shape of its result depends on data")
         kwargs = {**kwargs, "out": out}
     try:
         lowering.signature.bind(*args, **kwargs)

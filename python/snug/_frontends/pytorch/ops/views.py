@@ -7,20 +7,30 @@ from typing import Any
 
 from .... import _builder as b
 from ...._builder import Tensor
-from ...._maths import padding
+from ...._maths import arithmetic, padding
 from ..values import Scalar, Spec, convert
 from .registry import lowers
 
-Start = int | Tensor
+Start = b.Size | Tensor
 
 
 @lowers(
     "view view_copy _unsafe_view _reshape_alias _reshape_copy reshape view_as reshape_as "
-    "flatten.using_ints unflatten.int squeeze.* unsqueeze alias clone contiguous detach detach_ "
+    "flatten.using_ints unflatten.int unsqueeze alias clone contiguous detach detach_ "
     "lift_fresh lift_fresh_copy resolve_conj resolve_neg",
     linear=[0],
 )
 def reshape(x: Tensor, *_shape: object, out: Spec) -> Tensor:
+    return b.reshape(x, out.shape)
+
+
+@lowers("squeeze.*", linear=[0])
+def squeeze(x: Tensor, axes: int | Sequence[int] | None = None, *, out: Spec) -> Tensor:
+    """An axis that varies stays, so a call in which its size is 1 must fail."""
+    named = range(x.rank) if axes is None else [axes] if isinstance(axes, int) else axes
+    for size in (x.shape[axis] for axis in named if x.rank):
+        if isinstance(size, b.Varying) and size in out.shape:
+            b.require_at_most(1, abs(size - 1), f"squeeze would drop the axis of {size} if it is 1")
     return b.reshape(x, out.shape)
 
 
@@ -74,18 +84,39 @@ def _find_starts(x: Tensor, axis: int, start: Start | None) -> list[Start]:
     return starts
 
 
-def _find_steps(part: Sequence[int], axis: int, step: int) -> list[int]:
+def _find_steps(part: b.Shape, axis: int, step: int) -> list[int]:
     steps = [1] * len(part)
-    steps[axis] = step if part[axis] > 1 else 1
+    steps[axis] = step if b.get_upper(part[axis]) > 1 else 1
     return steps
 
 
-@lowers("slice.Tensor narrow", linear=[0])
-def slice_(
-    x: Tensor, axis: int, start: Start | None, _end: Any, step: int = 1, *, out: Spec
+@lowers("narrow", linear=[0])
+def narrow(
+    x: Tensor, axis: int, start: Start | None, _length: Any, step: int = 1, *, out: Spec
 ) -> Tensor:
     steps = _find_steps(out.shape, axis, step)
     return b.extract_slice(x, _find_starts(x, axis, start), out.shape, steps)
+
+
+@lowers("slice.Tensor", linear=[0])
+def slice_(
+    x: Tensor,
+    axis: int,
+    start: Start | None,
+    end: Start | None,
+    step: int,
+    *,
+    out: Spec | None = None,
+) -> Tensor:
+    if out is not None:
+        return narrow(x, axis, start, end, step, out=out)
+    length, sizes = x.shape[axis], list(x.shape)
+    first, last = (
+        b.minimum(b.maximum(b.wrap_negative(convert(each, b.I64), length), 0), length)
+        for each in (0 if start is None else start, length if end is None else end)
+    )
+    sizes[axis] = b.to_size(b.truncate_divide(last - first + (step - 1), step), -(-length // step))
+    return narrow(x, axis, first, None, step, out=Spec(tuple(sizes), x.dtype))
 
 
 @lowers("slice_scatter", linear=[0, 1])
@@ -110,8 +141,8 @@ def select_scatter(x: Tensor, part: Tensor, axis: int, index: Start) -> Tensor:
 
 @lowers("split_with_sizes split.Tensor split.sizes chunk", linear=[0])
 def split(x: Tensor, _sizes: object, axis: int, *, out: Sequence[Spec]) -> list[Tensor]:
-    edges = itertools.accumulate((each.shape[axis] for each in out), initial=0)
-    return [b.slice_axis(x, axis, *pair) for pair in itertools.pairwise(edges)]
+    starts = itertools.accumulate((each.shape[axis] for each in out), initial=0)
+    return [narrow(x, axis, a, None, out=each) for a, each in zip(starts, out, strict=False)]
 
 
 @lowers("cat", linear=[0])
@@ -133,7 +164,13 @@ def roll(x: Tensor, shifts: Sequence[int], axes: Sequence[int]) -> Tensor:
     if not axes:
         return b.reshape(roll(b.reshape(x, [x.size]), shifts, [0]), x.shape)
     for shift, axis in zip(shifts, axes, strict=True):
-        cut = -shift % max(x.shape[axis], 1)
+        length = x.shape[axis]
+        if not b.is_static([length, shift]):
+            x = b.take(
+                x, arithmetic.remainder(b.iota(length) - shift, convert(length, b.I64)), axis
+            )
+            continue
+        cut = -shift % max(length, 1)
         x = b.concat([b.slice_axis(x, axis, cut), b.slice_axis(x, axis, 0, cut)], axis)
     return x
 
@@ -153,8 +190,8 @@ def unfold(x: Tensor, axis: int, size: int, step: int, *, out: Spec) -> Tensor:
     return b.move_axis(b.windows(b.move_axis(x, axis, -1), [size], [step]), -2, axis % x.rank)
 
 
-def _index_diagonal(length: int, offset: int) -> list[Tensor]:
-    return [b.iota(length) + max(-offset, 0), b.iota(length) + max(offset, 0)]
+def _index_diagonal(length: b.Size, offset: int) -> list[Tensor]:
+    return [b.iota(length) + b.size_max(-offset, 0), b.iota(length) + b.size_max(offset, 0)]
 
 
 @lowers("diagonal", linear=[0])
