@@ -85,6 +85,24 @@ def test_prefill_takes_any_number_of_tokens():
     check([np.concatenate([program(**each)[0] for each in chunks], 1)], model(ids).logits)
 
 
+def test_recurrent_layer_with_state():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.lstm = nn.LSTM(3, 4, bidirectional=True)
+            self.register_buffer("memory", torch.zeros(2, 2, 4))
+
+        def forward(self, x):
+            outputs, last = self.lstm(x, self.memory.unbind())
+            self.memory.copy_(torch.stack(last))
+            return outputs
+
+    model, shapes = Model(), {"x": {0: Dim("steps", min=1, max=8)}}
+    program = snug.compile(model, torch.randn(3, 3), dynamic_shapes=shapes, target="native")
+    for steps in (8, 1, 3):
+        compare(program, model, torch.randn(steps, 3))
+
+
 def test_sizes_derived_by_ops():
     def function(x):
         n = x.shape[0]
@@ -183,6 +201,7 @@ def test_derived_dims_and_hints():
 
 def test_a_branch_on_a_size_fails_the_calls_that_it_did_not_trace():
     def function(x):
+        x = x.t().contiguous().t()  # Here the tracer itself asks whether n is 1.
         return x * 2 if x.shape[0] == 1 else x + 1 if x.shape[0] > 2 else x
 
     program = compile_for_rows(function)

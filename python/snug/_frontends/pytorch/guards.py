@@ -8,12 +8,15 @@ model is traced again at that size, and the guard is lifted if the two graphs ag
 import contextlib
 import functools
 import logging
+import sys
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+from unittest import mock
 
 import sympy
 import torch
+from torch._dynamo.variables.tensor import SymNodeVariable
 from torch.export.graph_signature import InputKind
 from torch.utils import _pytree as pytree
 
@@ -24,8 +27,21 @@ from .values import SYMBOLIC_NUMBERS
 
 Program = torch.export.ExportedProgram
 aten = torch.ops.aten
+TORCH_DIR = Path(torch.__file__).parent
+TRACER_PATHS = (str(TORCH_DIR / "_"), str(TORCH_DIR / "fx"))
+SURFACE_FILES = (torch.__file__, torch._tensor.__file__)
+# Their result's shape says all that they do.
+RESHAPES = (aten.view, aten.reshape, aten._unsafe_view, aten.flatten, aten.squeeze, aten.unsqueeze)
 # Tracing leaves these out where a tensor already is what they would make it.
-SKIPPED_IF_IDLE = (aten.alias, aten.clone, aten.contiguous, aten.expand, aten.slice, aten.to)
+SKIPPED_IF_IDLE = (
+    aten.alias,
+    aten.clone,
+    aten.contiguous,
+    aten.expand,
+    aten.slice,
+    aten.to,
+    *RESHAPES,
+)
 
 
 class Guard(NamedTuple):
@@ -35,13 +51,47 @@ class Guard(NamedTuple):
     unless: sympy.Basic = sympy.false
 
 
-def list_guards(shape_env: Any) -> list[Guard]:
-    def locate(frame: Any) -> Place | None:
-        file = getattr(frame, "filename", "<")
-        is_models = file[0] != "<" and not any(map(Path(file).is_relative_to, LIBRARY_DIRS))
-        return Place("guard", file, frame.lineno) if is_models else None
+def _locate(file: str, line: int) -> Place | None:
+    is_models = file[0] != "<" and not any(map(Path(file).is_relative_to, LIBRARY_DIRS))
+    return Place("guard", file, line) if is_models else None
 
-    return [Guard(each.expr, locate(each.sloc.framework_loc)) for each in shape_env.guards]
+
+@contextlib.contextmanager
+def recording_branches(guards: list[Guard]) -> Iterator[None]:
+    """Add each test of a size by the model. Tracing omits those that earlier guards answer."""
+    decide, evaluate = torch.SymBool.__bool__, SymNodeVariable.evaluate_expr
+
+    def record(test: Any) -> bool:
+        condition, answer, frame = test.node.expr, decide(test), sys._getframe(1)  # type: ignore[no-untyped-call]
+        file = frame.f_code.co_filename
+        if not file.startswith(TRACER_PATHS) or file in SURFACE_FILES:
+            guards.append(Guard(condition if answer else ~condition, _locate(file, frame.f_lineno)))
+        return bool(answer)
+
+    def record_read(variable: Any, *arguments: Any) -> Any:
+        """Dynamo reads the bodies of branches and loops."""
+        if isinstance(variable.sym_num, torch.SymBool):
+            bool(variable.sym_num)
+        return evaluate(variable, *arguments)
+
+    with (
+        mock.patch.object(torch.SymBool, "__bool__", record),
+        mock.patch.object(SymNodeVariable, "evaluate_expr", record_read),
+    ):
+        yield
+
+
+def list_guards(
+    shape_env: Any, branches: Sequence[Guard], inputs: set[sympy.Symbol]
+) -> list[Guard]:
+    """The tracer asks whether sizes are 1 only to find strides, which do not matter here."""
+    guards = {each.condition: each for each in branches if each.condition.free_symbols <= inputs}
+    for each in shape_env.guards:
+        if not isinstance(each.expr, sympy.Ne) or each.expr.lhs.as_coeff_Mul()[0] != each.expr.rhs:
+            frame = each.sloc.framework_loc
+            place = _locate(getattr(frame, "filename", "<"), getattr(frame, "lineno", 0))
+            guards.setdefault(each.expr, Guard(each.expr, place))
+    return [each for each in guards.values() if each.condition != sympy.true]
 
 
 def lift_guards(
@@ -133,6 +183,8 @@ class _Fingerprints:
         if node.op == "get_attr":
             body = functools.reduce(getattr, str(node.target).split("."), module)
             return self._of_graph(body, []) if isinstance(body, torch.fx.GraphModule) else id(body)
+        if getattr(node.target, "overloadpacket", None) in RESHAPES:
+            return "reshape", prints[node.all_input_nodes[0]]
         return node.target, str(torch.fx.node.map_arg((node.args, node.kwargs), prints.__getitem__))
 
     def _is_idle(self, node: torch.fx.Node, result: Hashable) -> bool:

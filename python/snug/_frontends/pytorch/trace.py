@@ -23,8 +23,9 @@ from .control import CONTROL_FLOW
 from .decompose import allowing_small_sizes, mutates
 from .dims import Axis, name_inputs
 from .effects import assign_buffers_in_place, capture_outputs, restore_attributes
-from .guards import Guard, keep_guards, lift_guards, list_guards
+from .guards import Guard, keep_guards, lift_guards, list_guards, recording_branches
 from .places import locate_error
+from .recurrent_shapes import keeping_lengths_open
 from .sources import Call
 
 Tensors = tuple[torch.Tensor, ...]
@@ -82,11 +83,11 @@ def trace(
     names, values = name_inputs(call.get_signature(), call.example), _choose_sizes(call)
 
     def by_running(call: Call) -> Trace:
-        with torch.no_grad(), allowing_small_sizes(), _quietly():
+        with _tracing(call):
             return _trace_by_running(model, call, names, expose, aliases)
 
     def by_reading(call: Call) -> Trace:
-        with torch.no_grad(), allowing_small_sizes(), _quietly():
+        with _tracing(call):
             return _trace_by_reading(model, call, names, expose)
 
     way = by_running
@@ -108,8 +109,7 @@ def trace(
         return way(_resize(call, sizes)._replace(axes=())).program
 
     if call.axes:
-        guards = list_guards(traced.shape_env)
-        traced.guards = lift_guards(traced.program, guards, traced.symbols, values, trace_at)
+        traced.guards = lift_guards(traced.program, traced.guards, traced.symbols, values, trace_at)
     return traced
 
 
@@ -131,6 +131,13 @@ def _resize(call: Call, values: Mapping[str, int]) -> Call:
         shapes[each.position][each.axis] = values[each.name] * each.scale + each.offset
     resized = tuple(map(torch.Tensor.new_zeros, inputs, shapes))
     return call._replace(example=replace_inputs(call.example, resized))
+
+
+@contextlib.contextmanager
+def _tracing(call: Call) -> Iterator[None]:
+    lengths = keeping_lengths_open() if call.axes else contextlib.nullcontext()
+    with torch.no_grad(), allowing_small_sizes(), lengths, _quietly():
+        yield
 
 
 @contextlib.contextmanager
@@ -163,6 +170,7 @@ def _trace_by_running(
     exposed_names: list[str] = []
     changed: set[str] = set()
     symbols: dict[Axis, sympy.Symbol] = {}
+    branches: list[Guard] = []
 
     def call_flat(*inputs: Any) -> Tensors:
         symbols.update({a: inputs[a.position].shape[a.axis].node.expr for a in call.axes})
@@ -170,6 +178,7 @@ def _trace_by_running(
         with (
             capture_outputs(model, expose) as captured,
             restore_attributes(model, changed),
+            recording_branches(branches) if call.axes else contextlib.nullcontext(),
             view_buffers(model, aliases),
             assign_buffers_in_place(model),
         ):
@@ -189,7 +198,10 @@ def _trace_by_running(
         program = program.run_decompositions(HIDDEN_MUTATIONS)
     values = [node.meta.get("val") for node in program.graph.nodes]
     shape_env = getattr(detect_fake_mode(values), "shape_env", None)
-    return Trace(program, input_names, result_names, exposed_names, changed, shape_env, symbols)
+    guards = list_guards(shape_env, branches, set(symbols.values())) if call.axes else []
+    return Trace(
+        program, input_names, result_names, exposed_names, changed, shape_env, symbols, guards
+    )
 
 
 def _mark(inputs: Tensors, axes: Sequence[Axis]) -> Any:
