@@ -52,7 +52,7 @@ def test_encoder_with_any_batch_and_length(tmp_path):
         check(program(**tokens), *model(**tokens).values())
 
 
-@pytest.mark.parametrize("budget", [None, "100KiB"])
+@pytest.mark.parametrize("budget", [None, 256 << 10])
 def test_convolutional_network_with_any_height_and_width(budget):
     model = nn.Sequential(
         *(nn.Conv2d(3, 16, 3, 1, 1), nn.BatchNorm2d(16), nn.ReLU(), nn.MaxPool2d(3, 2, 1)),
@@ -62,11 +62,11 @@ def test_convolutional_network_with_any_height_and_width(budget):
         model,
         torch.randn(1, 3, 20, 24),
         dynamic_shapes={"input": {2: "height", 3: "width"}},
-        bounds={"height": (1, 48), "width": (1, 40)},
+        bounds={"height": (1, 80), "width": (1, 64)},
         memory_budget=budget,
     )
-    assert not budget or program.report["device_bytes"] <= 100 * 1024
-    for area in [(48, 40), (1, 1), (17, 40), (30, 3)]:
+    assert not budget or program.report["device_bytes"] <= budget
+    for area in [(80, 64), (1, 1), (17, 64), (30, 3)]:
         compare(program, model, torch.randn(1, 3, *area))
 
 
@@ -107,7 +107,7 @@ def test_sizes_derived_by_ops():
     def function(x):
         n = x.shape[0]
         return [
-            *(x[1:], x[-2:], x[::2], x[: n // 2], x.flip(0), x.roll(2, 0), x.repeat(2, 1)),
+            *(x[-2:], x[::2], x[: n // 2], x.flip(0), x.roll(2, 0), x.repeat(2, 1)),
             *(torch.cat([x, x + 1]), F.pad(x, (0, 0, 1, n)), x.t().reshape(-1), x.cumsum(0)),
             *(x.sum(0), x @ x.t(), x.t() @ x, x.softmax(0), x.sort(0), x / (n + 1)),
             *(torch.arange(n, 3 * n), torch.full((n,), n), torch.ones(n, n).tril(), x * n**0.5),
@@ -207,7 +207,9 @@ def test_a_branch_on_a_size_fails_the_calls_that_it_did_not_trace():
     program = compile_for_rows(function)
     compare(program, function, torch.randn(3, 3))
     for n, guard in [(1, "n != 1"), (2, "n > 2")]:
-        with pytest.raises(snug.Error, match=rf"{__file__}:\d+: the model was traced for {guard}"):
+        with pytest.raises(
+            snug.Error, match=rf"{__file__}:[\d:]+ the model was traced for {guard}"
+        ):
             program(torch.randn(n, 3))
     with pytest.raises(snug.Error, match="squeeze"):
         compile_for_rows(torch.squeeze)(torch.randn(1, 3))

@@ -70,4 +70,4 @@ def emit_assumptions() -> None:
             function.asserted.add(gap)
             with located(place):
                 holds = _emit_binary("arith.cmpi sge,", emit_size(gap), emit_size(0))
-                function.emit_outermost_kept(f"cf.assert {holds}, {quote(f'{place}: {message}')}")
+                function.emit_outermost_kept(f"cf.assert {holds}, {quote(message)}")
