@@ -9,6 +9,7 @@
 #include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Format/DeviceBytes.h"
+#include "snug/Format/Sizes.h"
 
 using namespace mlir;
 using namespace snug;
@@ -76,6 +77,10 @@ public:
 
     report.target = target.name;
     report.entries = std::move(*plans);
+    for (const format::Entry &entry : table.entries)
+      for (const format::Size &size : entry.sizes)
+        if (format::isNamed(size))
+          report.sizes.emplace(entry.name, size);
     report.constantBytes =
         format::sumBlockBytes(table, format::BlockKind::Constants);
     report.stateBytes = format::sumBlockBytes(table, format::BlockKind::State);

@@ -22,13 +22,31 @@ static void writeBuffer(OStream &json, const PlannedBuffer &buffer) {
                  llvm::json::Array(llvm::map_range(buffer.aliases, toText)));
 }
 
-static void writeEntry(OStream &json, const EntryPlan &entry) {
+static auto getSizes(const Report &report, const EntryPlan &entry) {
+  return llvm::make_second_range(
+      llvm::make_range(report.sizes.equal_range(entry.name)));
+}
+
+static void writeSize(OStream &json, const format::Size &size) {
+  json.attribute("name", toText(size.name));
+  json.attribute("lower", size.lower);
+  json.attribute("upper", size.upper);
+  json.attribute("from_data", size.kind == format::Size::Kind::Data);
+}
+
+static void writeEntry(OStream &json, const Report &report,
+                       const EntryPlan &entry) {
   json.attribute("name", toText(entry.name));
   json.attribute("arena_bytes", entry.arenaBytes);
   json.attribute("lower_bound_bytes", entry.lowerBoundBytes);
   json.attribute("optimal", entry.optimal);
   json.attribute("no_reuse_bytes", entry.noReuseBytes);
   json.attribute("dispatches", entry.dispatchCount);
+  if (report.sizes.contains(entry.name))
+    json.attributeArray("sizes", [&] {
+      for (const format::Size &size : getSizes(report, entry))
+        json.object([&] { writeSize(json, size); });
+    });
   json.attributeArray("buffers", [&] {
     for (const PlannedBuffer &buffer : entry.buffers)
       json.object([&] { writeBuffer(json, buffer); });
@@ -73,7 +91,7 @@ std::string snug::formatJson(const Report &report) {
     });
     json.attributeArray("entries", [&] {
       for (const EntryPlan &entry : report.entries)
-        json.object([&] { writeEntry(json, entry); });
+        json.object([&] { writeEntry(json, report, entry); });
     });
   });
   return text + "\n";

@@ -4,8 +4,11 @@
 #define SNUG_EMIT_REPORT_H
 
 #include "snug/Analysis/EntryPlan.h"
+#include "snug/Format/Program.h"
 #include "snug/Passes/Budget.h"
 #include "snug/Passes/Compression.h"
+
+#include <map>
 
 namespace snug {
 
@@ -37,6 +40,8 @@ struct Report {
   std::vector<EntryPlan> entries;
   Compression compression;
   std::vector<BudgetStep> budgetSteps;
+  /// The run-time sizes that have names, by entry point.
+  std::multimap<std::string, format::Size> sizes = {};
 };
 
 std::string formatJson(const Report &report);

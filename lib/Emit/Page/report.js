@@ -320,6 +320,17 @@ function judge(entry) {
   return `${percent}% above the bound${entry.optimal ? ", and optimal" : ""}`;
 }
 
+function describeSize({ name, lower, upper, from_data }) {
+  // The arithmetic that uses such a size bounds it.
+  if (lower < 0) return `${name} (from data)`;
+  const range = `${name} = ${formatNumber(lower)} to ${formatNumber(upper)}`;
+  return from_data ? `${range} (from data)` : range;
+}
+
+const makeSizes = (sizes) =>
+  html("p", { class: "run-time-sizes quiet" },
+    `Planned for the bounds of: ${sizes.map(describeSize).join(" · ")}`);
+
 function makeEntry(chart, index) {
   const { entry } = chart;
   return html("section", { class: "entry" },
@@ -330,6 +341,7 @@ function makeEntry(chart, index) {
       " · without reuse ", size(entry.no_reuse_bytes),
       ` · ${count(entry.dispatches, "dispatch", "dispatches")}`,
       ` · ${count(entry.buffers.length, "buffer")}`),
+    ...(entry.sizes ? [makeSizes(entry.sizes)] : []),
     html("div", { class: "toolbar" },
       html("span", { class: "key" }, "buffer"),
       html("span", { class: "key at-peak" }, "live at the peak"),
