@@ -91,6 +91,10 @@ uint64_t getSizesBytes(const Entry &entry) {
   return entry.sizes.size() * sizeof(int32_t);
 }
 
+int32_t toSizeWord(SizeValue value) {
+  return std::clamp<int64_t>(value.value_or(0), INT32_MIN, INT32_MAX);
+}
+
 Status checkInRange(const Size &size, int64_t value) {
   if (size.lower <= value && value <= size.upper)
     return {};

@@ -142,10 +142,7 @@ Status CallSizes::evaluate() {
 Status CallSizes::send(const ArenaMap &arena, Transfer &transfer) {
   if (words.empty())
     return {};
-  // Kernels read no size that may pass 32 bits, though a check may use one.
-  std::ranges::transform(values, words.begin(), [](format::SizeValue value) {
-    return std::clamp<int64_t>(value.value_or(0), INT32_MIN, INT32_MAX);
-  });
+  std::ranges::transform(values, words.begin(), format::toSizeWord);
   Address start = arena.locate(entry.sizesOffsetBytes);
   SNUG_TRY(transfer.write(start.buffer, start.offsetBytes,
                           std::as_bytes(std::span(words))));

@@ -13,10 +13,11 @@
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Dialect/Annotations.h"
+#include "snug/Dialect/SizeAttributes.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Passes.h"
 #include "snug/TensorIO/Compare.h"
-#include "snug/TensorIO/Npy.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -94,7 +95,8 @@ class Checker {
 public:
   Checker(func::FuncOp function, const Device &device, const SourceNames &names,
           std::optional<double> tolerance)
-      : body(function.front()), device(device), names(names),
+      : function(function), body(function.front()), sizes(function),
+        device(device), names(names),
         cpu(function->getParentOfType<ModuleOp>()), tolerance(tolerance) {
     function.walk([&](Operation *op) {
       for (Type type : op->getResultTypes())
@@ -102,7 +104,10 @@ public:
     });
   }
 
-  LogicalResult run(Program &program, ArrayRef<Bytes> inputs) {
+  /// `program` has been called on `inputs`.
+  LogicalResult run(Program &program, BytesList inputs) {
+    if (failed(report(sizes.addHiddenInput(inputs))))
+      return failure();
     for (auto [argument, bytes] : llvm::zip_equal(body.getArguments(), inputs))
       given[argument] = bytes;
     for (auto load : body.getOps<LoadOp>()) {
@@ -115,8 +120,7 @@ public:
     }
     stepwise = expected = given;
     if (failed(checkSteps(body, stepwise)) ||
-        failed(cpu.runBody(body, expected)) ||
-        failed(report(program.call(inputs))) || failed(checkOutputs(program)))
+        failed(cpu.runBody(body, expected)) || failed(checkOutputs(program)))
       return failure();
     llvm::outs() << program.entryName << ": the device agrees with the CPU on "
                  << getSteps(body).size() << " ops and on the whole program\n";
@@ -128,10 +132,20 @@ private:
   /// is not of `oneStep` allows for the narrowest type in it.
   std::string compare(Value value, const Bytes &actual, const Bytes &wanted,
                       bool oneStep = false) const {
+    std::vector<uint64_t> shape = describeTensor(value.getType()).shape;
+    return compare(value, {shape, actual}, {shape, wanted}, oneStep);
+  }
+
+  std::string compare(Value value, const DenseValue &actual,
+                      const DenseValue &wanted, bool oneStep = false) const {
+    if (actual.shape != wanted.shape)
+      return "its shape is " + format::describeShape(actual.shape) +
+             " instead of " + format::describeShape(wanted.shape);
     format::Tensor tensor = describeTensor(value.getType());
+    tensor.shape = actual.shape;
     Status status = format::compareArrays(
-        format::fromTensorBytes(*actual, tensor),
-        format::fromTensorBytes(*wanted, tensor),
+        format::fromTensorBytes(*actual.bytes, tensor),
+        format::fromTensorBytes(*wanted.bytes, tensor),
         tolerance.value_or(oneStep ? getDefaultTolerance(value.getType())
                                    : wholeTolerance),
         format::Shown::Worst);
@@ -213,11 +227,16 @@ private:
   }
 
   LogicalResult checkOutputs(Program &program) {
-    auto check = [&](Value value, const Twine &what, Result<Bytes> actual) {
+    FailureOr<BytesList> results = cpu.get(body.back().getOperands(), expected);
+    if (failed(results) || failed(report(sizes.takeHiddenResults(*results))))
+      return failure();
+    auto check = [&](Value value, DenseI32ArrayAttr dims, const Twine &what,
+                     Result<DenseValue> actual) {
       FailureOr<BytesList> wanted = cpu.get(value, expected);
       if (failed(report(actual)) || failed(wanted))
         return failure();
-      std::string difference = compare(value, *actual, wanted->front());
+      std::string difference =
+          compare(value, *actual, sizes.crop(value, dims, wanted->front()));
       if (difference.empty())
         return success();
       if (succeeded(searchDrift(value)))
@@ -228,18 +247,22 @@ private:
     };
     for (Operation &op : body) {
       if (auto store = dyn_cast<StoreOp>(op);
-          store && failed(check(store.getValue(), "state " + store.getSymbol(),
-                                program.read(store.getSymbol()))))
+          store &&
+          failed(check(store.getValue(), {}, "state " + store.getSymbol(),
+                       program.read(store.getSymbol()))))
         return failure();
       if (auto expose = dyn_cast<ExposeOp>(op);
-          expose &&
-          failed(check(expose.getValue(), "value " + expose.getLabel(),
-                       program.read(expose.getLabel()))))
+          expose && failed(check(expose.getValue(), attr::dims.get(expose),
+                                 "value " + expose.getLabel(),
+                                 program.read(expose.getLabel()))))
         return failure();
     }
     for (auto [index, value] : llvm::enumerate(body.back().getOperands()))
-      if (failed(check(value, "result " + Twine(index),
-                       program.readResult(index))))
+      if (!getHeldSizes(function.getResultAttrDict(index)) &&
+          failed(check(value,
+                       function.getResultAttrOfType<DenseI32ArrayAttr>(
+                           index, attr::dims.name),
+                       "result " + Twine(index), program.readResult(index))))
         return failure();
     return success();
   }
@@ -327,7 +350,9 @@ private:
                              "its fused kernel is at fault\n");
   }
 
+  func::FuncOp function;
   Block &body;
+  FunctionSizes sizes;
   const Device &device;
   const SourceNames &names;
   Interpreter cpu;
@@ -338,33 +363,12 @@ private:
   KnownValues given, stepwise, expected;
 };
 
-Result<BytesList> readInputs(func::FuncOp function,
-                             ArrayRef<std::string> paths) {
-  std::string name = "'" + function.getName().str() + "'";
-  if (paths.size() != function.getNumArguments())
-    return Error{name + " takes " + std::to_string(function.getNumArguments()) +
-                 " --input flags, but got " + std::to_string(paths.size())};
-  BytesList inputs;
-  for (auto [index, path, type] :
-       llvm::enumerate(paths, function.getArgumentTypes())) {
-    Result<format::Array> array = format::readNpy(path);
-    if (!array.ok())
-      return array.error();
-    auto bytes = format::toTensorBytes(std::move(*array), describeTensor(type));
-    if (!bytes.ok())
-      return Error{llvm::formatv("{0}: input {1} of {2} is {3}", path, index,
-                                 name, bytes.error().message)};
-    inputs.push_back(
-        std::make_shared<std::vector<std::byte>>(std::move(*bytes)));
-  }
-  return inputs;
-}
-
 /// The types are those in which the device computes.
 LogicalResult runInputStage(ModuleOp module, const CompileOptions &options) {
   setTarget(module, options.target);
   PipelineOptions pipeline;
   pipeline.shapes = options.shapes;
+  pipeline.bounds = options.bounds;
   pipeline.weights = options.weightPaths;
   PassManager manager(module.getContext());
   buildInputStage(manager, pipeline);
@@ -384,6 +388,11 @@ LogicalResult compareWithCpu(Options options) {
   FailureOr<Program> program = device->compile(options);
   if (failed(program))
     return failure();
+  Result<BytesList> inputs = program->readInputs(options.inputPaths);
+  if (failed(report(inputs)) || failed(report(program->call(*inputs))))
+    return failure();
+  options.compile.bounds =
+      narrowBounds(options.compile.bounds, program->inputSizes);
 
   std::unique_ptr<MLIRContext> context = createContext(llvm::errs());
   OwningOpRef<ModuleOp> module =
@@ -395,9 +404,6 @@ LogicalResult compareWithCpu(Options options) {
     return failure();
   auto function = module->lookupSymbol<func::FuncOp>(program->entryName);
   zeroUndefinedElements(function);
-  Result<BytesList> inputs = readInputs(function, options.inputPaths);
-  if (failed(report(inputs)))
-    return failure();
   return Checker(function, *device, names, options.tolerance)
       .run(*program, *inputs);
 }

@@ -7,7 +7,9 @@
 #include "snug/Emit/EmitProgram.h"
 #include "snug/Passes/Passes.h"
 #include "snug/Support/Try.h"
+#include "snug/TensorIO/Npy.h"
 #include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 
@@ -31,6 +33,45 @@ Result<Program> Program::load(snug_device *device, const std::string &path,
   return program;
 }
 
+Result<Bytes> Program::readInput(uint32_t index, const std::string &path) {
+  snug_tensor input{SNUG_INPUT, entry, index};
+  SNUG_TRY_LET(array, format::readNpy(path));
+  SNUG_TRY_LET(info, run::query<snug_tensor_info>(snug_file_get_tensor,
+                                                  file.get(), input));
+  format::Tensor tensor{.type = static_cast<format::ElementType>(info.type),
+                        .shape = {info.shape, info.shape + info.rank},
+                        .isUnsigned = info.is_unsigned != 0};
+  if (info.sizes) {
+    tensor.shape = array.shape;
+    if (Status set = run::check(snug_instance_set_shape(
+            instance.get(), input, tensor.shape.data(), tensor.shape.size()));
+        !set.ok())
+      return set.error().within(path);
+    for (auto [axis, extent] : llvm::enumerate(tensor.shape))
+      if (*info.sizes[axis])
+        inputSizes[info.sizes[axis]] = extent;
+  }
+  auto bytes = format::toTensorBytes(std::move(array), tensor);
+  if (!bytes.ok())
+    return Error{llvm::formatv("{0}: input {1} of '{2}' is {3}", path, index,
+                               entryName, bytes.error().message)};
+  return Bytes(std::make_shared<std::vector<std::byte>>(std::move(*bytes)));
+}
+
+Result<BytesList> Program::readInputs(ArrayRef<std::string> paths) {
+  SNUG_TRY_LET(info, run::query<snug_entry_info>(snug_file_get_entry,
+                                                 file.get(), entry));
+  if (paths.size() != info.input_count)
+    return Error{llvm::formatv("'{0}' takes {1} --input flags, but got {2}",
+                               entryName, info.input_count, paths.size())};
+  BytesList inputs;
+  for (auto [index, path] : llvm::enumerate(paths)) {
+    SNUG_TRY_LET(bytes, readInput(index, path));
+    inputs.push_back(bytes);
+  }
+  return inputs;
+}
+
 Status Program::call(ArrayRef<Bytes> inputs) {
   for (auto [index, bytes] : llvm::enumerate(inputs))
     SNUG_TRY(run::check(snug_instance_write(
@@ -39,20 +80,24 @@ Status Program::call(ArrayRef<Bytes> inputs) {
   return run::check(snug_instance_call(instance.get(), entry, nullptr));
 }
 
-Result<Bytes> Program::read(snug_tensor tensor) {
+Result<DenseValue> Program::read(snug_tensor tensor) {
   SNUG_TRY_LET(info, run::query<snug_tensor_info>(snug_file_get_tensor,
                                                   file.get(), tensor));
-  auto bytes = std::make_shared<std::vector<std::byte>>(info.size_bytes);
+  std::vector<uint64_t> shape(info.rank);
+  SNUG_TRY(run::check(snug_instance_get_shape(instance.get(), tensor,
+                                              shape.data(), shape.size())));
+  auto bytes = std::make_shared<std::vector<std::byte>>(format::getTensorBytes(
+      {static_cast<format::ElementType>(info.type), shape}));
   SNUG_TRY(run::check(snug_instance_read(instance.get(), tensor, bytes->data(),
                                          bytes->size())));
-  return Bytes(bytes);
+  return DenseValue{shape, bytes};
 }
 
-Result<Bytes> Program::readResult(uint32_t index) {
+Result<DenseValue> Program::readResult(uint32_t index) {
   return read(snug_tensor{SNUG_RESULT, entry, index});
 }
 
-Result<Bytes> Program::read(StringRef name) {
+Result<DenseValue> Program::read(StringRef name) {
   snug_tensor tensor = {};
   SNUG_TRY(run::check(
       snug_file_find_tensor(file.get(), entry, name.str().c_str(), &tensor)));
@@ -167,10 +212,10 @@ FailureOr<BytesList> Device::compute(ArrayRef<Value> results,
   if (failed(program) || failed(report(program->call(inputs))))
     return failure();
   for (uint32_t index = 0; index < results.size(); ++index) {
-    Result<Bytes> bytes = program->readResult(index);
-    if (failed(report(bytes)))
+    Result<DenseValue> value = program->readResult(index);
+    if (failed(report(value)))
       return failure();
-    outputs.push_back(*bytes);
+    outputs.push_back(value->bytes);
   }
   return outputs;
 }

@@ -5,7 +5,7 @@
 
 #include "../snug-run/Handles.h"
 #include "Check.h"
-#include "snug/Evaluate/Interpreter.h"
+#include "Sizes.h"
 
 namespace snug::check {
 
@@ -22,15 +22,20 @@ public:
   static Result<Program> load(snug_device *device, const std::string &path,
                               const std::optional<std::string> &entryName);
 
+  /// Reads .npy files as the inputs, and takes its run-time sizes from them.
+  Result<BytesList> readInputs(llvm::ArrayRef<std::string> paths);
   Status call(llvm::ArrayRef<Bytes> inputs);
-  Result<Bytes> readResult(uint32_t index);
+  Result<DenseValue> readResult(uint32_t index);
   /// A state or an exposed value.
-  Result<Bytes> read(llvm::StringRef name);
+  Result<DenseValue> read(llvm::StringRef name);
 
   std::string entryName;
+  /// What `readInputs` found, by name.
+  std::map<std::string, uint64_t> inputSizes;
 
 private:
-  Result<Bytes> read(snug_tensor tensor);
+  Result<Bytes> readInput(uint32_t index, const std::string &path);
+  Result<DenseValue> read(snug_tensor tensor);
 
   run::Handle<snug_file> file;
   run::Handle<snug_instance> instance;

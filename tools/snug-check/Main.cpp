@@ -29,6 +29,8 @@ int main(int argc, char **argv) {
   app.add_option("--target", options.target, "As for snug-compile [gpu]");
   app.add_option("--shapes", options.compile.shapes, "As for snug-compile")
       ->allow_extra_args(false);
+  app.add_option("--bounds", options.compile.bounds, "As for snug-compile")
+      ->allow_extra_args(false);
   app.add_option("--weights", options.compile.weightPaths,
                  "As for snug-compile")
       ->allow_extra_args(false);

@@ -23,6 +23,10 @@ uint64_t getSizesBytes(const Entry &entry);
 /// None while it depends on a named size that is not known.
 using SizeValue = std::optional<int64_t>;
 
+/// As kernels get it. They read no size that may pass 32 bits, though a check
+/// may use one.
+int32_t toSizeWord(SizeValue value);
+
 /// Fails with the `--bounds` flag that would allow `value`.
 Status checkInRange(const Size &size, int64_t value);
 
