@@ -55,9 +55,15 @@ static LogicalResult verifyAxis(Operation *op, uint64_t axis, ShapedType type) {
          << " dimensions";
 }
 
+/// What a dynamic dimension leaves open is checked at run time.
+static bool mayBeEqual(Type left, Type right) {
+  return getElementTypeOrSelf(left) == getElementTypeOrSelf(right) &&
+         succeeded(verifyCompatibleShape(left, right));
+}
+
 static LogicalResult verifyType(Operation *op, StringRef role, Value value,
                                 Type wanted) {
-  if (value.getType() == wanted)
+  if (mayBeEqual(value.getType(), wanted))
     return success();
   return op->emitOpError("needs ")
          << wanted << " as " << role << ", but has " << value.getType();
@@ -158,7 +164,8 @@ static LogicalResult verifySorted(Op op, std::optional<int64_t> count) {
   if (failed(verifyAxis(op, op.getAxis(), input))) // R1
     return failure();
   int64_t length = input.getDimSize(op.getAxis());
-  if (count && (*count < 0 || *count > length)) // R4
+  if (count && (*count < 0 || // R4
+                (ShapedType::isStatic(length) && *count > length)))
     return op.emitOpError("takes ") << *count << " elements, but axis "
                                     << op.getAxis() << " has " << length;
   if (op.getIsUnsigned() && input.getElementType().isFloat()) // R3
@@ -236,12 +243,14 @@ static LogicalResult verifyScattered(Op op, ArrayRef<int64_t> indices) {
   if (failed(verifyAxis(op, axis, whole))) // R1
     return failure();
   if (updates.getRank() != whole.getRank() || // R2
-      resizeAxis(op.getUpdates(), axis, whole.getDimSize(axis)) != whole)
+      !mayBeEqual(resizeAxis(op.getUpdates(), axis, whole.getDimSize(axis)),
+                  whole))
     return op.emitOpError("cannot write ")
            << updates << " into " << whole << " along axis " << axis;
   bool fits = std::ssize(indices) == updates.getRank();
   for (size_t dim = 0; fits && dim < indices.size(); ++dim) // R3
-    fits = indices[dim] == updates.getDimSize(dim) ||
+    fits = succeeded(
+               verifyCompatibleDims({indices[dim], updates.getDimSize(dim)})) ||
            (dim != axis && indices[dim] == 1);
   if (!fits)
     return op.emitOpError("needs an index for each of ")
@@ -287,6 +296,8 @@ LogicalResult FftOp::verify() {
   int64_t length = type.getDimSize(getAxis());
   if (length == 0) // R4
     return emitOpError("cannot transform a signal of 0 elements");
+  if (type.isDynamicDim(getAxis()))
+    return emitOpError("cannot transform a signal whose length varies");
   Type frequencies = resizeAxis(signal.front(), getAxis(),
                                 signal.size() == 1 ? length / 2 + 1 : length);
   return failure( // R3
@@ -315,7 +326,10 @@ LogicalResult ButterfliesOp::verify() { // R1
   }));
 }
 
-LogicalResult RandomOp::verify() { // R1
-  return verifyType(*this, "its generator", getGenerator(),
+LogicalResult RandomOp::verify() {
+  if (getSizes().size() != getValues().getType().getNumDynamicDims()) // R2
+    return emitOpError("needs a size for each dynamic dimension of ")
+           << getValues().getType();
+  return verifyType(*this, "its generator", getGenerator(), // R1
                     getGenerator().getType().clone({2}));
 }

@@ -6,7 +6,9 @@
 #include "snug/Dialect/Annotations.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "snug/Dialect/SizeAttributes.h"
 #include "snug/Dialect/TargetAttribute.h"
+#include "snug/Format/Sizes.h"
 
 using namespace mlir;
 using namespace snug;
@@ -58,6 +60,17 @@ static bool isGrid(Attribute value) {
          *llvm::min_element(counts.asArrayRef()) > 0;
 }
 
+static bool isSizeList(Attribute value) {
+  if (!isArrayOf<SizeAttr>(value))
+    return false;
+  return llvm::all_of(llvm::enumerate(cast<ArrayAttr>(value)), [](auto item) {
+    format::Size size = convertToSize(cast<SizeAttr>(item.value()));
+    return !hasOperands(size) || std::max(size.left, size.right) < item.index();
+  });
+}
+
+constexpr ValueRule positionsRule{isAttributeOf<DenseI32ArrayAttr>,
+                                  "an array of i32"};
 constexpr ValueRule nameRule{isName, "a name, as a string"};
 constexpr ValueRule markRule{isSet, "no value"};
 constexpr ValueRule countRule{isCount, "an integer that is not negative"};
@@ -68,10 +81,13 @@ constexpr AnnotationRule argumentRules[] = {
     {stateAttrName, nameRule},
     {attr::tensorName, nameRule},
     {attr::isUnsigned.name, markRule},
+    {attr::dims.name, positionsRule},
+    {attr::holdsSizes, positionsRule},
+    {attr::shape, {isArrayOf<StringAttr>, "a list of names"}},
     {weightAttrName, nameRule},
     {donateAttrName,
      {isAttributeOf<UnitAttr, IntegerAttr>, "true, false or no value"}}};
-constexpr ArrayRef<AnnotationRule> resultRules(argumentRules, 3);
+constexpr ArrayRef<AnnotationRule> resultRules(argumentRules, 5);
 
 // Released IR has dictionaries for the target, and for what the report shows.
 constexpr AnnotationRule opRules[] = {
@@ -87,6 +103,13 @@ constexpr AnnotationRule opRules[] = {
      {isAttributeOf<CompressionAttr, DictionaryAttr>, "a #snug.compression"},
      moduleName},
     {attr::exactF64.name, markRule, func::FuncOp::getOperationName()},
+    {attr::sizes.name,
+     {isSizeList, "a list of #snug.size, each after its operands"},
+     func::FuncOp::getOperationName()},
+    {attr::sizeChecks.name,
+     {isArrayOf<SizeCheckAttr>, "a list of #snug.size_check"},
+     func::FuncOp::getOperationName()},
+    {attr::dims.name, positionsRule, ExposeOp::getOperationName()},
     {attr::streamed.name, markRule, ConstantOp::getOperationName()},
     {attr::unfolded.name,
      {isAttributeOf<StringAttr>, "a string"},
@@ -103,6 +126,7 @@ constexpr AnnotationRule opRules[] = {
     {attr::signature.name,
      {isArrayOf<DictionaryAttr>, "a list of dictionaries"}},
     {attr::widens.name, markRule},
+    {attr::masks.name, markRule},
     {attr::partial.name, markRule},
     {attr::exact.name, markRule},
     {attr::optimal.name, markRule, memref::AllocOp::getOperationName()},

@@ -17,6 +17,7 @@ snug_add_compiler_layer(Dialect
   DispatchOps.cpp
   MappedBytes.cpp
   Ops.cpp
+  SizeAttributes.cpp
   StaticLayout.cpp
   TargetAttribute.cpp
   Views.cpp

@@ -188,6 +188,16 @@ LogicalResult DispatchOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   return success();
 }
 
+LogicalResult LimitOp::verify() { // R1
+  YieldOp yield = getYield(*(*this)->getParentRegion());
+  auto type = yield && yield.getNumOperands() != 0
+                  ? dyn_cast<RankedTensorType>(yield.getOperand(0).getType())
+                  : nullptr;
+  if (!type || getDim() >= uint64_t(type.getRank()))
+    return emitOpError("needs a result with a dimension ") << int64_t(getDim());
+  return success();
+}
+
 //===----------------------------------------------------------------------===//
 // UploadOp
 //===----------------------------------------------------------------------===//

@@ -15,6 +15,7 @@ snug_add_compiler_layer(Analysis
   Index/Attention.cpp
   Index/ElementIndex.cpp
   Index/IndexExpr.cpp
+  Index/Needs.cpp
   Index/Reductions.cpp
   Index/RowMap.cpp
   USES SnugDialect SnugPlanner)

@@ -119,6 +119,7 @@ static OwningOpRef<ModuleOp> readAndLower(const CompileOptions &options,
   pipeline.lookahead = options.lookahead;
   pipeline.freeze = options.frozenStates;
   pipeline.until = options.until;
+  pipeline.bounds = options.bounds;
   PassManager manager(&context);
   buildPipeline(manager, pipeline);
   if (failed(manager.run(*module)) ||

@@ -52,7 +52,11 @@ public:
         reader(terms.kernel.reader), attention(attention), shape(shape),
         batch(std::move(batch)), query(std::move(query)),
         firstColumn(std::move(firstColumn)),
-        masked(getFloat(-std::numeric_limits<float>::infinity())) {}
+        masked(getFloat(-std::numeric_limits<float>::infinity())),
+        keyEnd(attention.keyEnd
+                   ? builder.bindClamped(reader.getScalar(attention.keyEnd),
+                                         shape.keyCount + 1)
+                   : shape.keyCount) {}
 
   Values walkKeys(Team &team) {
     // Ahead of the loop, which then reuses all that depends on no key.
@@ -82,13 +86,16 @@ public:
   void store(Values sums) {
     Value total = sums.pop_back_val();
     // The largest score has a power of 1, so only a masked row sums to 0.
-    Value scale =
-        builder.select(arith::CmpFOp::create(builder, arith::CmpFPredicate::OEQ,
-                                             total, getFloat(0)),
-                       getFloat(attention.zeroesMaskedRows
-                                    ? 0
-                                    : std::numeric_limits<float>::quiet_NaN()),
-                       arith::DivFOp::create(builder, getFloat(1), total));
+    Value ofMaskedRow = getFloat(attention.zeroesMaskedRows
+                                     ? 0
+                                     : std::numeric_limits<float>::quiet_NaN());
+    if (attention.keyEnd)
+      ofMaskedRow =
+          builder.select(builder.isLess(0, keyEnd), ofMaskedRow, getFloat(0));
+    Value scale = builder.select(
+        arith::CmpFOp::create(builder, arith::CmpFPredicate::OEQ, total,
+                              getFloat(0)),
+        ofMaskedRow, arith::DivFOp::create(builder, getFloat(1), total));
     int64_t width = findDivisor(shape.partSize, 4);
     builder.forEachRun(sums, width, [&](const IndexExpr &run, ValueRange own) {
       for (auto [lane, sum] : llvm::enumerate(own)) {
@@ -141,18 +148,24 @@ private:
   }
 
   Value isHidden(const IndexExpr &key) {
-    return hides(attention.findMask(getScore(key.min(shape.keyCount - 1))));
+    Value hidden =
+        hides(attention.findMask(getScore(key.max(0).min(shape.keyCount - 1))));
+    return attention.keyEnd && !matchPattern(hidden, m_Zero())
+               ? builder.createOrFold<arith::OrIOp>(
+                     hidden, builder.isLess(keyEnd, key + 1))
+               : hidden;
   }
 
   /// How many turns the team needs to reach its last visible key. A row without
   /// one takes them all, since a finite bias then leaves every key a weight.
   IndexExpr countTurns(Team &team) {
-    int64_t all =
-        llvm::divideCeil(shape.keyCount, shape.keysPerTrip * team.size);
-    Value endsHidden = isHidden(shape.keyCount - 1);
+    int64_t keysPerTurn = shape.keysPerTrip * team.size;
+    IndexExpr turns = (keyEnd + keysPerTurn - 1).floorDiv(keysPerTurn);
+    int64_t all = turns.getHighest();
+    Value endsHidden = isHidden(keyEnd - 1);
     if (all == 1 || matchPattern(endsHidden, m_Zero()))
-      return all;
-    Value none = builder.emit(0), every = builder.emit(all);
+      return turns;
+    Value none = builder.emit(0), every = builder.emit(turns);
     IndexExpr searched =
         builder.bind(builder.select(endsHidden, every, none), all + 1);
     Values found = builder.loopUpTo(
@@ -218,8 +231,8 @@ private:
     };
     for (int64_t number = 0; number < shape.keysPerTrip; ++number) {
       Value score = computeScore(getKey(number));
-      score = builder.select(builder.isLess(first + number, shape.keyCount),
-                             score, masked);
+      score =
+          builder.select(builder.isLess(first + number, keyEnd), score, masked);
       // A NaN is passed over here, and reaches the sums through its power.
       maximum = builder.select(arith::CmpFOp::create(builder,
                                                      arith::CmpFPredicate::OGT,
@@ -232,7 +245,7 @@ private:
     for (auto [number, score] : llvm::enumerate(scores)) {
       Value power = getPower(score, base);
       state.back() = terms.add(state.back(), power);
-      Value counts = builder.isLess(first + number, shape.keyCount);
+      Value counts = builder.isLess(first + number, keyEnd);
       for (int64_t column = 0; column < shape.partSize; ++column) {
         Value value = terms.readFactor(attention.getValues(), batch,
                                        firstColumn + column, getKey(number));
@@ -251,6 +264,7 @@ private:
   const AttentionShape &shape;
   IndexExpr batch, query, firstColumn;
   Value masked;
+  IndexExpr keyEnd;
 };
 } // namespace
 

@@ -2,7 +2,7 @@
 
 #include "snug/Schedules/BuildKernel.h"
 
-#include "Kernel/KernelContext.h"
+#include "Kernel/WorkgroupGuard.h"
 
 #include "snug/Dialect/Algorithms.h"
 #include "snug/Dialect/Annotations.h"
@@ -88,7 +88,8 @@ FailureOr<Launch> snug::buildKernel(KernelOp kernel, gpu::GPUFuncOp function,
                                     const Target &target) {
   KernelContext context(kernel, function, target);
   ConfigReader config(attr::config.get(kernel));
-  getRules(kernel.getSchedule()).build(context, config);
+  buildGuarded(context,
+               [&] { getRules(kernel.getSchedule()).build(context, config); });
   context.buffers.finish();
 
   std::string fault = config.findFault();

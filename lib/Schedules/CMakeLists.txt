@@ -16,5 +16,6 @@ snug_add_compiler_layer(Schedules
   Kernel/RegisterTiles.cpp
   Kernel/SharedTiles.cpp
   Kernel/Team.cpp
+  Kernel/WorkgroupGuard.cpp
   ScheduleRules.cpp
   USES SnugTransforms)

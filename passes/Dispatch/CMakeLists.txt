@@ -5,6 +5,7 @@ snug_add_compiler_layer(DispatchPasses
   FormDispatches.cpp
   FreeOps.cpp
   GroupReductions.cpp
+  LimitDispatches.cpp
   OrderOps.cpp
   ReuseInPlace.cpp
   SplitDispatches.cpp

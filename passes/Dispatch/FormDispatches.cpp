@@ -16,6 +16,7 @@
 #include "snug/Analysis/Graph/UpdateChain.h"
 #include "snug/Analysis/Index/Reductions.h"
 #include "snug/Dialect/Annotations.h"
+#include "snug/Dialect/SizeAttributes.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Dispatch.h"
 #include "snug/Schedules/ScheduleRules.h"
@@ -51,6 +52,7 @@ public:
       : block(block), target(target) {}
 
   void run() {
+    keepSizesApart();
     // In order, so that no question about an op recurses far.
     for (Operation &op : block)
       freeOps.contains(&op);
@@ -85,6 +87,15 @@ private:
       return;
     freeOps.markStored(value);
     demanded.insert(value);
+  }
+
+  /// Readers load a size from data, so that they all name it in one way.
+  void keepSizesApart() {
+    auto function = dyn_cast<func::FuncOp>(block.getParentOp());
+    for (OpOperand &result : block.getTerminator()->getOpOperands())
+      if (function &&
+          getHeldSizes(function.getResultAttrDict(result.getOperandNumber())))
+        keepApart(result.get());
   }
 
   /// An insertion into a variable is stored by itself, and so is a slice that

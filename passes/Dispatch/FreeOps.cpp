@@ -64,7 +64,7 @@ bool FreeOps::contains(Operation *op) {
       stored.contains(op->getResult(0)))
     return false;
   auto generic = dyn_cast<linalg::GenericOp>(op);
-  if (generic && attr::widens.isOn(op))
+  if (generic && (attr::widens.isOn(op) || attr::masks.isOn(op)))
     return true;
   if (generic && !onlyMovesOrConverts(generic))
     return expandsCheaply(op);

@@ -15,6 +15,16 @@ snug_add_compiler_layer(InputPasses
   ReplaceTypes.cpp
   Scatters.cpp
   Simplify.cpp
+  Sizes/BoundAlgorithms.cpp
+  Sizes/BoundLinalg.cpp
+  Sizes/BoundReshapes.cpp
+  Sizes/BoundTensors.cpp
+  Sizes/BoundViews.cpp
+  Sizes/Bounder.cpp
+  Sizes/Bounds.cpp
+  Sizes/ScalarSizes.cpp
+  Sizes/SizeExpr.cpp
+  Sizes/SizeTable.cpp
   SpecializeShapes.cpp
   ThreadState.cpp
   WidenSums.cpp

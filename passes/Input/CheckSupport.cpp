@@ -63,7 +63,7 @@ static bool isBetweenKernels(Operation *op) {
           isBetweenKernels(parent));
 }
 
-static bool hasPositiveDivisors(AffineMap map) {
+bool snug::hasPositiveDivisors(AffineMap map) {
   bool isValid = true;
   map.walkExprs([&](AffineExpr expr) {
     auto binary = dyn_cast<AffineBinaryOpExpr>(expr);
@@ -79,7 +79,8 @@ static bool hasPositiveDivisors(AffineMap map) {
 namespace {
 class Checker {
 public:
-  explicit Checker(const Target &target) : target(target) {}
+  Checker(const Target &target, bool reportsDynamicShapes)
+      : target(target), reportsDynamicShapes(reportsDynamicShapes) {}
 
   void checkFunction(func::FuncOp function) {
     keepsF64 = hasRealF64(function);
@@ -114,8 +115,11 @@ private:
     };
     Type element = type;
     if (auto tensor = dyn_cast<TensorType>(type)) {
-      if (!tensor.hasStaticShape())
-        return refuse("a dynamic shape is unsupported; export fixed sizes");
+      if (!tensor.hasStaticShape()) {
+        if (reportsDynamicShapes)
+          refuse("a dynamic shape needs the step bound-sizes first");
+        return;
+      }
       if (cast<RankedTensorType>(tensor).getEncoding())
         return refuse("a tensor encoding is unsupported");
       Type byte = IntegerType::get(type.getContext(), 8);
@@ -211,6 +215,7 @@ private:
   }
 
   const Target &target;
+  bool reportsDynamicShapes;
   llvm::StringSet<> reported, labels;
   bool keepsF64 = false;
   bool hasEarlierError = false;
@@ -231,8 +236,9 @@ std::string snug::getTmTensorAdvice(StringRef opName) {
                "comes from, and export again");
 }
 
-LogicalResult snug::checkSupport(ModuleOp module, const Target &target) {
-  Checker checker(target);
+LogicalResult snug::checkSupport(ModuleOp module, const Target &target,
+                                 bool reportsDynamicShapes) {
+  Checker checker(target, reportsDynamicShapes);
   for (Operation &op : *module.getBody()) {
     if (auto function = dyn_cast<func::FuncOp>(op)) {
       if (function.isPublic())

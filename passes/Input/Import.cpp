@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
+#include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Input.h"
@@ -67,16 +68,20 @@ static OpPassManager buildTosaLowering() {
 /// Exporters mark code that they know to be wrong by asserting false.
 static LogicalResult settleAssertions(ModuleOp module) {
   bool canHold = true;
-  module.walk([&](cf::AssertOp op) {
-    if (matchPattern(op.getArg(), m_Zero())) {
-      emitError(op.getLoc(), "this assertion fails: ") << op.getMsg();
-      canHold = false;
-    }
-    op.erase();
-  });
-  for (auto function : module.getOps<func::FuncOp>())
+  for (auto function : module.getOps<func::FuncOp>()) {
+    // Assertions on sizes that vary become checks of each call.
+    if (hasDynamicShapes(function))
+      continue;
+    function.walk([&](cf::AssertOp op) {
+      if (matchPattern(op.getArg(), m_Zero())) {
+        emitError(op.getLoc(), "this assertion fails: ") << op.getMsg();
+        canHold = false;
+      }
+      op.erase();
+    });
     for (Block &block : function)
       eraseDeadOps(block);
+  }
   return success(canHold);
 }
 
@@ -85,8 +90,11 @@ namespace {
 struct ImportRun {
   ModuleOp module;
   StringRef until;
+  ArrayRef<std::string> bounds;
   function_ref<LogicalResult(OpPassManager &)> runPipeline;
   bool heldTosa = false;
+  /// The dynamic shapes that are left have been reported.
+  bool failedToBound = false;
 };
 
 struct ImportStep {
@@ -148,8 +156,16 @@ static LogicalResult cutAtUntil(ImportRun &run) {
   return run.until.empty() ? success() : cutAfterExposed(run.module, run.until);
 }
 
-static LogicalResult checkForTarget(ModuleOp module) {
-  return checkSupport(module, getTarget(module));
+static LogicalResult applyBounds(ImportRun &run) {
+  run.failedToBound = failed(boundSizes(run.module, run.bounds));
+  LogicalResult settled = settleAssertions(run.module);
+  // Those of a function that could not be bounded are no fault of their own.
+  run.module.walk([](cf::AssertOp op) { op.erase(); });
+  return failure(run.failedToBound || failed(settled));
+}
+
+static LogicalResult checkForTarget(ImportRun &run) {
+  return checkSupport(run.module, getTarget(run.module), !run.failedToBound);
 }
 
 constexpr ImportStep loweringSteps[] = {
@@ -170,7 +186,8 @@ constexpr ImportStep loweringSteps[] = {
     {"hide-constants", runStep<hideAllButShapes>},
     {"simplify", runStep<simplify>},
     {"until", cutAtUntil},
-    {"check-support", runStep<checkForTarget>}};
+    {"bound-sizes", applyBounds},
+    {"check-support", checkForTarget}};
 
 constexpr ImportStep checkedSteps[] = {
     {"import-signatures", runStep<importSignatures>},
@@ -179,7 +196,7 @@ constexpr ImportStep checkedSteps[] = {
     {"normalize", runStep<normalize>},
     {"erase-unused-symbols", runStep<eraseUnusedSymbols>},
     // Decompositions bring in ops of their own.
-    {"check-support", runStep<checkForTarget>}};
+    {"check-support", checkForTarget}};
 
 static LogicalResult runAllSteps(ImportRun &run) {
   bool isSupported = !attr::unparsed.isOn(run.module);
@@ -200,7 +217,7 @@ static LogicalResult runNamedStep(ImportRun &run, StringRef name) {
   }
   for (const ImportStep &step : checkedSteps) {
     if (step.name == name)
-      return succeeded(checkForTarget(run.module))
+      return succeeded(checkForTarget(run))
                  ? step.run(run)
                  : emitError(UnknownLoc::get(run.module.getContext()))
                        << "the step '" << name
@@ -241,7 +258,7 @@ struct ImportPass : snug::impl::ImportPassBase<ImportPass> {
     auto runNested = [&](OpPassManager &manager) {
       return runPipeline(manager, getOperation());
     };
-    ImportRun run{getOperation(), until, runNested};
+    ImportRun run{getOperation(), until, *bounds, runNested};
     if (steps.empty())
       return runAllSteps(run);
     return success(llvm::all_of(steps, [&](const std::string &name) {

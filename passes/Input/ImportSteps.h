@@ -64,8 +64,19 @@ mlir::Value wrapScalar(mlir::OpBuilder &builder, mlir::Value value);
 mlir::Value unwrapScalar(mlir::OpBuilder &builder, mlir::Value tensor,
                          mlir::Type wanted);
 
+bool hasDynamicShapes(mlir::func::FuncOp function);
+
+/// Makes each dynamic dimension static at its bound. `bounds` are the user's,
+/// as in `n=8..512`. A function that cannot be is reported, and left as it is.
+mlir::LogicalResult boundSizes(mlir::ModuleOp module,
+                               llvm::ArrayRef<std::string> bounds);
+
+/// Whether kernels can compute the indices that `map` gives.
+bool hasPositiveDivisors(mlir::AffineMap map);
+
 /// Reports each op, type and shape that the later stages cannot handle.
-mlir::LogicalResult checkSupport(mlir::ModuleOp module, const Target &target);
+mlir::LogicalResult checkSupport(mlir::ModuleOp module, const Target &target,
+                                 bool reportsDynamicShapes);
 
 /// Rewrites supported ops into the few that dispatches hold.
 mlir::LogicalResult normalize(mlir::func::FuncOp function);

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "snug/Dialect/Snug.h"
 
 using namespace mlir;
 using namespace snug;
@@ -140,6 +141,17 @@ static LogicalResult refineConcat(tensor::ConcatOp op) {
   return refine(op.getResult(), shape);
 }
 
+/// Each result is shaped like the first operand, but perhaps along the axis.
+static LogicalResult refineLines(Operation *op, uint64_t axis) {
+  SmallVector<int64_t> shape(
+      cast<TensorType>(op->getOperand(0).getType()).getShape());
+  if (isa<TopKOp, FftOp>(op))
+    shape[axis] = ShapedType::kDynamic;
+  return success(llvm::all_of(op->getResults(), [&](Value result) {
+    return succeeded(refine(result, shape));
+  }));
+}
+
 static LogicalResult refineByInterface(InferShapedTypeOpInterface op) {
   SmallVector<ShapedTypeComponents> shapes;
   if (failed(op.inferReturnTypeComponents(
@@ -189,6 +201,12 @@ LogicalResult snug::refineResults(Operation *op) {
       .Case<tensor::ExpandShapeOp>(refineExpand)
       .Case<tensor::ReshapeOp>(refineReshape)
       .Case<tensor::ConcatOp>(refineConcat)
+      .Case<ScanOp, SortOp, TopKOp, FftOp>(
+          [](auto op) { return refineLines(op, op.getAxis()); })
+      .Case([](ScatterOp op) { return refineLike(op, op.getDestination()); })
+      .Case([](RandomOp op) {
+        return refineFromOperands(op.getValues(), op.getSizesMutable());
+      })
       .Case<InferShapedTypeOpInterface>(refineByInterface)
       .Default(refineByTraits);
 }

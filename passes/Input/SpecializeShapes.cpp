@@ -8,6 +8,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "snug/Dialect/Annotations.h"
 #include "snug/Passes/Input.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -32,45 +33,76 @@ static SmallVector<std::string> joinRequests(ArrayRef<std::string> pieces) {
   return requests;
 }
 
-static std::optional<SmallVector<int64_t>> parseShape(StringRef text) {
-  SmallVector<int64_t> shape;
+namespace {
+struct RequestedShape {
+  SmallVector<int64_t> sizes;
+  /// For each dimension; empty unless it stays dynamic.
+  SmallVector<StringRef> names;
+};
+
+struct RequestedArgument {
+  Type type;
+  /// Its `snug.shape`, if any dimension has a name.
+  ArrayAttr names;
+};
+} // namespace
+
+static std::optional<RequestedShape> parseShape(StringRef text) {
+  RequestedShape shape;
   if (text == "scalar")
     return shape;
-  for (StringRef digits : llvm::split(text, 'x'))
-    if (digits.getAsInteger(10, shape.emplace_back()) || shape.back() < 0)
+  do {
+    int64_t &size = shape.sizes.emplace_back(ShapedType::kDynamic);
+    StringRef &name = shape.names.emplace_back();
+    if (text.consume_front("{")) {
+      name = text.take_until([](char letter) { return letter == '}'; });
+      text = text.drop_front(name.size());
+      if (name.empty() || !text.consume_front("}"))
+        return std::nullopt;
+    } else if (text.consumeInteger(10, size) || size < 0) {
       return std::nullopt;
-  return shape;
+    }
+  } while (text.consume_front("x"));
+  return text.empty() ? std::optional(shape) : std::nullopt;
 }
 
-/// The type of `argument` with the shape that `text` spells; null on an error.
-static Type applyShape(BlockArgument argument, StringRef text) {
+/// `argument` with the shape that `text` spells; no type on an error.
+static RequestedArgument applyShape(BlockArgument argument, StringRef text) {
   auto refuse = [&] {
     return emitError(argument.getLoc(), "argument ")
            << argument.getArgNumber() << " has type " << argument.getType()
            << ", so it cannot be '" << text << "': ";
   };
-  std::optional<SmallVector<int64_t>> shape = parseShape(text);
+  std::optional<RequestedShape> shape = parseShape(text);
   auto type = dyn_cast<TensorType>(argument.getType());
   size_t rank = type && type.hasRank() ? type.getRank() : 0;
+  auto keepsStaticSizes = [&] {
+    return llvm::equal(type.getShape(), shape->sizes,
+                       [](int64_t old, int64_t size) {
+                         return ShapedType::isDynamic(old) || old == size;
+                       });
+  };
+  Builder builder(argument.getContext());
   if (!shape)
-    refuse() << "a shape looks like 1x128, or is the word scalar";
-  else if ((!type || type.hasRank()) && shape->size() != rank)
-    refuse() << "its rank is " << rank << ", not " << shape->size();
+    refuse() << "a shape looks like 1x128 or 1x{n}, or is the word scalar";
+  else if ((!type || type.hasRank()) && shape->sizes.size() != rank)
+    refuse() << "its rank is " << rank << ", not " << shape->sizes.size();
   else if (!type)
-    return argument.getType();
-  else if (type.hasRank() &&
-           failed(verifyCompatibleShape(type.getShape(), *shape)))
+    return {argument.getType()};
+  else if (type.hasRank() && !keepsStaticSizes())
     refuse() << "a static dimension differs";
-  else if (!getSizeBytes(RankedTensorType::get(
-               *shape, IndexType::get(type.getContext()))))
+  else if (ShapedType::isDynamicShape(shape->sizes))
+    return {type.clone(shape->sizes), builder.getStrArrayAttr(shape->names)};
+  else if (!getSizeBytes(
+               RankedTensorType::get(shape->sizes, builder.getIndexType())))
     refuse() << "that is too large";
   else
-    return type.clone(*shape);
+    return {type.clone(shape->sizes)};
   return {};
 }
 
-static FailureOr<SmallVector<Type>> getArgumentTypes(func::FuncOp function,
-                                                     StringRef list) {
+static FailureOr<SmallVector<RequestedArgument>>
+getArguments(func::FuncOp function, StringRef list) {
   SmallVector<StringRef> shapes;
   if (!list.empty())
     list.split(shapes, ',');
@@ -89,36 +121,14 @@ static FailureOr<SmallVector<Type>> getArgumentTypes(func::FuncOp function,
     return error << ", not " << shapes.size();
   }
 
-  SmallVector<Type> types(function.getArgumentTypes());
+  auto requested =
+      llvm::map_to_vector(function.getArgumentTypes(),
+                          [](Type type) { return RequestedArgument{type}; });
   for (auto [argument, shape] : llvm::zip_equal(arguments, shapes))
-    types[argument.getArgNumber()] = applyShape(argument, shape.trim());
-  if (llvm::is_contained(types, Type()))
+    requested[argument.getArgNumber()] = applyShape(argument, shape.trim());
+  if (!llvm::all_of(requested, std::mem_fn(&RequestedArgument::type)))
     return failure();
-  return types;
-}
-
-static bool hasDynamicType(Value value) { return isDynamic(value.getType()); }
-
-static LogicalResult checkResults(func::FuncOp function) {
-  Operation *terminator = function.front().getTerminator();
-  for (OpOperand &result : terminator->getOpOperands()) {
-    Value origin = result.get();
-    if (!hasDynamicType(origin))
-      continue;
-    while (Operation *op = origin.getDefiningOp()) {
-      auto earlier = llvm::find_if(op->getOperands(), hasDynamicType);
-      if (earlier == op->operand_end())
-        break;
-      origin = *earlier;
-    }
-    InFlightDiagnostic error = emitError(terminator->getLoc(), "result ")
-                               << result.getOperandNumber()
-                               << " stays dynamic: " << result.get().getType();
-    error.attachNote(origin.getLoc())
-        << "this size does not follow from the shapes of the arguments";
-    return error;
-  }
-  return success();
+  return requested;
 }
 
 namespace {
@@ -164,11 +174,17 @@ struct SpecializeShapesPass
 
   static func::FuncOp specialize(func::FuncOp function, StringRef list,
                                  SymbolTable &symbols) {
-    FailureOr<SmallVector<Type>> types = getArgumentTypes(function, list);
-    if (failed(types))
+    auto arguments = getArguments(function, list);
+    if (failed(arguments))
       return nullptr;
-    func::FuncOp copy = cloneWithShapes(function, *types, symbols);
-    return copy && succeeded(checkResults(copy)) ? copy : nullptr;
+    func::FuncOp copy = cloneWithShapes(
+        function,
+        llvm::map_to_vector(*arguments, std::mem_fn(&RequestedArgument::type)),
+        symbols);
+    for (auto [position, argument] : llvm::enumerate(*arguments))
+      if (copy && argument.names)
+        copy.setArgAttr(position, attr::shape, argument.names);
+    return copy;
   }
 
   /// Gives `name` to nothing: a private symbol that has it is renamed.

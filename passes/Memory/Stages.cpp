@@ -16,6 +16,7 @@ void snug::buildOrderingStage(OpPassManager &manager) {
 void snug::buildPlanningStage(OpPassManager &manager,
                               const std::string &planner) {
   manager.addPass(createReuseInPlacePass());
+  manager.addPass(createLimitDispatchesPass());
   manager.addPass(createBufferizePass());
   manager.addPass(createLowerCopiesPass());
   manager.addPass(createStreamWeightsPass());

@@ -10,7 +10,9 @@ void snug::buildInputStage(OpPassManager &manager,
   manager.addPass(
       createSpecializeShapesPass({llvm::to_vector(options.shapes)}));
   manager.addPass(
-      createImportPass({.target = options.target, .until = options.until}));
+      createImportPass({.target = options.target,
+                        .until = options.until,
+                        .bounds = llvm::to_vector(options.bounds)}));
   manager.addPass(createBindWeightsPass(
       {llvm::to_vector(options.weights), llvm::to_vector(options.freeze)}));
   manager.addPass(createLegalizeTypesPass());

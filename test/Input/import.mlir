@@ -56,7 +56,7 @@ func.func @unread_argmax_and_assert_are_dropped(
 
 // -----
 func.func @all_faults_are_listed(
-    // expected-error @below {{a dynamic shape is unsupported}}
+    // expected-error @below {{a dynamic shape needs a number or a name}}
     %x: tensor<?xf32>,
     // expected-error @below {{unsupported type}}
     %y: tensor<4xi24>,

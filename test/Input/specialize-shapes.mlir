@@ -164,18 +164,6 @@ func.func @main(%x: tensor<?x?xindex>) -> tensor<?xf32> {
 
 // -----
 
-func.func @main(%x: tensor<?x?xindex>) -> tensor<?xf32> {
-  %c0 = arith.constant 0 : index
-  %size = tensor.extract %x[%c0, %c0] : tensor<?x?xindex>
-  // expected-note @+1 {{this size does not follow from the shapes of the arguments}}
-  %empty = tensor.empty(%size) : tensor<?xf32>
-  %r = math.exp %empty : tensor<?xf32>
-  // expected-error @+1 {{result 0 stays dynamic}}
-  return %r : tensor<?xf32>
-}
-
-// -----
-
 func.func @main(%x: tensor<?x?xf32>) {
   return
 }

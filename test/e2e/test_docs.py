@@ -20,6 +20,7 @@ PAGES = [
     "architecture.md",
     "install.md",
     "python.md",
+    "sizes.md",
     "tutorial-mlir.md",
     "tutorial-models.md",
 ]

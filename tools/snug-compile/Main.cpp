@@ -66,7 +66,9 @@ int main(int argc, char **argv) {
   addList("--report", options.reportPaths,
           "Write the plan to FILE.json or FILE.html");
   addList("--shapes", options.shapes,
-          "Make a static entry point, as in main:1x128,1x128");
+          "Make an entry point of these shapes, as in main:1x128,1x{n}");
+  addList("--bounds", options.bounds,
+          "The range of a size that varies, as in n=512 or n=8..512");
   addList("--weights", options.weightPaths,
           "A safetensors file, the index of a sharded set, or their folder");
   addList(

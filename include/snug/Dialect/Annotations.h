@@ -45,13 +45,24 @@ constexpr Annotation<CompressionAttr> compression{"snug.compression"};
 
 /// Its f64 is deliberate, and is not narrowed to f32.
 constexpr Mark exactF64{{"snug.exact_f64"}};
+/// Of `SizeAttr`s: the sizes that vary, and what the launcher computes of them.
+constexpr Annotation<mlir::ArrayAttr> sizes{"snug.sizes"};
+/// Of `SizeCheckAttr`s.
+constexpr Annotation<mlir::ArrayAttr> sizeChecks{"snug.size_checks"};
 
 // On an argument or a result. Bufferization moves them into `signature`.
 
 constexpr llvm::StringLiteral tensorName = "snug.name";
 /// Its integers are unsigned to the caller. Also on a state or an expose.
 constexpr Mark isUnsigned{{"snug.unsigned"}};
-/// On a receive or a deliver: a dictionary of those two for each value.
+/// Until import, the name of each dimension of an argument that varies.
+constexpr llvm::StringLiteral shape = "snug.shape";
+/// After import, the item of `sizes` that is each dimension, or -1. Also on an
+/// expose.
+constexpr Annotation<mlir::DenseI32ArrayAttr> dims{"snug.dims"};
+/// The caller never sees it. It holds the items of `sizes` that it lists.
+constexpr llvm::StringLiteral holdsSizes = "snug.holds_sizes";
+/// On a receive or a deliver: a dictionary of those for each value.
 constexpr Annotation<mlir::ArrayAttr> signature{"snug.signature"};
 
 // On a constant.
@@ -76,6 +87,9 @@ constexpr Annotation<mlir::IntegerAttr> work{"snug.work"};
 /// A generic that widens a compressed weight, which each reader must compute in
 /// its loads.
 constexpr Mark widens{{widensAttrName}};
+/// A generic that replaces the elements past a size, which each reader computes
+/// in its loads.
+constexpr Mark masks{{"snug.masks"}};
 /// A part of a split reduction other than the last, while it is fused anew.
 constexpr Mark partial{{"snug.partial"}};
 /// Float arithmetic that a driver must neither reorder nor simplify.

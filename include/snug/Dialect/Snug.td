@@ -341,6 +341,23 @@ def Snug_DispatchOp : Snug_Op<"dispatch",
   let hasRegionVerifier = 1;
 }
 
+def Snug_LimitOp : Snug_Op<"limit", [ParentOneOf<["DispatchOp", "KernelOp"]>]> {
+  let summary = "Says which elements of a kernel's result nothing needs";
+  let description = [{
+    Nothing needs the elements of the body's first result whose index along `dim`
+    is `end` or more. A workgroup that has only such elements does nothing.
+
+    Rules: (R1) `dim` is a dimension of that result.
+
+    ```mlir
+    snug.limit dim 1 to %length
+    ```
+  }];
+  let arguments = (ins I64Attr:$dim, Index:$end);
+  let assemblyFormat = "`dim` $dim `to` $end attr-dict";
+  let hasVerifier = 1;
+}
+
 def Snug_UploadOp : Snug_Op<"upload",
     [DestinationStyleOpInterface,
      DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {

@@ -3,9 +3,9 @@
 // the ops of SnugSweeps.td.
 //===----------------------------------------------------------------------===//
 
-def Snug_Numbers : StaticShapeTensorOf<[AnySignlessInteger, Index, AnyFloat]>;
-def Snug_Indices : StaticShapeTensorOf<[I32, I64]>;
-def Snug_Reals : StaticShapeTensorOf<[F32, F64]>;
+def Snug_Numbers : RankedTensorOf<[AnySignlessInteger, Index, AnyFloat]>;
+def Snug_Indices : RankedTensorOf<[I32, I64]>;
+def Snug_Reals : RankedTensorOf<[F32, F64]>;
 
 def Snug_ScanOp : Snug_Op<"scan",
     [AttrSizedOperandSegments, RecursiveMemoryEffects]> {
@@ -134,7 +134,7 @@ def Snug_FftOp : Snug_Op<"fft", [Pure]> {
     Rules: (R1) `axis` is a dimension of the inputs; (R2) there are two inputs or,
     forward, one; and two results or, with `inverse`, one; (R3) the parts of a
     complex tensor have one type, which is that of the other side but for the
-    number of frequencies; (R4) the length is at least 1.
+    number of frequencies; (R4) the length is static, and at least 1.
 
     ```mlir
     %re, %im = snug.fft axis 1 ins(%x : tensor<8x400xf32>)
@@ -169,7 +169,8 @@ def Snug_RandomOp : Snug_Op<"random",
     Elements 4i to 4i + 3 come from the four words of Philox4x32-10, with the
     seed as its key, and i and the counter as the halves of its counter.
 
-    Rules: (R1) `generator` is a `tensor<2xi64>`.
+    Rules: (R1) `generator` is a `tensor<2xi64>`; (R2) `sizes` has a value for each
+    dynamic dimension of `values`.
 
     ```mlir
     %values, %next = snug.random normal %generator
@@ -177,11 +178,13 @@ def Snug_RandomOp : Snug_Op<"random",
     ```
   }];
   let arguments = (ins Snug_Distribution:$distribution,
-                       StaticShapeTensorOf<[I64]>:$generator);
-  let results = (outs StaticShapeTensorOf<[F32]>:$values,
+                       StaticShapeTensorOf<[I64]>:$generator,
+                       Variadic<Index>:$sizes);
+  let results = (outs RankedTensorOf<[F32]>:$values,
                       StaticShapeTensorOf<[I64]>:$next);
   let assemblyFormat = [{
-    $distribution $generator attr-dict `:` type($generator) `->` type($values)
+    $distribution $generator (`sizes` `(` $sizes^ `)`)? attr-dict `:`
+    type($generator) `->` type($values)
   }];
   let hasVerifier = 1;
 }

@@ -66,3 +66,35 @@ def Snug_CompressionAttr : Snug_Attr<"Compression", "compression"> {
                         OptionalArrayRefParameter<"StoredWeightAttr">:$weights);
   let assemblyFormat = "`<` $format (`,` $weights^)? `>`";
 }
+
+def Snug_SizeAttr : Snug_Attr<"Size", "size"> {
+  let summary = "A size that is known only at run time";
+  let description = [{
+    An item of `snug.sizes`. An `input` or a `data` size has a name and a range,
+    and a `constant` has its value as both ends. The kinds `add`, `subtract`,
+    `multiply`, `floor_divide`, `min`, `max`, `less` and `equal` take the earlier
+    items at `left` and `right`.
+
+    ```mlir
+    #snug.size<kind = "input", name = "n", upper = 512>
+    ```
+  }];
+  let parameters = (ins StringRefParameter<>:$kind,
+                        StringRefParameter<"", [{""}]>:$name,
+                        DefaultValuedParameter<"int64_t", "0">:$lower,
+                        DefaultValuedParameter<"int64_t", "0">:$upper,
+                        DefaultValuedParameter<"uint32_t", "0">:$left,
+                        DefaultValuedParameter<"uint32_t", "0">:$right);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Snug_SizeCheckAttr : Snug_Attr<"SizeCheck", "size_check"> {
+  let summary = "A condition on run-time sizes";
+  let description = [{
+    An item of `snug.size_checks`. A call fails with `message` if the item of
+    `snug.sizes` at `size` is 0.
+  }];
+  let parameters = (ins "uint32_t":$size, StringRefParameter<>:$message);
+  let assemblyFormat = "`<` struct(params) `>`";
+}

@@ -4,6 +4,9 @@
 //===----------------------------------------------------------------------===//
 
 defvar Snug_Count = ConfinedAttr<I64Attr, [IntPositive]>;
+def Snug_SweptNumbers : StaticShapeTensorOf<[AnySignlessInteger, Index, AnyFloat]>;
+def Snug_SweptIndices : StaticShapeTensorOf<[I32, I64]>;
+def Snug_SweptReals : StaticShapeTensorOf<[F32, F64]>;
 
 def Snug_ScanRunsOp : Snug_Op<"scan_runs",
     [AttrSizedOperandSegments, RecursiveMemoryEffects]> {
@@ -17,9 +20,9 @@ def Snug_ScanRunsOp : Snug_Op<"scan_runs",
   }];
   let arguments = (ins I64Attr:$axis, Snug_Count:$run, I64Attr:$component,
                        UnitAttr:$reverse, UnitAttr:$exclusive, UnitAttr:$totals,
-                       Variadic<Snug_Numbers>:$inputs,
-                       Variadic<Snug_Numbers>:$carries);
-  let results = (outs Snug_Numbers:$result);
+                       Variadic<Snug_SweptNumbers>:$inputs,
+                       Variadic<Snug_SweptNumbers>:$carries);
+  let results = (outs Snug_SweptNumbers:$result);
   let regions = (region SizedRegion<1>:$combiner);
   let assemblyFormat = [{
     `axis` $axis `run` $run `component` $component
@@ -45,7 +48,7 @@ def Snug_SortRunsOp : Snug_Op<"sort_runs", [Pure]> {
   let arguments = (ins I64Attr:$axis, Snug_Count:$run, Snug_Count:$keep,
                        TypeAttrOf<AnyTypeOf<[AnySignlessInteger, AnyFloat]>>:$element,
                        UnitAttr:$descending, UnitAttr:$is_unsigned,
-                       Snug_Numbers:$input,
+                       Snug_SweptNumbers:$input,
                        Optional<StaticShapeTensorOf<[I32]>>:$among,
                        OptionalAttr<Snug_Count>:$chunk,
                        OptionalAttr<Snug_Count>:$ways);
@@ -75,9 +78,9 @@ def Snug_ApplyUpdatesOp : Snug_Op<"apply_updates",
 
     Rules: (R1) the shapes agree; (R2) the body is that of a `snug.scatter`.
   }];
-  let arguments = (ins I64Attr:$axis, I64Attr:$offset, Snug_Numbers:$updates,
-                       Snug_Indices:$indices, Snug_Numbers:$destination);
-  let results = (outs Snug_Numbers:$result);
+  let arguments = (ins I64Attr:$axis, I64Attr:$offset, Snug_SweptNumbers:$updates,
+                       Snug_SweptIndices:$indices, Snug_SweptNumbers:$destination);
+  let results = (outs Snug_SweptNumbers:$result);
   let regions = (region MaxSizedRegion<1>:$combiner);
   let assemblyFormat = [{
     `axis` $axis `offset` $offset $updates `into` $destination `at` $indices
@@ -105,8 +108,8 @@ def Snug_ButterfliesOp : Snug_Op<"butterflies", [Pure]> {
   let arguments = (ins I64Attr:$axis,
                        ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<16>]>:$radix,
                        Snug_Count:$span, UnitAttr:$inverse, UnitAttr:$mirrored,
-                       Variadic<Snug_Reals>:$inputs);
-  let results = (outs Snug_Reals:$result);
+                       Variadic<Snug_SweptReals>:$inputs);
+  let results = (outs Snug_SweptReals:$result);
   let assemblyFormat = [{
     `axis` $axis `radix` $radix `span` $span
     oilist(`inverse` $inverse | `mirrored` $mirrored)

@@ -48,6 +48,8 @@ struct CompileOptions {
   std::function<void(uint64_t, uint64_t)> onProgress;
   /// UTF-8 text that travels in the file.
   std::map<std::string, std::string> metadata;
+  /// Each is `NAME=MOST` or `NAME=LEAST..MOST`, for a size that varies.
+  std::vector<std::string> bounds;
 };
 
 /// Knows every dialect, and prints each diagnostic to `errors` as one line.

@@ -91,3 +91,15 @@ def ReuseInPlacePass : Pass<"snug-reuse-in-place", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::mlir::tensor::TensorDialect"];
 }
+
+def LimitDispatchesPass : Pass<"snug-limit-dispatches", "::mlir::ModuleOp"> {
+  let summary = "Skip the work that lies past run-time sizes";
+  let description = [{
+    Needs dispatches in their final order. In a function with `snug.sizes`, finds
+    which elements of each result anything needs, and says so with `snug.limit`.
+    The results are the same without this pass; only the time differs.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::arith::ArithDialect",
+    "::mlir::tensor::TensorDialect"];
+}

@@ -9,10 +9,11 @@ def SpecializeShapesPass : Pass<"snug-specialize-shapes", "::mlir::ModuleOp"> {
     `shapes=main:1x32,1x32,main:1x64,1x64`. One copy keeps the name; several are
     `main_0`, `main_1`, ... A list covers all arguments, or all but the weights
     and the state. Only arithmetic on sizes is folded, and ops keep their
-    attributes.
+    attributes. A name in braces, as in `main:1x{n}`, leaves that dimension
+    dynamic, and goes into the argument's `snug.shape`.
 
     Fails if the shapes contradict the function's types, each other or a
-    `cf.assert`, or leave a result dynamic.
+    `cf.assert`.
   }];
   let dependentDialects = [
     "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
@@ -25,7 +26,7 @@ def SpecializeShapesPass : Pass<"snug-specialize-shapes", "::mlir::ModuleOp"> {
 def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
   let summary = "Bring a model into the form that the other passes expect";
   let description = [{
-    Needs functions on statically shaped tensors. Inlines calls, lowers TOSA,
+    Needs functions on ranked tensors. Inlines calls, lowers TOSA,
     turns other dialects' scans, sorts and scatters into those of snug, scalar
     arguments and results into rank-0 tensors, named linalg ops into
     `linalg.generic`, and scf on tensors into `snug.loop` and `snug.branch`.
@@ -38,12 +39,15 @@ def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
     `snug.expose` is followed by the op of that name. Dense constants become
     symbols before anything is folded, unless they could be shapes.
 
-    Lists every unsupported op, type and dynamic shape, then fails.
+    A dynamic dimension becomes static at its bound, and `snug.sizes` says how a
+    call finds its real size. An assertion on sizes becomes a check of each call.
+
+    Lists every unsupported op and type, and each missing bound, then fails.
 
     Its steps are `expose-values`, `inline-calls`, `import-globals`,
     `inline-scratch`, `drop-inner-assertions`, `lower-tosa`, `hide-constants`,
     `simplify`, `settle-assertions`, `convert-tm-tensor`, `decompose-tensor-ops`,
-    `expand-scalar-ops`, `replace-types`, `until`, `check-support`,
+    `expand-scalar-ops`, `replace-types`, `until`, `bound-sizes`, `check-support`,
     `import-signatures`, `thread-state`, `isolate-control-flow`, `normalize` and
     `erase-unused-symbols`. The last five need IR that passes `check-support`.
   }];
@@ -58,7 +62,9 @@ def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
     Option<"until", "until", "std::string", "\"\"",
            "End each function that exposes this name there, and return it">,
     ListOption<"steps", "steps", "std::string",
-               "Run only these steps, in this order">];
+               "Run only these steps, in this order">,
+    ListOption<"bounds", "bounds", "std::string",
+               "NAME=MOST or NAME=LEAST..MOST for each size that varies">];
 }
 
 def LegalizeTypesPass : Pass<"snug-legalize-types", "::mlir::ModuleOp"> {

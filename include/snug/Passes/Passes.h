@@ -37,6 +37,9 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
                         llvm::cl::init(-1)};
   Option<std::string> until{
       *this, "until", llvm::cl::desc("The exposed value at which runs end")};
+  ListOption<std::string> bounds{
+      *this, "bounds",
+      llvm::cl::desc("NAME=MOST or NAME=LEAST..MOST for each varying size")};
 };
 
 /// Adds the passes that leave static ops in the types of the device.

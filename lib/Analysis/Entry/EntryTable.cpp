@@ -5,6 +5,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "snug/Analysis/Entry/EntryPoint.h"
 #include "snug/Dialect/Annotations.h"
+#include "snug/Dialect/SizeAttributes.h"
 #include "snug/Dialect/StaticLayout.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Format/DeviceBytes.h"
@@ -29,7 +30,7 @@ format::Tensor snug::describeTensor(Type type) {
           {shaped.getShape().begin(), shaped.getShape().end()}};
 }
 
-/// `attributes` may give its name and its sign.
+/// `attributes` may give its name, its sign and its sizes.
 static format::Tensor describeForCaller(Type type, DictionaryAttr attributes) {
   format::Tensor tensor = describeTensor(type);
   Type element = getElementTypeOrSelf(type);
@@ -37,6 +38,8 @@ static format::Tensor describeForCaller(Type type, DictionaryAttr attributes) {
                       element.isIntOrIndex() && !element.isInteger(1);
   if (auto name = attributes.getAs<StringAttr>(attr::tensorName))
     tensor.name = name.str();
+  if (auto dims = attributes.getAs<DenseI32ArrayAttr>(attr::dims.name))
+    tensor.sizes = dims.asArrayRef().vec();
   return tensor;
 }
 
@@ -104,6 +107,12 @@ public:
     for (const PlannedBuffer &buffer : plan.buffers)
       entry.liveRanges.push_back(
           {buffer.offsetBytes, buffer.sizeBytes, buffer.lower, buffer.upper});
+    if (ArrayAttr sizes = attr::sizes.get(function))
+      for (auto size : sizes.getAsRange<SizeAttr>())
+        entry.sizes.push_back(convertToSize(size));
+    if (ArrayAttr checks = attr::sizeChecks.get(function))
+      for (auto check : checks.getAsRange<SizeCheckAttr>())
+        entry.checks.push_back({check.getSize(), check.getMessage().str()});
     if (failed(addCommands(function.front())))
       return failure();
     return std::move(entry);
@@ -112,14 +121,30 @@ public:
 private:
   void addSignature(DeliverOp deliver) {
     ReceiveOp receive = *deliver->getBlock()->getOps<ReceiveOp>().begin();
-    for (auto [position, input] : llvm::enumerate(receive.getInputs()))
-      entry.inputs
-          .emplace_back(
-              describeInArena(input, getSignatureItem(receive, position)))
-          .donated = !llvm::is_contained(deliver.getKept(), input);
-    for (auto [position, result] : llvm::enumerate(deliver.getValues()))
-      entry.results.push_back(
-          describeInArena(result, getSignatureItem(deliver, position)));
+    for (auto [position, input] : llvm::enumerate(receive.getInputs())) {
+      DictionaryAttr attributes = getSignatureItem(receive, position);
+      if (getHeldSizes(attributes))
+        entry.sizesOffsetBytes = getArenaOffsetBytes(input);
+      else
+        entry.inputs.emplace_back(describeInArena(input, attributes)).donated =
+            !llvm::is_contained(deliver.getKept(), input);
+    }
+    for (auto [position, result] : llvm::enumerate(deliver.getValues())) {
+      DictionaryAttr attributes = getSignatureItem(deliver, position);
+      if (DenseI32ArrayAttr held = getHeldSizes(attributes))
+        placeData(held, result);
+      else
+        entry.results.push_back(describeInArena(result, attributes));
+    }
+  }
+
+  /// A size from data is the first of those that `holder` has.
+  void placeData(ArrayRef<int32_t> held, Value holder) {
+    if (held.empty() || size_t(held.front()) >= entry.sizes.size())
+      return;
+    format::Size &size = entry.sizes[held.front()];
+    size.offsetBytes = getArenaOffsetBytes(holder);
+    size.step = lastWrites.lookup(getRootBuffer(holder));
   }
 
   LogicalResult addCommands(Block &block) {
@@ -189,8 +214,10 @@ private:
                                    root->offsetBytes + window.offsetBytes,
                                    window.sizeBytes});
     }
-    for (Value output : op.getOutputs())
+    for (Value output : op.getOutputs()) {
       hasWrittenState |= isStateLoad(getRootBuffer(output).getDefiningOp());
+      lastWrites[getRootBuffer(output)] = step;
+    }
     if (failed(references.setKernel(op, dispatch)))
       return failure();
     entry.commands.emplace_back(std::move(dispatch));
@@ -233,6 +260,7 @@ private:
   /// The latest one.
   uint32_t step = 0;
   bool hasWrittenState = false;
+  DenseMap<Value, uint32_t> lastWrites;
 };
 
 } // namespace

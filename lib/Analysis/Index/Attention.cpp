@@ -73,11 +73,40 @@ static bool dependsOn(const Index &index, const IndexExpr &variable) {
 }
 
 namespace {
+/// An element that is replaced by `filler` from the index `end` on.
+struct SizeMask {
+  /// `end` is null, and `element` is `masked` itself, if there is no such mask.
+  explicit SizeMask(const Element &masked) : element(masked) {
+    auto choice = masked.value.getDefiningOp<arith::SelectOp>();
+    auto test =
+        choice ? choice.getCondition().getDefiningOp<arith::CmpIOp>() : nullptr;
+    auto loop = test ? test.getLhs().getDefiningOp<linalg::IndexOp>() : nullptr;
+    if (!loop || test.getPredicate() != arith::CmpIPredicate::slt ||
+        test.getRhs().getParentBlock() == choice->getBlock() ||
+        matchPattern(test.getRhs(), m_Constant()) ||
+        !matchPattern(choice.getFalseValue(), m_Constant(&filler)))
+      return;
+    element = resolve({choice.getTrueValue(), masked.index});
+    index = masked.index[loop.getDim()];
+    end = test.getRhs();
+  }
+
+  Element element;
+  IndexExpr index;
+  Value end;
+  Attribute filler;
+};
+
 /// exp(score - maximum) / sum, and perhaps 0 where a guard holds.
 struct Softmax {
   static std::optional<Softmax> match(const Element &weight) {
     Softmax softmax;
-    Element quotient = resolve(weight);
+    SizeMask mask(resolve(weight));
+    if (mask.end && !matchPattern(mask.filler, m_AnyZeroFloat()))
+      return std::nullopt;
+    softmax.keyEnd = mask.end;
+    softmax.maskedKey = mask.index;
+    Element quotient = mask.element;
     if (auto choice = matchOp<arith::SelectOp>(quotient); !choice.empty()) {
       if (!matchPattern(choice[1].value, m_AnyZeroFloat()))
         return std::nullopt;
@@ -112,13 +141,16 @@ struct Softmax {
 
   Element score, maximum, power, sum;
   std::optional<Element> guard;
+  /// If the weights are 0 from a run-time size on: that size, and their index.
+  Value keyEnd;
+  IndexExpr maskedKey;
 };
 
 /// A reduction along the keys, as it takes in one key.
 struct KeyReduction {
   template <typename... Combiners>
   static std::optional<KeyReduction> match(const Element &total,
-                                           const IndexExpr &key) {
+                                           const IndexExpr &key, Value keyEnd) {
     auto op = total.value.getDefiningOp<linalg::GenericOp>();
     if (!op || op.getNumResults() != 1 || dependsOn(total.index, key))
       return std::nullopt;
@@ -134,7 +166,15 @@ struct KeyReduction {
     Index loops = nest.getLoops(total.index);
     nest.setLoops(loops, nest.serial, key);
     Value term = combiner->getOperand(combiner->getOperand(0) == running);
-    return KeyReduction{resolve({term, loops}),
+    Element element = resolve({term, loops});
+    if (keyEnd) {
+      SizeMask mask(element);
+      if (mask.end != keyEnd || mask.index != key ||
+          mask.filler != arith::getNeutralElement(combiner))
+        return std::nullopt;
+      element = mask.element;
+    }
+    return KeyReduction{element,
                         resolve({op.getOutputs().front(), total.index}).value};
   }
 
@@ -143,27 +183,29 @@ struct KeyReduction {
 };
 } // namespace
 
-static bool isAllMasked(const Element &guard, const Element &score,
-                        const IndexExpr &key) {
-  auto all = KeyReduction::match<arith::AndIOp>(guard, key);
+static bool isAllMasked(const Softmax &softmax, const IndexExpr &key) {
+  auto all =
+      KeyReduction::match<arith::AndIOp>(*softmax.guard, key, softmax.keyEnd);
   if (!all || !matchPattern(all->initial, m_One()))
     return false;
   SmallVector<Element, 3> compared = matchOp<arith::CmpFOp>(all->term);
-  return !compared.empty() && compared[0] == score &&
+  return !compared.empty() && compared[0] == softmax.score &&
          all->term.value.getDefiningOp<arith::CmpFOp>().getPredicate() ==
              arith::CmpFPredicate::OEQ &&
          matchPattern(compared[1].value, m_NegInfFloat());
 }
 
 static bool runsAlong(const Softmax &softmax, const IndexExpr &key) {
-  auto sum = KeyReduction::match<arith::AddFOp>(softmax.sum, key);
+  auto sum =
+      KeyReduction::match<arith::AddFOp>(softmax.sum, key, softmax.keyEnd);
   auto maximum = KeyReduction::match<arith::MaximumFOp, arith::MaxNumFOp>(
-      softmax.maximum, key);
-  return sum && sum->term == softmax.power &&
+      softmax.maximum, key, softmax.keyEnd);
+  return (!softmax.keyEnd || softmax.maskedKey == key) && sum &&
+         sum->term == softmax.power &&
          matchPattern(sum->initial, m_AnyZeroFloat()) && maximum &&
          maximum->term == softmax.score &&
          matchPattern(maximum->initial, m_Constant()) &&
-         (!softmax.guard || isAllMasked(*softmax.guard, softmax.score, key));
+         (!softmax.guard || isAllMasked(softmax, key));
 }
 
 /// The elements of reductions that `score` is computed from, nearest first.
@@ -241,7 +283,8 @@ static std::optional<Attention> matchSides(const Contraction &mixing,
     if (llvm::count_if(ops, isReduction) == 4 + isGuarded &&
         !ops.contains(values.operand->get().getDefiningOp()) &&
         !ops.contains(nest.op->getOperands().back().getDefiningOp()))
-      return Attention{*scoring, mixing, weightsAreRows, isGuarded, ops};
+      return Attention{*scoring,  mixing, weightsAreRows,
+                       isGuarded, ops,    softmax->keyEnd};
   }
   return std::nullopt;
 }

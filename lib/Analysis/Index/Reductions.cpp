@@ -37,14 +37,18 @@ std::optional<Accumulation> Accumulation::match(linalg::GenericOp op) {
   if (op.getNumResults() != 1)
     return std::nullopt;
   LoopNest nest(op->getOpResult(0));
-  Value running = op.getRegionOutputArgs().front();
-  Type type = running.getType();
+  Type type = op.getRegionOutputArgs().front().getType();
   // Partial results pass through workgroup memory, in their own type.
   if (!nest.isDense || nest.countIterations(nest.serial) < 2 ||
-      !running.hasOneUse() ||
       !(type.isF32() || type.isF64() || type.isInteger(32)))
     return std::nullopt;
+  return matchBody(op);
+}
 
+std::optional<Accumulation> Accumulation::matchBody(linalg::GenericOp op) {
+  Value running = op.getRegionOutputArgs().front();
+  if (op.getNumResults() != 1 || !running.hasOneUse())
+    return std::nullopt;
   Operation *combiner = *running.user_begin();
   TypedAttr neutral = getNeutralElement(combiner);
   if (!neutral ||
@@ -54,8 +58,7 @@ std::optional<Accumulation> Accumulation::match(linalg::GenericOp op) {
   return Accumulation{combiner, term, neutral};
 }
 
-/// The input that `factor` is, or is converted from.
-static OpOperand *getFactorInput(linalg::GenericOp op, Value factor) {
+OpOperand *snug::getFactorInput(linalg::GenericOp op, Value factor) {
   while (auto conversion = factor.getDefiningOp<CastOpInterface>())
     factor = conversion->getOperand(0);
   auto argument = dyn_cast<BlockArgument>(factor);

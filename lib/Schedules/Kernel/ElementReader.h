@@ -26,6 +26,9 @@ public:
   /// `index` must lie in the tensor.
   mlir::Value read(mlir::Value tensor, const Index &index);
 
+  /// A scalar of the kernel's body that lies in no generic.
+  mlir::Value getScalar(mlir::Value value);
+
   /// Makes `element` the answer for `tensor` at any index, until it is provided
   /// again: a schedule has computed the one element that readers can want.
   void provide(mlir::Value tensor, mlir::Value element) {
@@ -67,7 +70,6 @@ private:
                         mlir::Value otherwise);
 
   mlir::Value getScalar(mlir::Value value, Frame &frame);
-  mlir::Value getScalar(mlir::Value value);
   void emitScalarOp(mlir::Operation *op, Frame &frame);
   std::optional<IndexExpr> matchIndex(mlir::Value value, const Frame &frame);
   IndexExpr getIndex(mlir::Value value, int64_t extent, Frame &frame);

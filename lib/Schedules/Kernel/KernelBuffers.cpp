@@ -146,6 +146,8 @@ Value KernelBuffers::load(unsigned operand, const Index &index) {
 }
 
 void KernelBuffers::store(unsigned operand, const Index &index, Value value) {
+  if (operand == kernel.getBody().getNumArguments())
+    firstResultStores.push_back(index);
   Type type = value.getType();
   unsigned binding = kernel.getBindings()[operand];
   IndexExpr position = getPosition(kernel, operand, index);

@@ -31,6 +31,11 @@ public:
   mlir::Value load(unsigned operand, const Index &index);
   void store(unsigned operand, const Index &index, mlir::Value value);
 
+  /// The indices at which the first result has been stored.
+  llvm::ArrayRef<Index> getFirstResultStores() const {
+    return firstResultStores;
+  }
+
   /// Vectorises, and gives the function an argument for each way in which it
   /// sees a binding.
   void finish();
@@ -67,6 +72,7 @@ private:
       Run>
       runs;
   std::map<std::tuple<unsigned, bool, IndexExpr>, mlir::Value> loaded;
+  std::vector<Index> firstResultStores;
 };
 
 } // namespace snug

@@ -131,8 +131,11 @@ void KernelBuilder::barrier() { gpu::BarrierOp::create(*this); }
 
 IndexExpr KernelBuilder::bind(Value value, int64_t extent) {
   IndexExpr variable = pool.addVariable(extent);
-  if (!variable.isConstant())
-    variables[variable.getTerms().front().atom] = value;
+  if (!variable.isConstant()) {
+    const IndexAtom *atom = variable.getTerms().front().atom;
+    variables[atom] = value;
+    definitions[atom] = formulas.lookup(value);
+  }
   return variable;
 }
 
@@ -200,6 +203,7 @@ Value KernelBuilder::emit(const IndexExpr &expr) {
     value = hoist<arith::MulIOp>(emit(IndexExpr({atom, 1})), emit(factor));
   else
     value = emitAtom(*atom);
+  formulas.try_emplace(value, expr);
   return emitted[expr] = value;
 }
 

@@ -67,6 +67,11 @@ public:
   /// A variable for `value`, clamped to [0, extent).
   IndexExpr bindClamped(mlir::Value value, int64_t extent);
 
+  /// What a variable was bound to, if that was emitted; otherwise a constant.
+  IndexExpr getDefinition(const IndexAtom &variable) const {
+    return definitions.lookup(&variable);
+  }
+
   mlir::Value emit(const IndexExpr &expr);
   mlir::Value getConstant(mlir::TypedAttr value);
   mlir::Value getInteger(mlir::Type type, int64_t value);
@@ -100,6 +105,8 @@ private:
   llvm::DenseMap<const IndexAtom *, mlir::Value> variables;
   llvm::DenseMap<mlir::Attribute, mlir::Value> constants;
   std::map<IndexExpr, mlir::Value> emitted;
+  llvm::DenseMap<mlir::Value, IndexExpr> formulas;
+  llvm::DenseMap<const IndexAtom *, IndexExpr> definitions;
 };
 
 } // namespace snug

@@ -260,8 +260,9 @@ static void keepSignature(Operation *op, ArrayAttr attributes) {
   bool saysAnything = false;
   for (auto all : attributes.getAsRange<DictionaryAttr>()) {
     auto kept = llvm::filter_to_vector(all, [](NamedAttribute attribute) {
-      return attribute.getName() == attr::tensorName ||
-             attribute.getName() == attr::isUnsigned.name;
+      return llvm::is_contained({attr::tensorName, attr::isUnsigned.name,
+                                 attr::dims.name, attr::holdsSizes},
+                                attribute.getName().getValue());
     });
     saysAnything |= !kept.empty();
     tensors.push_back(DictionaryAttr::get(op->getContext(), kept));

@@ -56,6 +56,8 @@ struct Attention {
   bool zeroesMaskedRows = false;
   /// From the first contraction to the second, in order.
   llvm::SetVector<mlir::Operation *> ops;
+  /// The number of keys, if that is known only at run time.
+  mlir::Value keyEnd;
 };
 
 } // namespace snug

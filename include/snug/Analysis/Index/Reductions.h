@@ -24,12 +24,17 @@ llvm::SmallVector<mlir::linalg::GenericOp> getReductions(mlir::Block &body);
 /// A reduction whose terms may be combined in any order.
 struct Accumulation {
   static std::optional<Accumulation> match(mlir::linalg::GenericOp op);
+  /// Whatever its loops and its type are.
+  static std::optional<Accumulation> matchBody(mlir::linalg::GenericOp op);
 
   /// The op that joins a term to the running value.
   mlir::Operation *combiner;
   mlir::Value term;
   mlir::TypedAttr neutral;
 };
+
+/// The input that `factor` is, or is converted from; null if there is none.
+mlir::OpOperand *getFactorInput(mlir::linalg::GenericOp op, mlir::Value factor);
 
 /// A sum of products of two inputs, as in a matmul or a convolution.
 struct Contraction {
