@@ -3,9 +3,12 @@
 
 Each case is right, wrong, refused or crashed. Inputs that decide the shape of a result become
 constants for both; all others stay inputs, so the device computes every result.
+
+With --varying, snug compiles each case for sizes that vary, up to a little more than the case's.
 """
 
 import argparse
+import contextlib
 import enum
 import multiprocessing
 import os
@@ -13,7 +16,7 @@ import random
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,6 +29,7 @@ from onnx.backend.test.loader import load_model_tests
 import snug
 
 LIMIT_SECONDS = 60
+SPARE_ELEMENTS = 3
 # Results of these are random, and their expected values only those of one generator.
 RANDOM_OPS = ("Bernoulli", "Multinomial", "RandomNormal", "RandomUniform")
 # For each op, the positions of the inputs that snug needs at compile time.
@@ -107,6 +111,35 @@ def run_snug(path: Path, feeds: Feeds) -> Sequence[Any]:
     return snug.compile(path, target="native")(**feeds)
 
 
+def run_varying(path: Path, feeds: Feeds, varying: Collection[int]) -> Sequence[Any]:
+    """Each of those numbers becomes a size, which the dimensions that have it share."""
+    model = onnx.load(path)
+    for info in model.graph.input:
+        for dim in info.type.tensor_type.shape.dim:
+            if dim.dim_value in varying:
+                dim.dim_param = f"n{dim.dim_value}"
+    onnx.save(model, copy := path.with_name("varying.onnx"))
+    bounds = {f"n{size}": size + SPARE_ELEMENTS for size in varying}
+    program = snug.compile(copy, bounds=bounds, target="native")
+    # A call at the bounds leaves other values past the case's sizes, if the op accepts it.
+    with contextlib.suppress(ValueError, snug.Error):
+        shapes = {k: [bounds.get(f"n{n}", n) for n in x.shape] for k, x in feeds.items()}
+        program(**{name: np.resize(x, shapes[name]) for name, x in feeds.items()})
+    return program(**feeds)
+
+
+def run_snug_varying(path: Path, feeds: Feeds) -> Sequence[Any]:
+    """All sizes vary but those of 1, which broadcast. If an op refuses that, only one does."""
+    sizes = list(dict.fromkeys(n for x in feeds.values() for n in x.shape if n != 1))
+    for varying in [sizes, *([each] for each in sizes)]:
+        try:
+            return run_varying(path, feeds, varying)
+        except snug.CompileError as error:
+            if "unsupported op" not in str(error) or varying == sizes[-1:]:
+                raise
+    raise AssertionError("the last choice returns or raises")
+
+
 def run_onnx_runtime(path: Path, feeds: Feeds) -> Sequence[Any]:
     return list(onnxruntime.InferenceSession(path).run(None, feeds))
 
@@ -127,9 +160,9 @@ def judge(case: Case, path: Path, run: Runner) -> Outcome:
         results = run(path, case.feeds)
     except Exception as error:
         is_refusal = isinstance(error, snug.CompileError) and "by a signal" not in str(error)
-        if run is run_snug:
+        if run is not run_onnx_runtime:
             print(f"{case.name}: {error}", flush=True)
-        return Outcome.REFUSED if is_refusal or run is not run_snug else Outcome.CRASHED
+        return Outcome.REFUSED if is_refusal or run is run_onnx_runtime else Outcome.CRASHED
     pairs = zip(results, case.expected, strict=True)
     return Outcome.RIGHT if all(is_close(case, *pair) for pair in pairs) else Outcome.WRONG
 
@@ -150,6 +183,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, help="run only so many cases, chosen at random")
     parser.add_argument("--seed", type=int, default=0, help="for --sample")
+    parser.add_argument("--varying", action="store_true", help="let the inputs' sizes vary")
     options = parser.parse_args()
     cases = load_cases()
     if options.sample is not None:
@@ -157,7 +191,10 @@ def main() -> None:
     onnxruntime.set_default_logger_severity(4)
     __import__("snug._frontends.onnx")  # Once, instead of in every child.
 
-    runners = {"ONNX Runtime": run_onnx_runtime, "snug": run_snug}
+    runners = {
+        "ONNX Runtime": run_onnx_runtime,
+        "snug": run_snug_varying if options.varying else run_snug,
+    }
     scores: dict[str, Counter[Outcome]] = {name: Counter() for name in runners}
     has_failed = False
     with tempfile.TemporaryDirectory() as folder:

@@ -101,7 +101,7 @@ def test_a_loop_that_changes_shapes_or_fills_a_sequence_is_unrolled(tmp_path):
         (
             """y = Loop <body = b (int64 i, bool go, float[3] v) => (bool on, float[3] w)
                  { on = Identity (go)  [inner] w = Unique (v) }> (count, yes, x)""",
-            r"^Unique node inner in .* unsupported op Unique \(1 use\)$",
+            r"^Unique node inner in .* unsupported op Unique \(1 use\): .* inside a loop",
         ),
     ],
     ids=["growing", "endless", "body"],

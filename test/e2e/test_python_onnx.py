@@ -111,7 +111,7 @@ def test_command_line(tmp_path):
         ("Elu <beta = 1.0> (x)", "Elu node culprit in .*attribute beta is not supported"),
         ("Not (x)", "Not node culprit in .*its X cannot be float64"),
         ("Add (x, z)", "Add node culprit in .*nothing before it defines 'z'"),
-        ("NonZero (x)", "NonZero node culprit in .*must be known at compile time"),
+        ("Upsample (x, x)", "Upsample node culprit in .*must be known at compile time"),
         ("Swish <beta = 1.0> (x)", "Swish node culprit in .*attribute beta is unknown"),
         ("SpaceToDepth <blocksize = 0> (x)", "SpaceToDepth node culprit in .*malformed"),
     ],
@@ -129,7 +129,7 @@ def test_one_error_lists_each_unsupported_op_once(tmp_path):
     nodes = """
     [first] a = com.microsoft.Magic (x)
     b = Add (a, x)
-    [second] c = Unique (b)
+    [second] c = Optional (b)
     y = com.microsoft.Magic (c)"""
     with pytest.raises(snug.CompileError) as caught:
         compile_model(tmp_path, build(nodes, {"x": normal(3)}))
@@ -137,7 +137,7 @@ def test_one_error_lists_each_unsupported_op_once(tmp_path):
     assert str(caught.value).splitlines() == [
         f"Magic node first in {path}:1: error: unsupported op com.microsoft.Magic "
         "(2 uses, the first here)",
-        f"Unique node second in {path}:3: error: unsupported op Unique (1 use)",
+        f"Optional node second in {path}:3: error: unsupported op Optional (1 use)",
     ]
 
 

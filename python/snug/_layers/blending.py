@@ -27,7 +27,7 @@ def weigh(values: Tensor, weight: Tensor) -> Tensor:
 
 def blend(
     x: Tensor,
-    shape: Sequence[int],
+    shape: Sequence[b.Size],
     axes: Sequence[Tensor | int | list[Tap]],
     combine: b.Combiner = operator.add,
 ) -> Tensor:
@@ -42,8 +42,8 @@ def blend(
     return b.gather(x, shape, [each for each in axes if not isinstance(each, list)])
 
 
-def check_table_size(size: int) -> int:
-    if size > MAX_TABLE_ELEMENTS:
+def check_table_size(size: b.Size) -> int:
+    if (size := int(size)) > MAX_TABLE_ELEMENTS:
         raise b.RefusalError(f"it needs a table of {size} positions, and {MAX_TABLE_ELEMENTS} fit")
     return size
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .. import _builder as b
-from .._builder import Tensor
+from .._builder import Size, Tensor
 from .._tensors import format_shape
 from .blending import blend, check_table_size, place_along
 from .pooling import Window
@@ -21,7 +21,7 @@ def transposed_convolution(
     *,
     strides: Sequence[int],
     dilations: Sequence[int],
-    pads: Sequence[tuple[int, int]],
+    pads: Sequence[tuple[Size, Size]],
     groups: int = 1,
 ) -> Tensor:
     """`weight` is (channels, filters / groups, ...). `pads` crop the result, or extend it below 0.
@@ -32,7 +32,7 @@ def transposed_convolution(
     if not x.rank == weight.rank >= 3 or groups < 1 or x.shape[1] % groups:
         shapes = f"{format_shape(x.shape)} with {format_shape(weight.shape)}"
         raise b.RefusalError(f"cannot convolve {shapes} in {groups} groups")
-    spans = Window(weight.shape[2:], strides, dilations, pads).spans
+    spans = Window([*map(int, weight.shape[2:])], strides, dilations, pads).spans
     ends = [
         (size - 1) * stride + span - high
         for size, stride, span, (_, high) in zip(x.shape[2:], strides, spans, pads, strict=True)
@@ -45,8 +45,9 @@ def transposed_convolution(
 
     starts, sizes = [], []
     for axis, (stride, (low, _), end) in enumerate(zip(strides, pads, ends, strict=True), 2):
-        if end <= low:
+        if b.get_upper(end - low) < 1:
             raise b.RefusalError(f"the padding {list(pads)} leaves no result")
+        b.require_at_most(1, end - low)
         reach = (kernels.shape[axis] - 1) * kept_dilations[axis - 2]
         x = _cut(x, axis, low // stride - reach, -(-end // stride))
         starts.append(low % stride)
@@ -60,10 +61,11 @@ def transposed_convolution(
     return b.extract_slice(whole, [0, 0, *starts], [batch, filters, *sizes])
 
 
-def _cut(x: Tensor, axis: int, start: int, end: int) -> Tensor:
+def _cut(x: Tensor, axis: int, start: Size, end: Size) -> Tensor:
     """The elements from `start` to `end`, with zeros where there are none."""
-    widths = [(max(-start, 0), max(end - x.shape[axis], 0)), *[(0, 0)] * (x.rank - axis - 1)]
-    return b.slice_axis(b.pad(x, widths), axis, max(start, 0), end + widths[0][0])
+    low, high = b.size_max(-start, 0), b.size_max(end - x.shape[axis], 0)
+    padded = b.pad(x, [(low, high), *[(0, 0)] * (x.rank - axis - 1)])
+    return b.slice_axis(padded, axis, start + low, end + low)
 
 
 def _spread(x: Tensor, axis: int, step: int) -> Tensor:
@@ -90,7 +92,7 @@ def _split_by_offset(weight: Tensor, strides: Sequence[int], groups: int) -> Ten
     return weight
 
 
-def fold(columns: Tensor, image_shape: Sequence[int], window: Window) -> Tensor:
+def fold(columns: Tensor, image_shape: Sequence[Size], window: Window) -> Tensor:
     """Sum (batch, channels * window elements, windows) back into the image that they came from."""
     counts, rank = [len(each) for each in window.find_starts(image_shape)], len(image_shape)
     elements = math.prod(window.sizes)
@@ -99,10 +101,10 @@ def fold(columns: Tensor, image_shape: Sequence[int], window: Window) -> Tensor:
         raise b.RefusalError(f"{format_shape(columns.shape)} does not hold {windows}")
     outer = [columns.shape[0], columns.shape[1] // elements]
     sources = []
-    for axis, size in enumerate(image_shape):
+    for axis, size in enumerate(map(int, image_shape)):
         check_table_size(size * window.sizes[axis])
         offsets = np.arange(window.sizes[axis]) * window.dilations[axis]
-        starts = np.arange(size)[:, None] + window.pads[axis][0] - offsets
+        starts = np.arange(size)[:, None] + int(window.pads[axis][0]) - offsets
         index, rest = np.divmod(starts, window.strides[axis])
         table = np.where((rest == 0) & (index < counts[axis]), index, -1)
         sources.append(place_along(table, [2 + axis, 2 + rank + axis], 2 + 2 * rank, b.I32))

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _builder as b
-from .._builder import Tensor
+from .._builder import Size, Tensor
+from .._maths.arithmetic import clamp
 from .._tensors import Array, format_shape
 from .blending import check_table_size, place_along
 
@@ -24,7 +25,7 @@ class Window:
     sizes: Sequence[int]
     strides: Sequence[int]
     dilations: Sequence[int]
-    pads: Sequence[tuple[int, int]]
+    pads: Sequence[tuple[Size, Size]]
     ceil_mode: bool = False
     """Whether a last window may hang over the padding. None starts in the padding after the end."""
 
@@ -38,28 +39,63 @@ class Window:
     def spans(self) -> list[int]:
         return [(n - 1) * d + 1 for n, d in zip(self.sizes, self.dilations, strict=True)]
 
-    def find_starts(self, shape: Sequence[int]) -> list[Array]:
-        """For each spatial axis, where its windows start. The padding starts below 0."""
-        area, starts = shape[len(shape) - len(self.sizes) :], []
-        for size, span, stride, (low, high) in zip(
-            area, self.spans, self.strides, self.pads, strict=True
+    def _find_reach(self, axis: int) -> Size:
+        """How far past the tensor's end a window may reach."""
+        high = self.pads[axis][1]
+        if not self.ceil_mode:
+            return high
+        return b.size_min(high + self.strides[axis], b.size_max(high, self.spans[axis])) - 1
+
+    def count(self, shape: Sequence[Size]) -> list[Size]:
+        """How many windows there are along each spatial axis."""
+        area, counts = shape[len(shape) - len(self.sizes) :], []
+        for axis, (size, span, stride) in enumerate(
+            zip(area, self.spans, self.strides, strict=True)
         ):
-            count = (size + low + high - span + (stride - 1) * self.ceil_mode) // stride + 1
-            if self.ceil_mode and (count - 1) * stride >= size + low:
-                count -= 1
-            if count < 1:
+            counts.append((self.pads[axis][0] + size + self._find_reach(axis) - span) // stride + 1)
+            if b.get_upper(counts[-1]) < 1:
                 sizes = f"{format_shape(self.sizes)} does not fit {format_shape(area)}"
                 raise b.RefusalError(f"a window of {sizes}")
-            starts.append(np.arange(check_table_size(count)) * stride - low)
-        return starts
+        return counts
+
+    def find_starts(self, shape: Sequence[Size]) -> list[Array]:
+        """For each spatial axis, where its windows start. The padding starts below 0."""
+        return [self._list_starts(axis, count) for axis, count in enumerate(self.count(shape))]
+
+    def _list_starts(self, axis: int, count: Size) -> Array:
+        return np.arange(check_table_size(count)) * self.strides[axis] - int(self.pads[axis][0])
 
     def pad(self, x: Tensor, value: b.Number) -> Tensor:
-        """Return exactly the elements that the windows span, so that all of them are whole."""
+        """Return the elements that the windows span, so that all of them are whole."""
         widths = []
-        for axis, starts in enumerate(self.find_starts(x.shape), -len(self.sizes)):
-            end = int(starts[-1]) + self.spans[axis]
-            widths.append((self.pads[axis][0], max(end - x.shape[axis], 0)))
+        for axis, count in enumerate(self.count(x.shape), -len(self.sizes)):
+            low = self.pads[axis][0]
+            high = (count - 1) * self.strides[axis] - low + self.spans[axis] - x.shape[axis]
+            # A width that is the same in every call is cheaper than the least one.
+            widths.append((low, max(high, 0) if isinstance(high, int) else self._find_reach(axis)))
         return b.pad(x, widths, value)
+
+    def count_elements(self, x: Tensor, axis: int, with_pads: bool, dtype: b.DType) -> Tensor:
+        """How many elements of each window along that negative axis count."""
+        count, (low, high) = self.count(x.shape)[axis], self.pads[axis]
+        size, dilation = self.sizes[axis], self.dilations[axis]
+        edges = (-low, x.shape[axis] + high) if with_pads else (0, x.shape[axis])
+        if b.is_static([count, low, *edges]):
+            starts = self._list_starts(axis, count)
+            first, end = (np.clip(-((starts - int(edge)) // dilation), 0, size) for edge in edges)
+            return place_along(end - first, [x.rank + axis], x.rank, dtype)
+        if edges == (-low, x.shape[axis] + self._find_reach(axis)):
+            return b.constant(size, dtype)
+
+        def formula(window: Tensor) -> Tensor:
+            start = window * self.strides[axis] - low
+            first, end = (
+                clamp(b.truncate_divide(edge + dilation - 1 - start, dilation), 0, size)
+                for edge in edges
+            )
+            return b.cast(end - first, dtype)
+
+        return b.fuse(formula, b.iota(count, b.I32, axis=axis, rank=x.rank))
 
     def reduce(self, x: Tensor, kind: b.Reduction) -> Tensor:
         padded = self.pad(x, b.get_neutral(kind, x.dtype))
@@ -100,15 +136,9 @@ def average_pool(
     totals = window.reduce(b.widen(x), "sum")
     if divisor is not None:
         return _divide(totals, [b.full((), divisor, totals.dtype)], x.dtype)
-    counts = []
-    for axis, starts in enumerate(window.find_starts(x.shape), -len(window.sizes)):
-        low, high = window.pads[axis] if count_pads else (0, 0)
-        first, end = (
-            np.clip(-((starts - edge) // window.dilations[axis]), 0, window.sizes[axis])
-            for edge in (-low, x.shape[axis] + high)
-        )
-        counted = end - first
-        counts.append(place_along(counted, [x.rank + axis], x.rank, totals.dtype))
+    counts = [
+        window.count_elements(x, a, count_pads, totals.dtype) for a in range(-len(window.sizes), 0)
+    ]
     return _divide(totals, counts, x.dtype)
 
 
@@ -127,14 +157,19 @@ def lp_pool(x: Tensor, window: Window, p: float) -> Tensor:
     return b.cast(b.float_power(totals, 1 / p), x.dtype)
 
 
-def _find_even_window(x: Tensor, sizes: Sequence[int]) -> Window | None:
+def _find_even_window(x: Tensor, sizes: Sequence[Size]) -> Window | None:
     """Return the ordinary window that gives those sizes, if they divide the tensor's."""
     area = x.shape[x.rank - len(sizes) :]
     if 0 in area:
         raise b.RefusalError(f"cannot pool the empty area {format_shape(area)}")
+    for size in area:
+        b.require_at_most(1, size)
     if any(not new or old % new for old, new in zip(area, sizes, strict=True)):
         return None
-    steps = [old // new for old, new in zip(area, sizes, strict=True)]
+    ratios = [old // new for old, new in zip(area, sizes, strict=True)]
+    if not b.is_static(ratios):
+        return None
+    steps = [*map(int, ratios)]
     return Window(steps, steps, [1] * len(sizes), [(0, 0)] * len(sizes))
 
 
@@ -148,21 +183,32 @@ class _Bins(NamedTuple):
     lengths: list[Tensor]
 
 
-def _cut_into_bins(x: Tensor, sizes: Sequence[int]) -> _Bins:
+def _cut_into_bins(x: Tensor, sizes: Sequence[Size]) -> _Bins:
     kept, rank = x.rank - len(sizes), x.rank + len(sizes)
-    positions, lengths, widths = [], [], []
+    positions, lengths = [], []
+    widths: list[Size] = []
     for axis, count in enumerate(sizes, kept):
-        edges = np.arange(count + 1) * x.shape[axis]
+        size = x.shape[axis]
+        if not isinstance(count, int) or not isinstance(size, int):
+            bins, parts = b.iota(count, axis=axis, rank=rank), b.size_max(count, 1)
+            first = b.cast(b.truncate_divide(bins * size, parts), b.I32)
+            last = b.cast(b.truncate_divide((bins + 1) * size - 1, parts), b.I32)
+            widths.append(b.size_min(size // parts + 2, size))
+            offsets = b.iota(widths[-1], b.I32, axis=axis + len(sizes), rank=rank)
+            positions.append(b.minimum(first + offsets, last))
+            lengths.append(last + 1 - first)
+            continue
+        edges = np.arange(count + 1) * size
         starts, ends = edges[:-1] // max(count, 1), -(-edges[1:] // max(count, 1))
         widths.append((ends - starts).max(initial=1))
-        table = np.minimum(starts[:, None] + np.arange(widths[-1]), ends[:, None] - 1)
+        table = np.minimum(starts[:, None] + np.arange(int(widths[-1])), ends[:, None] - 1)
         positions.append(place_along(table, [axis, axis + len(sizes)], rank, b.I32))
         lengths.append(place_along(ends - starts, [axis], rank, b.I32))
     values = b.gather(x, [*x.shape[:kept], *sizes, *widths], [*range(kept), *positions])
     return _Bins(values, positions, lengths)
 
 
-def adaptive_average_pool(x: Tensor, sizes: Sequence[int]) -> Tensor:
+def adaptive_average_pool(x: Tensor, sizes: Sequence[Size]) -> Tensor:
     if all(size == 1 for size in sizes):
         axes = range(x.rank - len(sizes), x.rank)
         totals = b.reduce(b.widen(x), "sum", axes, keep=True)
@@ -179,7 +225,7 @@ def adaptive_average_pool(x: Tensor, sizes: Sequence[int]) -> Tensor:
     return _divide(b.reduce(values, "sum", inner), counts, x.dtype)
 
 
-def adaptive_max_pool(x: Tensor, sizes: Sequence[int]) -> tuple[Tensor, Tensor]:
+def adaptive_max_pool(x: Tensor, sizes: Sequence[Size]) -> tuple[Tensor, Tensor]:
     """The maxima, and their indices as `max_pool_with_indices` has them."""
     if window := _find_even_window(x, sizes):
         return max_pool_with_indices(x, window)

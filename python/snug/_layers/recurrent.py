@@ -31,7 +31,7 @@ def _project(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def _split_gates(x: Tensor, order: str, axis: int = -1) -> dict[str, Tensor]:
-    units, rest = divmod(x.shape[axis], len(order))
+    units, rest = divmod(int(x.shape[axis]), len(order))
     if rest:
         raise b.RefusalError(f"{x.shape[axis]} rows of weights are not those of {len(order)} gates")
     return {gate: b.slice_axis(x, axis, i * units, (i + 1) * units) for i, gate in enumerate(order)}

@@ -1,13 +1,18 @@
-"""Resizing. Sizes are static, so each axis has a small table of neighbours and their weights."""
+"""Resizing. An axis has a small table of neighbours and their weights, if its sizes are static.
 
+If they vary, its positions are a vector on the device, and so is what derives from them.
+"""
+
+import functools
 import math
+import operator
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from .. import _builder as b
-from .._builder import Tensor
+from .._builder import Size, Tensor
 from .._tensors import Array
 from .blending import (
     Tap,
@@ -21,6 +26,7 @@ from .blending import (
 
 # Up to this many neighbours are summed without a loop, and for all axes at once.
 MAX_UNROLLED_TAPS = 8
+MAX_COMPUTED_TAPS = 64
 
 
 class _Filter(NamedTuple):
@@ -51,25 +57,51 @@ def source_positions(rule: str, size: int, new_size: int, scale: float | None = 
     return (new + 0.5) / scale + shifts[rule]
 
 
-def resize_nearest(x: Tensor, indices: Mapping[int, Array]) -> Tensor:
+def locate_sources(
+    rule: str, size: Size, new_size: Size, scale: tuple[Size, Size]
+) -> tuple[Tensor, Size]:
+    """As `source_positions`, on the device. The scale and the result are exact fractions."""
+    new, (top, bottom) = b.iota(new_size), scale
+    if rule == "align_corners":
+        return new * (size - 1), b.size_max(new_size - 1, 1)
+    shifts = {
+        "asymmetric": -bottom,
+        "half_pixel": -top,
+        "pytorch_half_pixel": b.size_select(new_size - 1, -top, -bottom),
+        "half_pixel_symmetric": (size - 1) * top - new_size * bottom,
+        "tf_half_pixel_for_nn": 0,
+    }
+    if rule not in shifts:
+        raise b.RefusalError(f"there is no coordinate rule {rule!r}")
+    return b.fuse(lambda i: i * (2 * bottom) + (bottom + shifts[rule]), new), 2 * top
+
+
+def _lay_along(vector: Tensor, axis: int, rank: int) -> Tensor:
+    return b.reshape(vector, [vector.size if each == axis else 1 for each in range(rank)])
+
+
+def resize_nearest(x: Tensor, indices: Mapping[int, Array | Tensor]) -> Tensor:
     """Take these elements along each of those axes. Indices are clamped."""
     tables = {}
     for axis, wanted in indices.items():
-        size = x.shape[axis]
+        axis %= x.rank
+        if isinstance(wanted, Tensor):
+            tables[axis] = _lay_along(wanted, axis, x.rank)
+            continue
+        size = int(x.shape[axis])
         wanted = np.clip(wanted, 0, size - 1)
         copies = len(wanted) // max(size, 1)
         if np.array_equal(wanted, np.arange(size).repeat(copies)):
             x = repeat_elements(x, axis, copies)
         else:
-            tables[axis % x.rank] = wanted
+            tables[axis] = place_along(wanted, [axis], x.rank, b.I32)
     if not tables:
         return x
-    shape = [len(tables[axis]) if axis in tables else size for axis, size in enumerate(x.shape)]
-    at = [place_along(tables[a], [a], x.rank, b.I32) if a in tables else a for a in range(x.rank)]
-    return b.gather(x, shape, at)
+    shape = [tables[axis].size if axis in tables else size for axis, size in enumerate(x.shape)]
+    return b.gather(x, shape, [tables.get(axis, axis) for axis in range(x.rank)])
 
 
-def repeat_elements(x: Tensor, axis: int, copies: int) -> Tensor:
+def repeat_elements(x: Tensor, axis: int, copies: Size) -> Tensor:
     """As NumPy's `repeat`. It is a view, so it takes no memory."""
     axis = b.normalize_axis(axis, x.rank)
     before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
@@ -81,7 +113,7 @@ def repeat_elements(x: Tensor, axis: int, copies: int) -> Tensor:
 
 def interpolate(
     x: Tensor,
-    positions: Mapping[int, Array],
+    positions: Mapping[int, Array | Tensor],
     mode: str,
     *,
     cubic_a: float = -0.75,
@@ -95,20 +127,27 @@ def interpolate(
     """
     if mode not in ("linear", "cubic"):
         raise b.RefusalError(f"there is no mode {mode!r}")
-    filters = {}
+    filters: dict[int, _Filter | list[Tap]] = {}
     for axis, wanted in positions.items():
         size, width = x.shape[axis], (stretch or {}).get(axis, 1)
-        if width != 1 or not np.array_equal(wanted, np.arange(size)):
-            design = _design(wanted, size, mode, cubic_a, width, exclude_outside)
-            filters[axis % x.rank] = design
+        axis, kernel = axis % x.rank, (mode, cubic_a, width, exclude_outside)
+        if isinstance(wanted, Tensor):
+            centres = b.cast(_lay_along(wanted, axis, x.rank), _choose_weight_type(x.dtype))
+            filters[axis] = _compute_taps(centres, size, *kernel)
+        elif width != 1 or not np.array_equal(wanted, np.arange(int(size))):
+            filters[axis] = _design(wanted, int(size), *kernel)
     if not filters:
         return x
-    if math.prod(each.weights.shape[1] for each in filters.values()) <= MAX_UNROLLED_TAPS:
+    if math.prod(_measure(each)[1] for each in filters.values()) <= MAX_UNROLLED_TAPS:
         result = _apply_unrolled(x, filters)
     else:
         result = x
         # The axis that shrinks most goes first, which keeps the intermediates small.
-        for axis in sorted(filters, key=lambda a: len(filters[a].weights) / max(x.shape[a], 1)):
+        growths = {
+            axis: b.get_upper(_measure(each)[0]) / max(b.get_upper(x.shape[axis]), 1)
+            for axis, each in filters.items()
+        }
+        for axis in sorted(filters, key=growths.__getitem__):
             result = _apply(result, axis, filters[axis])
     return b.cast(result if x.dtype.is_float else b.round_even(result), x.dtype)
 
@@ -131,24 +170,62 @@ def _design(
     return _Filter(np.clip(positions, 0, size - 1), weights / np.where(totals == 0, 1, totals))
 
 
+def _compute_taps(
+    centres: Tensor, size: Size, mode: str, cubic_a: float, stretch: float, exclude_outside: bool
+) -> list[Tap]:
+    """As `_design`, on the device."""
+    radius = (2 if mode == "cubic" else 1) * stretch
+    if 2 * radius > MAX_COMPUTED_TAPS:
+        raise b.RefusalError(f"its sizes vary, and its filter has over {MAX_COMPUTED_TAPS} taps")
+
+    def find_weight(position: Tensor, centre: Tensor) -> Tensor:
+        distance = abs(position - centre) / stretch
+        weight = b.maximum(1 - distance, 0)
+        if mode == "cubic":
+            far = b.where(distance < 2, evaluate_far_cubic(distance, cubic_a), 0)
+            weight = b.where(distance < 1, evaluate_near_cubic(distance, cubic_a), far)
+        return (
+            b.where((position >= 0) & (position < size), weight, 0) if exclude_outside else weight
+        )
+
+    positions = [b.floor(centres - radius) + (1 + tap) for tap in range(math.ceil(2 * radius))]
+    weights = [b.fuse(find_weight, each, centres) for each in positions]
+    if exclude_outside or stretch != 1:
+        total = functools.reduce(operator.add, weights)
+        weights = [each / b.where(total == 0, 1, total) for each in weights]
+    return [Tap(b.cast(at, b.I32), weight) for at, weight in zip(positions, weights, strict=True)]
+
+
+def _measure(filter_: _Filter | list[Tap]) -> b.Shape:
+    """Return how many results and how many taps it has."""
+    return (
+        (filter_[0].weight.size, len(filter_))
+        if isinstance(filter_, list)
+        else filter_.weights.shape
+    )
+
+
 def _choose_weight_type(dtype: b.DType) -> b.DType:
     return dtype.wide if dtype.is_float else b.F32
 
 
-def _apply_unrolled(x: Tensor, filters: Mapping[int, _Filter]) -> Tensor:
+def _apply_unrolled(x: Tensor, filters: Mapping[int, _Filter | list[Tap]]) -> Tensor:
     dtype, shape = _choose_weight_type(x.dtype), list(x.shape)
     axes: list[int | list[Tap]] = [*range(x.rank)]
-    for axis, (positions, weights) in filters.items():
-        shape[axis] = len(weights)
+    for axis, each in filters.items():
+        shape[axis] = _measure(each)[0]
+        if isinstance(each, list):
+            axes[axis] = each
+            continue
         axes[axis] = [
             Tap(place_along(at, [axis], x.rank, b.I32), place_along(weight, [axis], x.rank, dtype))
-            for at, weight in zip(positions.T, weights.T, strict=True)
+            for at, weight in zip(each.positions.T, each.weights.T, strict=True)
         ]
     return blend(x, shape, axes)
 
 
-def _apply(x: Tensor, axis: int, filter_: _Filter) -> Tensor:
-    if filter_.weights.shape[1] <= MAX_UNROLLED_TAPS:
+def _apply(x: Tensor, axis: int, filter_: _Filter | list[Tap]) -> Tensor:
+    if isinstance(filter_, list) or filter_.weights.shape[1] <= MAX_UNROLLED_TAPS:
         return _apply_unrolled(x, {axis: filter_})
     dtype = _choose_weight_type(x.dtype)
     neighbours = b.cast(b.take(x, b.constant(filter_.positions, b.I32), axis), dtype)

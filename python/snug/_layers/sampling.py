@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from .. import _builder as b
-from .._builder import Tensor
+from .._builder import Size, Tensor
 from .._tensors import format_shape
 from .blending import Tap, blend, evaluate_far_cubic, evaluate_near_cubic
 
@@ -14,7 +14,7 @@ MAX_UNROLLED_SAMPLES = 4
 Padding = Callable[[Tensor], Tensor]
 
 
-def _create_tap(position: Tensor, weight: Tensor, size: int, padding: Padding | None) -> Tap:
+def _create_tap(position: Tensor, weight: Tensor, size: Size, padding: Padding | None) -> Tap:
     """`position` is a whole float. Without padding, one outside the image has no weight."""
     if padding:
         return Tap(b.fuse(lambda at: b.cast(padding(at), b.I32), position), weight)
@@ -24,13 +24,13 @@ def _create_tap(position: Tensor, weight: Tensor, size: int, padding: Padding | 
     return Tap(b.cast(position, b.I32), inside)
 
 
-def find_linear_taps(position: Tensor, size: int, padding: Padding | None = None) -> list[Tap]:
+def find_linear_taps(position: Tensor, size: Size, padding: Padding | None = None) -> list[Tap]:
     low = b.floor(position)
     share = position - low
     return [_create_tap(low, 1 - share, size, padding), _create_tap(low + 1, share, size, padding)]
 
 
-def _find_cubic_taps(position: Tensor, size: int, padding: Padding | None) -> list[Tap]:
+def _find_cubic_taps(position: Tensor, size: Size, padding: Padding | None) -> list[Tap]:
     low = b.floor(position)
     share = position - low
     weights = [
@@ -42,9 +42,10 @@ def _find_cubic_taps(position: Tensor, size: int, padding: Padding | None) -> li
     return [_create_tap(low + step, w, size, padding) for step, w in enumerate(weights, -1)]
 
 
-def _choose_padding(name: str, size: int, align_corners: bool) -> Padding | None:
+def _choose_padding(name: str, size: Size, align_corners: bool) -> Padding | None:
     """Return what brings a position inside the image."""
     edge, span = (0.0, size - 1) if align_corners else (-0.5, size)
+    period = b.size_max(2 * span, 1)
 
     def clamp(position: Tensor) -> Tensor:
         return b.minimum(b.maximum(position, 0), size - 1)
@@ -52,8 +53,8 @@ def _choose_padding(name: str, size: int, align_corners: bool) -> Padding | None
     def reflect(position: Tensor) -> Tensor:
         # As a plain difference of halves, a driver cancels this against the position's own offset,
         # and with it a rounding that PyTorch makes.
-        rest = b.fmod(abs(b.compute(lambda at: at - edge, position)), 2 * span)
-        return clamp(edge + b.minimum(rest, 2 * span - rest))
+        rest = b.fmod(abs(b.compute(lambda at: at - edge, position)), period)
+        return clamp(edge + b.minimum(rest, period - rest))
 
     paddings = {"zeros": None, "border": clamp, "reflection": reflect if span else clamp}
     if name not in paddings:
@@ -69,8 +70,9 @@ def grid_sample(
     Unless `widens`, positions and weights are computed in the grid's own type, even a half.
     """
     (batch, channels, *area), points = x.shape, grid.shape[1:-1]
-    if grid.shape[:1] + grid.shape[-1:] != (batch, len(area)):
+    if not b.may_match(grid.shape[:1] + grid.shape[-1:], (batch, len(area))):
         raise b.RefusalError(f"{format_shape(grid.shape)} is no grid for {format_shape(x.shape)}")
+    grid = b.conform(grid, [batch, *points, len(area)])
     if mode not in ("nearest", "linear", "cubic"):
         raise b.RefusalError(f"there is no mode {mode!r}")
     if widens:
@@ -78,7 +80,9 @@ def grid_sample(
     taps = []
     for axis, size in enumerate(area):
         unit = b.unsqueeze(b.take(grid, b.full((), len(area) - 1 - axis, b.I32), -1), 1)
-        position = (unit + 1) * ((size - 1) / 2) if align_corners else (unit + 1) * (size / 2) - 0.5
+        span = size - 1 if align_corners else size
+        half = span / 2 if isinstance(span, int) else b.from_sizes(span, grid.dtype) / 2
+        position = (unit + 1) * half if align_corners else (unit + 1) * half - 0.5
         bring_inside = _choose_padding(padding, size, align_corners)
         if mode == "cubic":
             taps.append(_find_cubic_taps(position, size, bring_inside))
@@ -99,7 +103,7 @@ class _BinAxis:
     """The samples of every box's bins along one axis. Tensors are (boxes, 1, rows, columns)."""
 
     def __init__(
-        self, start: Tensor, length: Tensor, axis: int, bins: int, size: int, sampling_ratio: int
+        self, start: Tensor, length: Tensor, axis: int, bins: Size, size: Size, sampling_ratio: int
     ) -> None:
         bin_length, dtype = length / bins, start.dtype
         self.size = size
@@ -139,7 +143,7 @@ def roi_align(
 
     `max` is ONNX's: the largest of the weighted neighbours, not of their sums.
     """
-    if x.rank != 4 or boxes.shape != (images.size, 4) or mode not in ("avg", "max"):
+    if x.rank != 4 or not b.may_match(boxes.shape, (images.size, 4)) or mode not in ("avg", "max"):
         shapes = f"{format_shape(boxes.shape)} in {format_shape(x.shape)}"
         raise b.RefusalError(f"cannot take the {mode} of boxes {shapes}")
     shape = [images.size, x.shape[1], *size]

@@ -22,7 +22,7 @@ def sign(x: Tensor) -> Tensor:
     return b.fuse(lambda x: b.where(x > 0, 1, b.where(x < 0, -1, x)), x)
 
 
-def clamp(x: Tensor, low: Tensor | b.Number | None, high: Tensor | b.Number | None) -> Tensor:
+def clamp(x: Tensor, low: "Operand | None", high: "Operand | None") -> Tensor:
     """A NaN in any operand is the result. Where the bounds cross, `high` wins."""
     for bound, is_low in ((low, True), (high, False)):
         if bound is None:

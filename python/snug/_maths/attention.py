@@ -11,7 +11,7 @@ from .norms import softmax
 from .products import matmul
 
 
-def repeat_heads(x: Tensor, count: int) -> Tensor:
+def repeat_heads(x: Tensor, count: b.Size) -> Tensor:
     """For grouped queries: repeat each head of (..., heads, length, width) up to `count`."""
     *batch, heads, length, width = x.shape
     if not heads or count % heads:
@@ -20,7 +20,7 @@ def repeat_heads(x: Tensor, count: int) -> Tensor:
     return b.reshape(repeated, [*batch, count, length, width])
 
 
-def create_causal_mask(queries: int, keys: int, offset: b.Operand = 0) -> Tensor:
+def create_causal_mask(queries: b.Size, keys: b.Size, offset: b.Operand = 0) -> Tensor:
     """True where key j is no later than query i, which stands at position i + offset."""
     dtype = offset.dtype if isinstance(offset, Tensor) else b.I32
     return b.iota(keys, dtype) <= b.iota(queries, dtype, rank=2) + offset
@@ -43,7 +43,7 @@ def attend(
     reading the scores once more would keep them in memory. `change_scores` comes before the mask.
     """
     scores = matmul(b.widen(query), b.move_axis(b.widen(key), -1, -2))
-    scores = change_scores(scores * (query.shape[-1] ** -0.5 if scale is None else scale))
+    scores = change_scores(scores * (int(query.shape[-1]) ** -0.5 if scale is None else scale))
     lowest = b.full((), np.finfo(scores.dtype.name).min, scores.dtype)
     sees_any = None
     if is_causal:

@@ -59,10 +59,10 @@ def along_channels(values: Tensor, rank: int) -> Tensor:
 
 
 def group_norm(
-    x: Tensor, groups: int, weight: Tensor | None, bias: Tensor | None, epsilon: float
+    x: Tensor, groups: b.Size, weight: Tensor | None, bias: Tensor | None, epsilon: float
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Weight and bias have a value for each channel. The statistics are (batch, groups)."""
-    if x.rank < 2 or groups < 1 or x.shape[1] % groups:
+    if x.rank < 2 or b.get_upper(groups) < 1 or not b.may_equal(x.shape[1] % groups, 0):
         raise b.RefusalError(f"cannot split the channels of {x} into {groups} groups")
     batch, channels, *area = x.shape
     split = [groups, channels // groups]

@@ -12,8 +12,10 @@ Labels = Sequence[Hashable]
 
 def matmul(left: Tensor, right: Tensor) -> Tensor:
     """As NumPy's."""
-    if not left.rank or not right.rank or left.shape[-1] != right.shape[-min(right.rank, 2)]:
+    inner = -min(right.rank, 2)
+    if not left.rank or not right.rank or not b.may_equal(left.shape[-1], right.shape[inner]):
         raise b.RefusalError(f"cannot multiply {left} by {right}")
+    b.require_equal(left.shape[-1], right.shape[inner])
     rows, columns = ["row"] * (left.rank > 1), ["column"] * (right.rank > 1)
     return b.contract(
         left,
@@ -62,6 +64,9 @@ def _keep_labels(x: Tensor, labels: Labels, wanted: Labels) -> Tensor:
     distinct = list(dict.fromkeys(labels))
     if len(distinct) != len(labels):
         shape = [x.shape[labels.index(label)] for label in distinct]
+        for size, label in zip(x.shape, labels, strict=True):
+            if not b.is_static(pair := (size, shape[distinct.index(label)])):
+                b.require_equal(*pair)
         x = b.gather(x, shape, [distinct.index(label) for label in labels])
     x = b.reduce(x, "sum", [axis for axis, label in enumerate(distinct) if label not in wanted])
     left = [label for label in distinct if label in wanted]

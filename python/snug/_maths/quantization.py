@@ -11,11 +11,12 @@ def spread(values: Tensor, like: Tensor, axis: int, block_size: int = 0) -> Tens
         return b.reshape(values, ())
     axis = b.normalize_axis(axis, like.rank)
     before, length, after = like.shape[:axis], like.shape[axis], like.shape[axis + 1 :]
-    if not block_size and values.shape == (length,):
+    if not block_size and b.may_match(values.shape, [length]):
         return b.reshape(values, [length, *[1] * len(after)])
     blocks = -(-length // max(block_size, 1))
-    if block_size < 1 or values.shape != (*before, blocks, *after):
+    if block_size < 1 or not b.may_match(values.shape, (*before, blocks, *after)):
         raise b.RefusalError(f"the scales or zero points {values} do not fit axis {axis} of {like}")
+    values = b.conform(values, (*before, blocks, *after))
     repeated = b.broadcast_to(b.unsqueeze(values, axis + 1), [*before, blocks, block_size, *after])
     return b.slice_axis(
         b.reshape(repeated, [*before, blocks * block_size, *after]), axis, 0, length

@@ -10,7 +10,7 @@ from .arithmetic import is_infinite, power
 Axes = Sequence[int] | None
 
 
-def count_reduced(x: Tensor, axes: Axes) -> int:
+def count_reduced(x: Tensor, axes: Axes) -> b.Size:
     wanted = range(x.rank) if axes is None else {b.normalize_axis(axis, x.rank) for axis in axes}
     return math.prod(x.shape[axis] for axis in wanted)
 
@@ -23,7 +23,11 @@ def mean(x: Tensor, axes: Axes, *, keep: bool = False) -> Tensor:
 def variance(x: Tensor, axes: Axes, correction: float = 0, *, keep: bool = False) -> Tensor:
     wide = b.widen(x)
     squares = b.fuse(lambda x, mean: power(x - mean, 2), wide, mean(wide, axes, keep=True))
-    freedom = max(count_reduced(x, axes) - correction, 0)
+    count = count_reduced(x, axes)
+    if isinstance(count, int):
+        freedom: b.Operand = max(count - correction, 0)
+    else:
+        freedom = b.maximum(b.from_sizes(count, wide.dtype) - correction, 0)
     return b.cast(b.reduce(squares, "sum", axes, keep=keep) / freedom, x.dtype)
 
 
@@ -54,6 +58,7 @@ def find_extreme(
     length = x.shape[b.normalize_axis(axis, x.rank)]
     if not length:
         raise b.RefusalError(f"axis {axis} is empty")
+    b.require_at_most(1, length)
     wide = b.widen(x)
     best = b.reduce(wide, "min" if smallest else "max", [axis], keep=True)
     candidates = b.fuse(

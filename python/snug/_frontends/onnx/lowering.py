@@ -2,11 +2,13 @@
 
 Parameters before `*` take the inputs in order. Any parameter takes the attribute of its name, so
 one function serves the opsets before and after an attribute became an input. A parameter that is
-annotated as numbers needs its input's value at compile time. What no parameter takes is refused.
+annotated as numbers needs its input's value at compile time; one annotated as sizes does not. What
+no parameter takes is refused.
 """
 
 import functools
 import inspect
+import operator
 import re
 import types
 import typing
@@ -18,9 +20,12 @@ import numpy as np
 from ... import _builder as b
 from ..._builder import Tensor
 from ..._tensors import Array
+from .sizes import list_elements, read_size
 
 # The list is ONNX's sequence, whose length must be known at compile time.
 Value: TypeAlias = Tensor | list[Tensor]
+# For an op that decides itself what to make of the elements that come from data.
+Elements: TypeAlias = Sequence[b.Size | Tensor]
 Lowering = TypeVar("Lowering", bound=Callable[..., Any])
 MICROSOFT, MACHINE_LEARNING = "com.microsoft", "ai.onnx.ml"
 LOWERINGS: dict[tuple[str, str], Callable[..., Any]] = {}
@@ -31,6 +36,8 @@ class Node(NamedTuple):
 
     opset: int
     output_count: int
+    nonzeros: dict[Tensor, Tensor]
+    """The results of the entry point's NonZero nodes so far, by their inputs."""
 
 
 class UseBodyError(Exception):
@@ -74,8 +81,12 @@ def choose(options: Mapping[str, Any], name: str, subject: str) -> Any:
 
 def get_known(value: Value | None, subject: str) -> Array:
     if not isinstance(value, Tensor) or value.known is None:
-        is_large = isinstance(value, Tensor) and value.size > b.MAX_TRACKED_ELEMENTS
-        cause = "is too large to be" if is_large else "depends on data"
+        cause = "depends on data"
+        if isinstance(value, Tensor):
+            if value.symbolic is not None or not b.is_static(value.shape):
+                cause = "depends on a size that varies"
+            elif value.size > b.MAX_TRACKED_ELEMENTS:
+                cause = "is too large to be"
         raise b.RefusalError(f"its {subject} must be known at compile time, but {cause}")
     return value.known
 
@@ -140,7 +151,7 @@ def _list_parameters(function: Callable[..., Any]) -> list[tuple[inspect.Paramet
         kind = parameter.annotation
         if isinstance(kind, types.UnionType):
             kinds = [each for each in typing.get_args(kind) if each is not type(None)]
-            kind = kinds[0] if len(kinds) == 1 else Any
+            kind = functools.reduce(operator.or_, kinds)
         parameters.append((parameter, kind))
     return parameters
 
@@ -157,6 +168,13 @@ def _convert(given: Any, parameter: inspect.Parameter, kind: Any) -> Any:
         return kind(_list_numbers(given, name).item())
     if kind in (Sequence[int], Sequence[float]):
         return [*map(typing.get_args(kind)[0], _list_numbers(given, name).tolist())]
+    if kind in (b.Size, Sequence[b.Size], Elements):
+        is_tensor = isinstance(given, Tensor)
+        elements = list_elements(given) if is_tensor else [*map(int, np.ravel(given))]
+        if kind == b.Size:
+            [element] = elements
+            return read_size(element)
+        return elements if kind == Elements else [*map(read_size, elements)]
     if kind in (Tensor, str, list[Tensor]) and not isinstance(
         given, typing.get_origin(kind) or kind
     ):

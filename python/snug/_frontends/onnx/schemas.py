@@ -84,7 +84,8 @@ def _choose_version(versions: Sequence[int], opset: int) -> int:
 def _describe(value: Value | None) -> onnx.TypeProto:
     if not isinstance(value, Tensor):
         return onnx.TypeProto()
-    return onnx.helper.make_tensor_type_proto(_get_type_number(value.dtype), value.shape)
+    shape = [size if isinstance(size, int) else str(size) for size in value.shape]
+    return onnx.helper.make_tensor_type_proto(_get_type_number(value.dtype), shape)
 
 
 def _check_node(schema: Schema, node: onnx.NodeProto) -> None:

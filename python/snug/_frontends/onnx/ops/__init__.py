@@ -15,6 +15,7 @@ from . import (  # noqa: F401
     quantized,
     recurrent,
     reductions,
+    selection,
     sequences,
     shapes,
     signals,

@@ -10,7 +10,7 @@ from ..lowering import Node, UseBodyError, lowers
 from ..model import read_type
 
 
-def split_heads(x: Tensor, heads: int) -> Tensor:
+def split_heads(x: Tensor, heads: b.Size) -> Tensor:
     batch, length, size = x.shape
     return b.move_axis(b.reshape(x, [batch, length, heads, size // heads]), 2, 1)
 
@@ -57,7 +57,7 @@ def attention(
         key, value = split_heads(key, kv_num_heads), split_heads(value, kv_num_heads)
     (batch, heads, queries, _), first = query.shape, b.constant(0, b.I32)
     if past_key is not None and past_value is not None:
-        first = b.constant(past_key.shape[2], b.I32)
+        first = b.from_sizes(past_key.shape[2], b.I32)
         key, value = b.concat([past_key, key], 2), b.concat([past_value, value], 2)
     elif past_key is not None or past_value is not None:
         raise b.RefusalError("it has only one of past_key and past_value")

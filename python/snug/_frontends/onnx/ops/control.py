@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .... import _builder as b
-from ...._builder import Tensor
+from ...._builder import Size, Tensor
 from ..lowering import Node, Subgraph, Value, lowers
 
 MAX_UNROLLED_TRIPS = 4096
@@ -35,7 +35,7 @@ def _peek(run: Callable[[Tensor, Sequence[Tensor]], Any], carried: Sequence[Tens
     return seen[0]
 
 
-def _create_stacks(rows: Sequence[Tensor], count: int) -> list[Tensor]:
+def _create_stacks(rows: Sequence[Tensor], count: Size) -> list[Tensor]:
     return [b.full([count, *row.shape], 0, row.dtype) for row in rows]
 
 
@@ -92,8 +92,7 @@ class _Loop:
             raise b.RefusalError("once it starts, it never ends")
         if is_counted and self.count is not None:
             count = self.count if self.condition is None else b.where(self.condition, self.count, 0)
-            if count.known is not None or not rows:
-                return self._repeat(count, initial, rows)
+            return self._repeat(count, initial, rows)
         if rows:
             return self._unroll("it stacks a value of each trip")
         return self._repeat_while(initial)
@@ -110,7 +109,7 @@ class _Loop:
         return self.body.lower(self._list_inputs(trip, carried))
 
     def _repeat(self, count: Tensor, initial: list[Tensor], rows: list[Tensor]) -> list[Tensor]:
-        stacks = _create_stacks(rows, 0 if count.known is None else max(int(count.known), 0))
+        stacks = _create_stacks(rows, b.to_size(b.maximum(count, 0)) if rows else 0)
         if count.known is not None and count.known <= 0:
             return initial + stacks
         size = len(initial)
@@ -201,8 +200,9 @@ def _scan(
 ) -> list[Tensor]:
     """Along the first axis."""
     count, size = scanned[0].shape[0], len(initial)
-    if any(each.shape[0] != count for each in scanned):
+    if not all(b.may_equal(each.shape[0], count) for each in scanned):
         raise b.RefusalError("the inputs that it scans differ in length")
+    scanned = [b.conform(each, [count, *each.shape[1:]]) for each in scanned]
 
     def find_positions(trip: Tensor, backwards: Sequence[int], length: int) -> list[Tensor]:
         return [count - 1 - trip if each else trip for each in backwards or [0] * length]

@@ -7,9 +7,9 @@ from typing import Literal
 import numpy as np
 
 from .... import _builder as b
-from ...._builder import Tensor
+from ...._builder import Size, Tensor
 from ...._maths.statistics import find_extreme
-from ..lowering import Node, get_known, lowers
+from ..lowering import Node, lowers
 from ..model import read_type
 
 
@@ -32,18 +32,32 @@ def constant(
 
 
 @lowers("ConstantOfShape")
-def constant_of_shape(shape: Sequence[int], *, value: Tensor | None = None) -> Tensor:
+def constant_of_shape(shape: Sequence[Size], *, value: Tensor | None = None) -> Tensor:
     return b.full(shape, 0, b.F32) if value is None else b.broadcast_to(b.reshape(value, ()), shape)
+
+
+def _count_range(start: Tensor, limit: Tensor, delta: Tensor) -> Size:
+    """A delta of 0 from data gives -1, which fails the call."""
+    if start.dtype.is_float:
+        count = b.cast(b.ceil((b.widen(limit) - b.widen(start)) / b.widen(delta)), b.I64)
+    else:
+        start, limit, delta = (b.cast(each, b.I64) for each in (start, limit, delta))
+        distance = b.where(delta < 0, start - limit, limit - start)
+        count = b.truncate_divide(b.maximum(distance, 0) + abs(delta) - 1, b.maximum(abs(delta), 1))
+    return b.to_size(b.where(delta == 0, -1, b.maximum(count, 0)))
 
 
 @lowers("Range")
 def range_(start: Tensor, limit: Tensor, delta: Tensor, *, stash_type: int = 1) -> Tensor:
-    named = {"start": start, "limit": limit, "delta": delta}
-    first, end, step = (get_known(each, name).item() for name, each in named.items())
-    if step == 0:
+    start, limit, delta = (b.reshape(each, ()) for each in (start, limit, delta))
+    if delta.known == 0:
         raise b.RefusalError("its delta cannot be 0")
-    count = math.ceil((end - first) / step) if start.dtype.is_float else -((first - end) // step)
     dtype = start.dtype if start.dtype == start.dtype.wide else read_type(stash_type)
+    if start.known is None or limit.known is None or delta.known is None:
+        steps = b.iota(_count_range(start, limit, delta), dtype)
+        return b.compute(lambda first, step, i: first + i * step, start, delta, steps, within=dtype)
+    first, end, step = start.known.item(), limit.known.item(), delta.known.item()
+    count = math.ceil((end - first) / step) if start.dtype.is_float else -((first - end) // step)
     return b.cast(b.fuse(lambda i: first + i * step, b.iota(max(count, 0), dtype)), start.dtype)
 
 
@@ -54,7 +68,7 @@ def eye_like(x: Tensor, *, dtype: int | None = None, k: int = 0) -> Tensor:
 
 
 @lowers("OneHot")
-def one_hot(indices: Tensor, depth: int, values: Tensor, *, axis: int = -1) -> Tensor:
+def one_hot(indices: Tensor, depth: Size, values: Tensor, *, axis: int = -1) -> Tensor:
     places = b.unsqueeze(b.wrap_negative(b.cast(indices, b.I64), depth), axis)
     off, on = (b.take(values, b.constant(each), 0) for each in (0, 1))
     return b.where(places == b.iota(depth, axis=axis, rank=places.rank), on, off)
@@ -64,7 +78,7 @@ def _choose_type(dtype: int | None, like: Tensor) -> b.DType:
     return like.dtype if dtype is None else read_type(dtype)
 
 
-def _draw(kind: Literal["uniform", "normal"], shape: Sequence[int], seed: float | None) -> Tensor:
+def _draw(kind: Literal["uniform", "normal"], shape: Sequence[Size], seed: float | None) -> Tensor:
     # ONNX does not say which numbers a seed gives. All ops share the program's one generator.
     del seed
     return b.random(kind, shape)

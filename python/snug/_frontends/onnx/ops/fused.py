@@ -151,7 +151,7 @@ def fused_conv(
     return b.cast(total, x.dtype)
 
 
-def _unpack(packed: Tensor, bits: int, count: int) -> Tensor:
+def _unpack(packed: Tensor, bits: int, count: b.Size) -> Tensor:
     """The first `count` codes of each row of bytes. A byte's low bits come first."""
     if bits not in (2, 4, 8):
         raise b.RefusalError(f"codes of {bits} bits are not supported")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .... import _builder as b
-from ...._builder import Tensor
+from ...._builder import Size, Tensor
 from ...._maths.attention import attend, create_causal_mask, repeat_heads
 from ...._maths.products import matmul
 from ...._tensors import format_shape
@@ -21,13 +21,14 @@ from .quantized import mat_mul_integer_to_float
 from .shapes import split_axis
 
 
-def _read_padding_mask(mask: Tensor, batch: int, keys: int) -> Tensor:
+def _read_padding_mask(mask: Tensor, batch: Size, keys: Size) -> Tensor:
     """Return which keys count, from a mask of them or from where each sequence ends and starts."""
     if mask.rank in (2, 3):
         return b.unsqueeze(mask, *range(1, 5 - mask.rank)) > 0
     if mask.shape not in ((batch,), (2 * batch,)):
         raise b.RefusalError(f"a mask of shape {format_shape(mask.shape)} is not supported")
-    ends, *starts = split_axis(b.reshape(mask, [-1, 1, 1, 1]), 0, [batch] * (mask.size // batch))
+    parts = [batch] * int(mask.size // batch)
+    ends, *starts = split_axis(b.reshape(mask, [-1, 1, 1, 1]), 0, parts)
     places = b.iota(keys, mask.dtype)
     return (places < ends) & (places >= (starts[0] if starts else 0))
 
@@ -50,7 +51,7 @@ class Heads(Attributes):
         if mask is not None:
             hidden = b.constant(self.mask_filter_value, dtype)
             terms.append(b.where(_read_padding_mask(mask, batch, keys), 0, hidden))
-        if self.unidirectional and queries > 1:
+        if self.unidirectional and b.get_upper(queries) > 1:
             hidden = b.constant(np.finfo(dtype.name).min, dtype)
             terms.append(b.where(create_causal_mask(queries, keys, keys - queries), 0, hidden))
         result = attend(
@@ -65,7 +66,7 @@ class Heads(Attributes):
     def attend_to_self(
         self,
         packed: Tensor,
-        sizes: Sequence[int],
+        sizes: Sequence[Size],
         mask: Tensor | None,
         past: Tensor | None,
         bias: Tensor | None,
@@ -190,7 +191,7 @@ def rotary_embedding(
     return result if x.rank == 4 else merge_heads(result)
 
 
-def _append(past: Tensor | None, new: Tensor, starts: Tensor, capacity: int) -> Tensor:
+def _append(past: Tensor | None, new: Tensor, starts: Tensor, capacity: Size) -> Tensor:
     """Each sequence's rows of `past` before its start, then its new rows, then zeros."""
     batch, heads, count, width = new.shape
     rows = b.iota(capacity, b.I32, axis=2, rank=4) - starts
@@ -209,7 +210,7 @@ def group_query_attention(
     past_key: Tensor | None,
     past_value: Tensor | None,
     last_positions: Tensor,
-    total_sequence_length: int,
+    total_sequence_length: Size,
     cos: Tensor | None = None,
     sin: Tensor | None = None,
     positions: Tensor | None = None,
@@ -233,14 +234,18 @@ def group_query_attention(
     batch, _, length, _ = query.shape
     ends = b.reshape(b.cast(last_positions, b.I32), [batch, 1, 1, 1]) + 1
     # A first prompt starts at 0, however short its sequences are.
-    starts = b.full(ends.shape, 0, b.I32) if length == total_sequence_length else ends - length
+    starts = b.full(ends.shape, 0, b.I32)
+    if not b.may_equal(length, total_sequence_length):
+        starts = ends - length
+    elif length != total_sequence_length:
+        starts = b.where(b.from_sizes(length) == total_sequence_length, starts, ends - length)
     places = starts + b.iota(length, b.I32, axis=2, rank=4)
     if do_rotary:
         if cos is None or sin is None:
             raise b.RefusalError("it lacks its cos_cache or its sin_cache")
         positions = b.reshape(places, [batch, length]) if positions is None else positions
         query, key = (_rotate(x, positions, cos, sin, rotary_interleaved) for x in (query, key))
-    capacity = max(total_sequence_length, 0 if past_key is None else past_key.shape[2])
+    capacity = b.size_max(total_sequence_length, 0 if past_key is None else past_key.shape[2])
     key, value = (
         _append(past_key, key, starts, capacity),
         _append(past_value, value, starts, capacity),

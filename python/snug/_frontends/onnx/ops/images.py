@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .... import _builder as b
-from ...._builder import Tensor
+from ...._builder import Size, Tensor
 from ...._layers import resize as resizing
 from ...._layers import sampling
 from ...._layers.blending import check_table_size, place_along
 from ...._tensors import Array
 from ..lowering import Node, choose, get_known, lowers
+from . import varying_resize
+from .varying_resize import Change
 
 ROUNDINGS: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda positions: np.ceil(positions - 0.5),
@@ -22,14 +24,29 @@ ROUNDINGS: dict[str, Callable[[Array], Array]] = {
 CROP = "tf_crop_and_resize"
 
 
+def _separate_varying(
+    x: Tensor, axes: Sequence[int], scales: Sequence[float], sizes: Sequence[Size]
+) -> tuple[list[int], dict[int, Change]]:
+    """Return the positions in `axes` of the static ones, and what happens to the others."""
+    given = [*scales, *map(b.get_upper, sizes)]
+    if (scales and sizes) or len(given) != len(axes) or min(given) <= 0:
+        raise b.RefusalError(f"it needs either {len(axes)} positive scales or as many sizes")
+    static, changes = [], {}
+    for i, axis in enumerate(axes):
+        if b.is_static([x.shape[axis], *sizes[i : i + 1]]):
+            static.append(i)
+        elif scales:
+            changes[axis] = varying_resize.change_by_scale(x.shape[axis], scales[i])
+        else:
+            changes[axis] = varying_resize.change_by_size(x.shape[axis], sizes[i])
+    return static, {axis: each for axis, each in changes.items() if each.scale != (1, 1)}
+
+
 def _choose_sizes(
     old: Sequence[int], scales: Sequence[float], sizes: Sequence[int], policy: str
 ) -> tuple[Sequence[int], Sequence[float]]:
     """Return the new size and the scale of each resized axis."""
-    given = [*scales, *sizes]
-    if (scales and sizes) or len(given) != len(old) or min(given) <= 0:
-        raise b.RefusalError(f"it needs either {len(old)} positive scales or as many sizes")
-    if scales:
+    if not sizes:
         return [
             int(np.float32(n) * np.float32(s)) for n, s in zip(old, scales, strict=True)
         ], scales
@@ -47,13 +64,19 @@ def _settle(positions: Array) -> Array:
 
 def _resize_by_old_rules(x: Tensor, scales: Sequence[float], mode: str) -> Tensor:
     """Up to opset 10, a nearest neighbour is the one before when growing, else the one after."""
-    sizes, _ = _choose_sizes(x.shape, scales, (), "stretch")
+    axes, changes = _separate_varying(x, range(x.rank), scales, ())
+    old = [int(x.shape[axis]) for axis in axes]
+    sizes, _ = _choose_sizes(old, [scales[axis] for axis in axes], (), "stretch")
     positions = {
-        axis: resizing.source_positions("asymmetric", x.shape[axis], size, scales[axis])
-        for axis, size in enumerate(sizes)
+        axis: resizing.source_positions("asymmetric", size, new_size, scales[axis])
+        for axis, size, new_size in zip(axes, old, sizes, strict=True)
     }
     if mode != "nearest":
-        return resizing.interpolate(x, positions, mode)
+        centres = varying_resize.find_centres(x, changes, "asymmetric")
+        return resizing.interpolate(x, {**positions, **centres}, mode)
+    for axis, change in changes.items():
+        rounding = "ceil" if scales[axis] < 1 else "floor"
+        x = varying_resize.resize_nearest(x, {axis: change}, "asymmetric", rounding)
     rounded = {
         a: (np.ceil if scales[a] < 1 else np.floor)(_settle(p)) for a, p in positions.items()
     }
@@ -70,7 +93,7 @@ def resize(
     x: Tensor,
     roi: Tensor | None = None,
     scales: Sequence[float] = (),
-    sizes: Sequence[int] = (),
+    sizes: Sequence[Size] = (),
     *,
     antialias: bool = False,
     axes: Sequence[int] = (),
@@ -87,8 +110,18 @@ def resize(
         return _resize_by_old_rules(x, get_known(roi, "scales").tolist(), mode)
     rule = coordinate_transformation_mode
     axes = [b.normalize_axis(axis, x.rank) for axis in axes or range(x.rank)]
-    old = [x.shape[axis] for axis in axes]
-    sizes, scales = _choose_sizes(old, scales, sizes, keep_aspect_ratio_policy)
+    static, changes = _separate_varying(x, axes, scales, sizes)
+    if len(static) != len(axes) and (
+        rule == CROP or (sizes and keep_aspect_ratio_policy != "stretch")
+    ):
+        raise b.RefusalError("it cannot crop, or keep the aspect ratio, where sizes vary")
+    axes, old = [axes[i] for i in static], [int(x.shape[axes[i]]) for i in static]
+    sizes, scales = _choose_sizes(
+        old,
+        [scales[i] for i in static if scales],
+        [int(sizes[i]) for i in static if sizes],
+        keep_aspect_ratio_policy,
+    )
     positions = {}
     for i, axis in enumerate(axes):
         if rule == CROP:
@@ -98,16 +131,19 @@ def resize(
             )
             positions[axis] = _settle((start + shares * (end - start)) * (old[i] - 1))
         elif (sizes[i], scales[i]) != (old[i], 1):
-            positions[axis] = resizing.source_positions(rule, old[i], sizes[i], scales[i])
+            positions[axis] = resizing.source_positions(rule, old[i], int(sizes[i]), scales[i])
 
     if mode == "nearest":
         rounding = choose(ROUNDINGS, nearest_mode, "nearest_mode")
         result = resizing.resize_nearest(x, {a: rounding(_settle(p)) for a, p in positions.items()})
+        result = varying_resize.resize_nearest(result, changes, rule, nearest_mode)
     else:
         stretch = {a: max(1 / s, 1) for a, s in zip(axes, scales, strict=True) if antialias}
+        for axis, (_, (top, bottom)) in changes.items() if antialias else ():
+            stretch[axis] = max(int(bottom) / int(top), 1)
         result = resizing.interpolate(
             x,
-            positions,
+            {**positions, **varying_resize.find_centres(x, changes, rule)},
             mode,
             cubic_a=cubic_coeff_a,
             stretch=stretch,
@@ -115,7 +151,7 @@ def resize(
         )
     for axis, places in positions.items() if rule == CROP else ():
         is_inside = place_along(
-            (places >= 0) & (places <= x.shape[axis] - 1), [axis], x.rank, b.BOOL
+            (places >= 0) & (places <= int(x.shape[axis]) - 1), [axis], x.rank, b.BOOL
         )
         result = b.where(is_inside, result, b.constant(extrapolation_value, x.dtype))
     return result

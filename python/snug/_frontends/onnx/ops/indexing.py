@@ -9,7 +9,7 @@ from .... import _builder as b
 from ...._builder import Tensor
 from ...._maths.arithmetic import floor_divide
 from ...._tensors import format_shape
-from ..lowering import choose, get_known, lowers
+from ..lowering import choose, lowers
 
 COMBINERS: dict[str, b.Combiner | None] = {
     "none": None,
@@ -25,10 +25,11 @@ def _wrap(indices: Tensor, x: Tensor, axis: int) -> Tensor:
     size = x.shape[b.normalize_axis(axis, x.rank)]
     if indices.known is None or not indices.size:
         return b.wrap_negative(indices, size)
-    low, high = indices.known.min(), indices.known.max()
-    if low < -size or high >= size:
-        wrong = low if low < -size else high
+    low, high, largest = int(indices.known.min()), int(indices.known.max()), b.get_upper(size)
+    if low < -largest or high >= largest:
+        wrong = low if low < -largest else high
         raise b.RefusalError(f"the index {wrong} is outside axis {axis} of {format_shape(x.shape)}")
+    b.require_at_most(max(-low, high + 1), size)
     return b.wrap_negative(indices, size) if low < 0 else indices
 
 
@@ -50,8 +51,9 @@ def gather_elements(x: Tensor, indices: Tensor, *, axis: int = 0) -> Tensor:
 @lowers("GatherND")
 def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0) -> Tensor:
     *points, depth = indices.shape
-    if x.shape[:batch_dims] != tuple(points[:batch_dims]) or batch_dims < 0:
+    if not b.may_match(x.shape[:batch_dims], points[:batch_dims]) or batch_dims < 0:
         raise b.RefusalError(f"{x} and {indices} do not share {batch_dims} batch axes")
+    x = b.conform(x, [*points[:batch_dims], *x.shape[batch_dims:]])
     rest = x.shape[batch_dims + depth :]
     shape = [*points, *rest]
     rest_axes = range(len(points), len(shape))
@@ -85,14 +87,17 @@ def scatter_elements(
 @lowers("ScatterND")
 def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, reduction: str = "none") -> Tensor:
     *points, depth = indices.shape
-    if updates.shape != (*points, *x.shape[depth:]):
+    if not b.may_match(updates.shape, (*points, *x.shape[depth:])):
         raise b.RefusalError(f"the updates {updates} do not fit {x} at {indices}")
-    is_known = all(each.known is not None for each in (x, indices, updates))
-    if is_known and depth and reduction == "none" and x.size <= b.MAX_TRACKED_ELEMENTS:
+    updates = b.conform(updates, (*points, *x.shape[depth:]))
+    is_small = b.get_upper(x.size) <= b.MAX_TRACKED_ELEMENTS
+    if is_small and indices.known is not None and depth and reduction == "none":
         # Exporters change one size of a shape in this way.
-        values = get_known(x, "data").copy()
-        values[tuple(np.moveaxis(get_known(indices, "indices"), -1, 0))] = updates.known
-        return b.constant(values, x.dtype)
+        old, new = (each.known if x.dtype.is_float else each.sizes for each in (x, updates))
+        if old is not None and new is not None:
+            values = old.copy()
+            values[tuple(np.moveaxis(indices.known, -1, 0))] = new[()]
+            return (b.constant if x.dtype.is_float else b.from_sizes)(values, x.dtype)
     # With no coordinates, each update is of the whole tensor.
     whole = x if depth else b.unsqueeze(x, 0)
     at = _split_coordinates(indices, x, 0) or [b.full(points, 0, b.I32)]
@@ -149,14 +154,3 @@ def reverse_sequence(
         b.reshape(lengths, [n if axis == batch_axis else 1 for axis, n in enumerate(x.shape)]),
     )
     return b.gather(x, x.shape, [sources if a == time_axis else a for a in range(x.rank)])
-
-
-@lowers("Compress")
-def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor:
-    kept = b.constant(np.flatnonzero(get_known(condition, "condition")), b.I64)
-    return gather(b.reshape(x, [x.size]), kept) if axis is None else gather(x, kept, axis=axis)
-
-
-@lowers("NonZero")
-def non_zero(x: Tensor) -> Tensor:
-    return b.constant(np.argwhere(get_known(x, "input")).T, b.I64)

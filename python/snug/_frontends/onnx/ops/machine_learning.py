@@ -62,9 +62,10 @@ def tf_idf_vectorizer(
 
 def _count_grams(tokens: Tensor, grams: Tensor, max_distance: int) -> Tensor:
     """How often each row of `grams` occurs in each row of tokens, evenly spaced up to that far."""
-    count, size = grams.shape
+    count, size = map(int, grams.shape)
     total = b.full([*tokens.shape[:-1], count], 0, b.F32)
-    widest = (tokens.shape[-1] - 1) // (size - 1) if size > 1 else min(tokens.shape[-1], 1)
+    length = int(tokens.shape[-1])
+    widest = (length - 1) // (size - 1) if size > 1 else min(length, 1)
     for distance in range(1, min(max_distance, widest) + 1):
         runs = b.unsqueeze(b.windows(tokens, [size], [1], [distance]), -2)
         total += b.reduce(b.cast(b.reduce(runs == grams, "min", [-1]), b.F32), "sum", [-2])

@@ -52,8 +52,9 @@ def gemm(
 def determinant(x: Tensor) -> Tensor:
     """By Gaussian elimination with partial pivoting."""
     *batch, size, columns = x.shape
-    if size != columns:
+    if not b.may_equal(size, columns):
         raise b.RefusalError(f"{x} is not square")
+    x = b.conform(x, [*batch, size, size])
     rows = b.iota(size, axis=1, rank=3)
 
     def eliminate(step: Tensor, carried: Sequence[Tensor]) -> list[Tensor]:

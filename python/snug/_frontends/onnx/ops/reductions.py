@@ -7,7 +7,8 @@ import numpy as np
 from .... import _builder as b
 from ...._builder import Tensor
 from ...._maths import statistics
-from ..lowering import lowers
+from ..lowering import Elements, lowers
+from ..sizes import read_size
 
 Reducer = Callable[[Tensor, Sequence[int] | None], Tensor]
 
@@ -66,10 +67,13 @@ def _register_search(name: str, smallest: bool) -> None:
 def _register_scan(name: str, product: bool) -> None:
     @lowers(name)
     def lower(x: Tensor, axis: int, *, exclusive: bool = False, reverse: bool = False) -> Tensor:
-        is_small = x.dtype.is_integer and x.size <= b.MAX_TRACKED_ELEMENTS
-        if is_small and x.known is not None and not (exclusive or reverse):
+        is_small = x.dtype.is_integer and b.get_upper(x.size) <= b.MAX_TRACKED_ELEMENTS
+        if is_small and x.sizes is not None and not (exclusive or reverse):
             # Exporters compute the ends of a tensor's parts in this way.
-            return b.constant((np.cumprod if product else np.cumsum)(x.known, axis), x.dtype)
+            totals = np.cumprod if product else np.cumsum
+            if x.known is not None:
+                return b.constant(totals(x.known, axis), x.dtype)
+            return b.from_sizes(totals(x.sizes, axis), x.dtype)
         return statistics.accumulate(x, axis, product=product, reverse=reverse, exclusive=exclusive)
 
 
@@ -83,7 +87,8 @@ _register_scan("CumProd", product=True)
 
 @lowers("TopK")
 def top_k(
-    x: Tensor, k: int, *, axis: int = -1, largest: bool = True, sorted: bool = True
+    x: Tensor, k: Elements, *, axis: int = -1, largest: bool = True, sorted: bool = True
 ) -> tuple[Tensor, Tensor]:
     del sorted  # Without it any order will do, so the sorted one does.
-    return b.top_k(x, k, axis, smallest=not largest)
+    [count] = (read_size(each, x.shape[b.normalize_axis(axis, x.rank)]) for each in k)
+    return b.top_k(x, count, axis, smallest=not largest)

@@ -65,7 +65,7 @@ def split_to_sequence(
 ) -> list[Tensor]:
     sizes = np.array(1) if split is None else get_known(split, "split")
     if not sizes.ndim:
-        count, rest = divmod(x.shape[b.normalize_axis(axis, x.rank)], int(sizes))
+        count, rest = divmod(int(x.shape[b.normalize_axis(axis, x.rank)]), int(sizes))
         sizes = np.array([sizes] * count + [rest] * bool(rest))
     parts = split_axis(x, axis, sizes.tolist())
     return parts if keepdims or split is not None else [b.squeeze(each, axis) for each in parts]

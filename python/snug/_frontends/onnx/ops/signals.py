@@ -46,7 +46,7 @@ def dft(
     axis = b.normalize_axis((-2 if node.opset >= 20 else 1) if axis is None else axis, x.rank)
     gives_real = inverse and onesided
     if length is None:
-        length = 2 * (x.shape[axis] - 1) if gives_real else x.shape[axis]
+        length = int(2 * (x.shape[axis] - 1) if gives_real else x.shape[axis])
     if axis == x.rank - 1 or length < 1:
         raise b.RefusalError(f"cannot transform {length} elements along axis {axis} of {x}")
     if gives_real:
@@ -69,7 +69,7 @@ def stft(
     # PyTorch's exporter leaves out the last axis of a real signal.
     parts = b.widen(signal if signal.rank == 3 else b.unsqueeze(signal, 2))
     if frame_length is None:
-        frame_length = parts.shape[1] if window is None else window.size
+        frame_length = int(parts.shape[1] if window is None else window.size)
     frames = b.move_axis(b.windows(b.move_axis(parts, 2, 1), [frame_length], [frame_step]), 1, 3)
     if window is not None:
         frames *= b.reshape(b.widen(window), [frame_length, 1])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from .... import _builder as b
-from ...._builder import Tensor
+from ...._builder import Size, Tensor
 from ...._layers import convolution, pooling
 from ...._layers.pooling import Window
 from ...._maths import statistics
@@ -23,25 +23,27 @@ def _pair_pads(pads: Sizes, rank: int) -> list[tuple[int, int]]:
     return list(zip(pads[:rank], pads[rank:], strict=True))
 
 
-def _share_padding(total: int, is_upper: bool) -> tuple[int, int]:
+def _share_padding(total: Size, is_upper: bool) -> tuple[Size, Size]:
     half = total // 2
     return (half, total - half) if is_upper else (total - half, half)
 
 
 def _create_window(
-    area: Sizes,
-    sizes: Sizes,
+    area: Sequence[Size],
+    sizes: Sequence[Size],
     strides: Sizes,
     dilations: Sizes,
     pads: Sizes,
     auto_pad: str = "NOTSET",
 ) -> Window:
     ones = [1] * len(area)
-    window = Window(sizes, strides or ones, dilations or ones, _pair_pads(pads, len(area)))
+    window = Window(
+        [*map(int, sizes)], strides or ones, dilations or ones, _pair_pads(pads, len(area))
+    )
     is_same = {"NOTSET": False, "VALID": False, "SAME_UPPER": True, "SAME_LOWER": True}
     if choose(is_same, auto_pad or "NOTSET", "auto_pad"):
         steps = zip(area, window.spans, window.strides, strict=True)
-        totals = [max((n - 1) // stride * stride + span - n, 0) for n, span, stride in steps]
+        totals = [b.size_max((n - 1) // stride * stride + span - n, 0) for n, span, stride in steps]
         return replace(window, pads=[_share_padding(n, auto_pad == "SAME_UPPER") for n in totals])
     return replace(window, pads=[(0, 0)] * len(area)) if auto_pad == "VALID" else window
 
@@ -59,7 +61,7 @@ class Convolution(Attributes):
 
     def create_window(self, x: Tensor, weight: Tensor) -> Window:
         area, sizes = x.shape[2:], weight.shape[2:]
-        if self.kernel_shape and tuple(self.kernel_shape) != sizes:
+        if self.kernel_shape and tuple(self.kernel_shape) != tuple(map(int, sizes)):
             raise b.RefusalError(f"its kernel_shape {self.kernel_shape} is not that of {weight}")
         return _create_window(area, sizes, self.strides, self.dilations, self.pads, self.auto_pad)
 
@@ -87,7 +89,7 @@ class Pooling(Attributes):
         if not self.ceil_mode:
             return window
         overhanging = replace(window, ceil_mode=True)
-        counts = [[*map(len, each.find_starts(x.shape))] for each in (window, overhanging)]
+        counts = [each.count(x.shape) for each in (window, overhanging)]
         if self.auto_pad == "VALID" and counts[0] != counts[1]:
             raise b.RefusalError("ONNX and its runtime disagree on ceil_mode with auto_pad VALID")
         return overhanging
@@ -121,7 +123,8 @@ def conv_transpose(
         steps = zip(area, window.strides, window.spans, extras, wanted, strict=True)
         totals = [(n - 1) * stride + span + extra - new for n, stride, span, extra, new in steps]
         is_upper = given.auto_pad == "SAME_UPPER"
-        crops = [_share_padding(total, is_upper) if total > 0 else (0, total) for total in totals]
+        lows = [_share_padding(b.size_max(total, 0), is_upper)[0] for total in totals]
+        crops = [(low, total - low) for low, total in zip(lows, totals, strict=True)]
     total = convolution.transposed_convolution(
         b.widen(x),
         b.widen(weight),
@@ -206,7 +209,7 @@ def global_lp_pool(x: Tensor, *, p: int = 2) -> Tensor:
 def max_unpool(
     x: Tensor,
     indices: Tensor,
-    output_shape: Sizes = (),
+    output_shape: Sequence[Size] = (),
     *,
     kernel_shape: Sizes,
     pads: Sizes = (),
