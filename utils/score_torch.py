@@ -37,6 +37,8 @@ SIZE_CHANGES: list[Callable[[int], int]] = [
 ]
 # Their results are random or unset, or have a shape that depends on data.
 LEFT_OUT = re.compile(r"rand|empty|dropout|rrelu|fractional|nonzero|_loss|unpool|multi_head")
+# Their values would not fit other sizes.
+TIED_TO_SIZES = re.compile(r"'sorter': '|'include_last_offset': True")
 
 
 class Case(NamedTuple):
@@ -161,10 +163,10 @@ def judge(cases: Sequence[Case]) -> Iterator[tuple[str, str]]:
 
 
 def _resize(x: torch.Tensor, shape: Sequence[int]) -> torch.Tensor:
-    """Repeat or drop its elements, so that they stay in the op's domain."""
+    """Repeat or drop its elements, so that they keep their range and their order."""
     for axis, size in enumerate(shape):
         if size != x.shape[axis]:
-            x = x.index_select(axis, torch.arange(size) % x.shape[axis])
+            x = x.index_select(axis, torch.arange(size) * x.shape[axis] // size)
     return x.contiguous()
 
 
@@ -176,7 +178,9 @@ def judge_varying(case: Case) -> tuple[str, str]:
         with warnings.catch_warnings(action="ignore"):
             program = snug.compile(model, tuple(inputs), dynamic_shapes=dims, target="native")
     except snug.CompileError as error:
-        is_refusal = "unsupported op" in str(error) or "cannot trace" in str(error)
+        is_refusal = re.search(
+            "unsupported op|cannot trace|cannot be scaled|has no bound", str(error)
+        )
         return "refused" if is_refusal else "crashed", f"{case}: {error}"
     verdict = "right", str(case)
     declared = [each.shape for each in program.entries["main"].inputs]
@@ -206,7 +210,9 @@ def judge_varying(case: Case) -> tuple[str, str]:
 def score_varying(ops: Sequence[Any], dtype_name: str) -> Iterator[tuple[str, str]]:
     for op in ops:
         cases = [
-            each for each in list_cases(op, dtype_name) if any(x.numel() > 1 for x in each.tensors)
+            each
+            for each in list_cases(op, dtype_name)
+            if any(x.numel() > 1 for x in each.tensors) and not TIED_TO_SIZES.search(str(each))
         ]
         yield from map(judge_varying, cases[:VARYING_SAMPLES_PER_OP])
 

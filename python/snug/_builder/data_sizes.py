@@ -35,14 +35,11 @@ def to_size(count: Tensor, limit: Size | None = None, *, bound: Bound | None = N
     if key not in function.data_sizes:
         value = emit_position(count)
         if limit is None:
-            if bound is not None and name not in function.bounds:
+            if bound and bound.upper < UNBOUNDED.upper and name not in function.bounds:
                 function.default_bounds[value] = name, bound
-            # Sizes of one name share the widest default, so this one may still pass its own.
-            bound = (
-                function.bounds.get(name)
-                or (bound and UNBOUNDED)
-                or function.bounds.get("*", UNBOUNDED)
-            )
+            # Sizes of one name share the widest default, so then its range is not known yet.
+            fallback = UNBOUNDED if bound else function.bounds.get("*", UNBOUNDED)
+            bound = function.bounds.get(name, fallback)
         else:
             bound = Bound(0, get_upper(limit))
             value = function.emit(f"arith.maxsi {value}, {emit_size(0)} : index")

@@ -14,10 +14,10 @@ from torch.utils._sympy.printers import PythonPrinter
 from ... import _builder as b
 from ..._builder import Place, RefusalError, Size, Tensor
 from ..._errors import CompileError
+from .dims import NO_LIMIT
 
 # A float such as 0.1 is no short binary fraction, and its products are rounded.
 MAX_DENOMINATOR = 1024
-MAX_BOUND = 1 << 30
 MAX_TESTED_VALUES = 1 << 22
 
 
@@ -150,14 +150,14 @@ class Symbols:
                 self.sizes[symbol] = b.to_size(count, bound=self._find_bound(symbol))
         return self.sizes[symbol]
 
-    def _find_bound(self, symbol: sympy.Symbol) -> b.Bound | None:
+    def _find_bound(self, symbol: sympy.Symbol) -> b.Bound:
         """From what the model asserts, as with `torch._check(count <= 100)`."""
         limits = [self._env.var_to_range[symbol].upper]
         for each in self._env.deferred_runtime_asserts.get(symbol, ()):
             is_limit = isinstance(each.expr, sympy.Le | sympy.Lt) and each.expr.lhs == symbol
             if is_limit and self.has_sizes_for(each.expr.rhs):
                 limits.append(b.get_upper(self.convert(each.expr.rhs)))
-        return b.Bound(0, int(min(limits))) if min(limits) < MAX_BOUND else None
+        return b.Bound(0, int(min(*limits, NO_LIMIT)))
 
     def bind(self, recorded: Any, value: Any, place: Place) -> None:
         """Learn the symbols that an op's result brings in."""
