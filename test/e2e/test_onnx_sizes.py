@@ -259,3 +259,42 @@ def test_the_speech_example_writes_each_sentence(tmp_path, monkeypatch):
         samples = np.frombuffer(file.readframes(100), "<i2") / 32767
     expected = [*np.sin(np.arange(36)), *np.zeros(20), *np.sin(np.arange(13))]
     np.testing.assert_allclose(samples, expected, atol=1e-3)
+
+
+def test_a_prompt_and_a_later_token_share_one_grouped_attention(tmp_path):
+    nodes = """
+    new = Shape <start = 1, end = 2> (q)
+    old = Shape <start = 2, end = 3> (past)
+    both = Add (new, old)
+    lengths = Cast <to = 6> (both)
+    total = Squeeze (lengths)
+    y0, y1, y2 = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 1>
+        (q, k, k, past, past, ends, total)"""
+    calls = [
+        {
+            "q": normal(1, n, 16),
+            "k": normal(1, n, 8),
+            "past": normal(1, 1, p, 8),
+            "ends": np.int32([n + p - 1]),
+        }
+        for n, p in [(4, 6), (3, 0), (1, 3), (1, 0)]
+    ]
+    compare(tmp_path, nodes, {"q": "_ n", "k": "_ n", "past": "_ _ p"}, {"n": 4, "p": 6}, calls)
+
+
+def test_sampling_at_as_many_places_as_there_are(tmp_path):
+    nodes = """
+    y0 = GridSample <padding_mode = "reflection", align_corners = 1> (x, grid)
+    y1 = GridSample (x, grid)
+    y2 = RoiAlign <output_height = 2, output_width = 2> (x, boxes, images)"""
+    calls = [
+        {
+            "x": normal(1, 2, h, 4),
+            "grid": normal(1, h, 3, 2),
+            "boxes": np.sort(abs(normal(n, 4)) * 2),
+            "images": np.zeros(n, np.int64),
+        }
+        for h, n in [(6, 5), (3, 2), (2, 0)]
+    ]
+    shapes = {"x": "_ _ h", "grid": "_ h", "boxes": "n", "images": "n"}
+    compare(tmp_path, nodes, shapes, {"h": 6, "n": 5}, calls)
