@@ -20,7 +20,8 @@ using namespace mlir;
 using namespace snug;
 
 /// Sweeps do not count, since a sort is worth cutting only as a whole.
-constexpr size_t maxChainLength = 16;
+/// The longer chains are tried only where no shorter one fits.
+constexpr std::array<size_t, 2> maxChainLengths = {16, 32};
 constexpr size_t maxRecomputedLength = 4;
 constexpr int64_t maxStrips = 256;
 /// Bounds the size of the program, and the time to find it.
@@ -107,13 +108,10 @@ public:
     // Slicing weights repeats no work, so nothing is cheaper.
     if (forecast.streamedBytes[peak] != 0)
       addSplits(peak, 1);
-    if (llvm::none_of(moves,
-                      [](Move &move) { return move.outlook == Move::Fits; })) {
-      for (size_t last = peak, length = 0;
-           last < forecast.steps.size() && length < maxChainLength; ++last) {
-        addSplits(last, maxChainLength);
-        length += !findSweep(forecast.steps[last]);
-      }
+    if (!hasMoveAsGoodAs(Move::Fits)) {
+      addChains(maxChainLengths.front());
+      if (!hasMoveAsGoodAs(Move::FitsOnceWeightsAreSliced))
+        addChains(maxChainLengths.back());
       for (const ArenaForecast::Buffer &buffer : forecast.buffers)
         if (buffer.first < peak && peak < buffer.last)
           addRecomputation(buffer);
@@ -125,6 +123,19 @@ public:
   }
 
 private:
+  bool hasMoveAsGoodAs(Move::Outlook outlook) const {
+    return llvm::any_of(
+        moves, [&](const Move &move) { return move.outlook <= outlook; });
+  }
+
+  void addChains(size_t maxLength) {
+    for (size_t last = peak, length = 0;
+         last < forecast.steps.size() && length < maxLength; ++last) {
+      addSplits(last, maxLength);
+      length += !findSweep(forecast.steps[last]);
+    }
+  }
+
   size_t getStep(Operation *op) const { return forecast.stepOf.at(op); }
 
   /// The cost of curing the whole excess at this move's rate.

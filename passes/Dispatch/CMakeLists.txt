@@ -11,5 +11,6 @@ snug_add_compiler_layer(DispatchPasses
   SplitDispatches.cpp
   SplitReductions.cpp
   SplitScatters.cpp
+  StripOffsets.cpp
   UploadRows.cpp
   USES SnugSchedules)

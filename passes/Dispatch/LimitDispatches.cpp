@@ -5,6 +5,8 @@
 // end.
 //===----------------------------------------------------------------------===//
 
+#include "StripOffsets.h"
+
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Analysis/Index/Needs.h"
@@ -33,9 +35,11 @@ public:
       add(result.get(), function.getResultAttrDict(result.getOperandNumber()));
   }
 
-  /// Of a result or an exposed value with these `snug.dims`.
+  /// Of a result or an exposed value with these `snug.dims`, or none.
   Need getNeed(Value tensor, DenseI32ArrayAttr dims) const {
     Need need(getShape(tensor).size());
+    if (!dims)
+      return need;
     for (auto [limits, item] : llvm::zip(need, dims.asArrayRef()))
       if (auto found = places.find(item); found != places.end())
         limits = {found->second};
@@ -82,111 +86,149 @@ static void moveUp(Value holder) {
     empty->moveBefore(op);
 }
 
+/// Adds to `offsets` the constants that would differ in another strip.
 static Value createEnd(ImplicitLocOpBuilder &builder, Value holder,
-                       const Limit &limit, int64_t extent) {
+                       const Limit &limit, int64_t extent,
+                       SmallVector<Value> &offsets) {
   SmallVector<Value> index;
   if (!getShape(holder).empty())
     index.push_back(arith::ConstantIndexOp::create(builder, limit.position));
   ArithValue end =
       ArithValue(builder, tensor::ExtractOp::create(builder, holder, index))
           .to<arith::IndexCastOp>(builder.getIndexType());
+  auto createOffset = [&](int64_t number) {
+    ArithValue offset = end.like(number);
+    if (limit.offset != 0)
+      offsets.push_back(offset);
+    return offset;
+  };
   // Any larger size needs all of the extent, and might overflow.
   if (limit.scale != 1 || limit.offset > 0)
-    end = end.apply<arith::MinSIOp>(std::max<int64_t>(
+    end = end.apply<arith::MinSIOp>(createOffset(std::max<int64_t>(
         llvm::divideCeilSigned(extent * limit.divisor - limit.offset,
                                limit.scale),
-        0));
+        0)));
   if (limit.scale != 1)
     end = end * limit.scale;
   if (limit.offset != 0)
-    end = end + limit.offset;
+    end = end + createOffset(limit.offset);
   return limit.divisor == 1 ? end : end / limit.divisor;
 }
 
-static void limitDispatch(DispatchOp op, const Need &need,
-                          const SizeHolders &holders, const Target &target) {
-  Block &body = op.getBody().front();
-  if (!body.getOps<LimitOp>().empty())
-    return;
-  // Any other tensor might have been overwritten, or would live longer.
-  auto isAtHand = [&](const Limit &limit) {
-    Operation *source = limit.holder.getDefiningOp();
-    bool lasts = holders.contains(limit.holder) ||
-                 (!source && !isa<func::FuncOp>(op->getParentOp()) &&
-                  !cast<DestinationStyleOpInterface>(op->getParentOp())
-                       .isDpsInit(&op->getParentOp()->getOpOperand(
-                           cast<BlockArgument>(limit.holder).getArgNumber())));
-    return lasts && (!source || source->isBeforeInBlock(op));
-  };
-  auto builder = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), &body);
-  for (auto [dim, limits, extent] :
-       llvm::enumerate(need, getShape(op.getResult(0)))) {
-    SetVector<Value> inputs(op.getInputs().begin(), op.getInputs().end());
-    size_t oldCount = inputs.size();
-    for (const Limit &limit : limits)
-      inputs.insert(limit.holder);
-    if (limits.empty() || !llvm::all_of(limits, isAtHand) ||
-        llvm::any_of(limits,
-                     [&](const Limit &limit) {
-                       return extent * limit.divisor > INT32_MAX / 2;
-                     }) ||
-        (inputs.size() > oldCount &&
-         op.getNumOperands() + inputs.size() - oldCount > target.maxBindings))
-      continue;
-    for (Value holder : llvm::drop_begin(inputs, oldCount)) {
-      body.insertArgument(op.getInputs().size(), holder.getType(),
-                          holder.getLoc());
-      op.getInputsMutable().append(holder);
-    }
-    Value end;
-    for (const Limit &limit : limits) {
-      Value holder = body.getArgument(llvm::find(op.getInputs(), limit.holder) -
-                                      op.getInputs().begin());
-      Value own = createEnd(builder, holder, limit, extent);
-      end = end ? arith::MaxSIOp::create(builder, end, own) : own;
-    }
-    LimitOp::create(builder, dim, end);
-  }
-}
-
-static void limitBody(func::FuncOp function, Block &body,
-                      const SizeHolders &holders) {
-  Target target = getTarget(function);
-  Needs needs;
-  auto addDelivered = [&](Value tensor, Attribute dims) {
-    if (dims && isa<TensorType>(tensor.getType()))
-      needs.add(tensor, holders.getNeed(tensor, cast<DenseI32ArrayAttr>(dims)));
-    else
-      needs.addWhole(tensor);
-  };
-  for (Operation &op : llvm::reverse(body)) {
-    if (isa<func::ReturnOp>(op))
-      for (auto [position, result] : llvm::enumerate(op.getOperands()))
-        addDelivered(result, function.getResultAttr(position, attr::dims.name));
-    else if (auto expose = dyn_cast<ExposeOp>(op))
-      addDelivered(expose.getValue(), attr::dims.get(expose));
-    else
-      needs.addOperands(&op);
-    if (auto dispatch = dyn_cast<DispatchOp>(op);
-        dispatch && !dispatch.getBody().empty() && op.getNumResults() == 1 &&
-        dispatch.getOutputs().size() == 1)
-      limitDispatch(dispatch, needs.get(op.getResult(0)), holders, target);
-  }
-}
-
 namespace {
+class Limiter {
+public:
+  Limiter(func::FuncOp function, SymbolTable &symbols)
+      : function(function), symbols(symbols), holders(function),
+        target(getTarget(function)) {}
+
+  void run() {
+    for (Value holder : llvm::reverse(holders.getAll()))
+      moveUp(holder);
+    for (auto expose : llvm::to_vector(function.getOps<ExposeOp>()))
+      waitForSizes(expose);
+    for (Block *body : getBodies(function))
+      limitBody(*body);
+  }
+
+private:
+  /// A call that stops there must know the value's shape.
+  void waitForSizes(ExposeOp op) const {
+    for (const Limits &limits :
+         holders.getNeed(op.getValue(), attr::dims.get(op)))
+      for (const Limit &limit : limits)
+        if (Operation *source = limit.holder.getDefiningOp();
+            source && op->isBeforeInBlock(source))
+          op->moveAfter(source);
+  }
+
+  /// Any other tensor might have been overwritten, or would live longer.
+  bool isAtHand(Value holder, Operation *reader) const {
+    if (Operation *source = holder.getDefiningOp())
+      return holders.contains(holder) && source->isBeforeInBlock(reader);
+    auto control = dyn_cast<DestinationStyleOpInterface>(reader->getParentOp());
+    return control ? !control.isDpsInit(&control->getOpOperand(
+                         cast<BlockArgument>(holder).getArgNumber()))
+                   : holders.contains(holder);
+  }
+
+  bool canLimit(DispatchOp op, const Limits &limits, int64_t extent) const {
+    SetVector<Value> added;
+    for (const Limit &limit : limits) {
+      if (!isAtHand(limit.holder, op) || extent * limit.divisor > INT32_MAX / 2)
+        return false;
+      if (!llvm::is_contained(op.getInputs(), limit.holder))
+        added.insert(limit.holder);
+    }
+    return !limits.empty() &&
+           (added.empty() ||
+            op.getNumOperands() + added.size() <= target.maxBindings);
+  }
+
+  void limitDispatch(DispatchOp op, const Need &need) {
+    Block &body = op.getBody().front();
+    auto builder = ImplicitLocOpBuilder::atBlockBegin(op.getLoc(), &body);
+    SmallVector<Value> offsets;
+    for (auto [dim, limits, extent] :
+         llvm::enumerate(need, getShape(op.getResult(0)))) {
+      if (!canLimit(op, limits, extent))
+        continue;
+      Value end;
+      for (const Limit &limit : limits) {
+        auto input = llvm::find(op.getInputs(), limit.holder);
+        Value holder = input == op.getInputs().end()
+                           ? appendInput(op, limit.holder)
+                           : body.getArgument(input - op.getInputs().begin());
+        Value own = createEnd(builder, holder, limit, extent, offsets);
+        end = end ? arith::MaxSIOp::create(builder, end, own) : own;
+      }
+      LimitOp::create(builder, dim, end);
+    }
+    if (attr::budget.isOn(function->getParentOp()) &&
+        op->getParentOp() == function &&
+        op.getNumOperands() < target.maxBindings)
+      moveOffsetsOut(op, offsets, symbols);
+  }
+
+  void limitBody(Block &body) {
+    Needs needs;
+    auto addDelivered = [&](Value tensor, Attribute dims) {
+      if (isa<TensorType>(tensor.getType()))
+        needs.add(
+            tensor,
+            holders.getNeed(tensor, cast_if_present<DenseI32ArrayAttr>(dims)));
+    };
+    for (Operation *op :
+         llvm::to_vector(llvm::make_pointer_range(llvm::reverse(body)))) {
+      if (isa<func::ReturnOp>(op))
+        for (auto [position, result] : llvm::enumerate(op->getOperands()))
+          addDelivered(result,
+                       function.getResultAttr(position, attr::dims.name));
+      else if (auto expose = dyn_cast<ExposeOp>(op))
+        addDelivered(expose.getValue(), attr::dims.get(expose));
+      else
+        needs.addOperands(op);
+      if (auto dispatch = dyn_cast<DispatchOp>(op);
+          dispatch && !dispatch.getBody().empty() && op->getNumResults() == 1 &&
+          dispatch.getOutputs().size() == 1 &&
+          dispatch.getBody().getOps<LimitOp>().empty())
+        limitDispatch(dispatch, needs.get(op->getResult(0)));
+    }
+  }
+
+  func::FuncOp function;
+  SymbolTable &symbols;
+  SizeHolders holders;
+  Target target;
+};
+
 struct LimitDispatchesPass
     : snug::impl::LimitDispatchesPassBase<LimitDispatchesPass> {
   void runOnOperation() override {
-    for (auto function : getOperation().getOps<func::FuncOp>()) {
-      if (!attr::sizes.isOn(function) || getBodies(function).empty())
-        continue;
-      SizeHolders holders(function);
-      for (Value holder : llvm::reverse(holders.getAll()))
-        moveUp(holder);
-      for (Block *body : getBodies(function))
-        limitBody(function, *body, holders);
-    }
+    SymbolTable symbols(getOperation());
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (attr::sizes.isOn(function) && function.getBody().hasOneBlock())
+        Limiter(function, symbols).run();
   }
 };
 } // namespace
