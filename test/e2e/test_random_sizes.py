@@ -47,11 +47,16 @@ def check_against_numpy(folder, source, *options):
     program = Compiled(folder, source.text, *options, *source.flags)
     program.check_plan()
     reads = [*(f"e{i}" for i in range(len(source.exposed))), "s"]
-    inputs, expected = zip(*source.list_calls(), strict=True)
-    calls = [Call("main", arrays, len(source.results), reads) for arrays in inputs]
-    for arrays, results, wanted in zip(inputs, program.session(calls), expected, strict=True):
+    calls, expected = [], []
+    for inputs, values in source.list_calls():
+        if source.exposed:
+            calls.append(Call("main", inputs, reads=["e0"], flags=["--until=e0"]))
+            expected.append([values[len(source.results)]])
+        calls.append(Call("main", inputs, len(source.results), reads))
+        expected.append(values)
+    for call, results, wanted in zip(calls, program.session(calls), expected, strict=True):
         for position, (ours, theirs) in enumerate(zip(results, wanted, strict=True)):
-            place = f"value {position} for shapes {[array.shape for array in arrays]}"
+            place = f"value {position} for shapes {[array.shape for array in call.inputs]} {call.flags}"
             assert ours.shape == theirs.shape, place
             np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=3e-4, err_msg=place)
 

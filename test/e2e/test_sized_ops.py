@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from programs import TILINGS, Call, Compiled, assert_close, normal, refuse_run
+from programs import TILINGS, Call, Compiled, assert_close, dense, normal, refuse_run
 
 X, INTEGERS = "tensor<?x?xf32>", "tensor<?x?xi32>"
 MAPS = "affine_map<(i, j) -> (i, j)>", "affine_map<(i, j) -> (i)>"
@@ -174,6 +174,24 @@ CASES = {
         "tensor<?x?xi8>",
         lambda x, k, p: np.tile(k.astype(np.int8), 2),
     ),
+    "sum_of_wide_integers": (
+        f"%wide = arith.extsi %k : {INTEGERS} to tensor<?x?xi64>\n"
+        + reduce_rows("%wide", 0, "%new = arith.addi %a, %old : i64", "i64"),
+        "tensor<?xi64>",
+        lambda x, k, p: k.sum(1, dtype=np.int64),
+    ),
+    "least_of_halves": (
+        f"%halves = arith.truncf %x : {X} to tensor<?x?xf16>\n"
+        + reduce_rows("%halves", 9.0, "%new = arith.minimumf %a, %old : f16", "f16"),
+        "tensor<?xf16>",
+        lambda x, k, p: x.astype(np.float16).min(1, initial=9),
+    ),
+    "parity_of_a_row": (
+        f"%odd = arith.trunci %k : {INTEGERS} to tensor<?x?xi1>\n"
+        + reduce_rows("%odd", 0, "%new = arith.xori %a, %old : i1", "i1"),
+        "tensor<?xi1>",
+        lambda x, k, p: (k % 2).sum(1) % 2 == 1,
+    ),
     "shape_as_a_value": (
         """%rest = arith.remsi %n, %c2 : index
         %less = arith.subi %b, %n : index
@@ -228,6 +246,27 @@ def test_each_op_gives_the_values_of_numpy(tmp_path, target):
         except AssertionError as error:
             error.add_note(f"in @{call.entry}, for the shape {call.inputs[0].shape}")
             raise
+
+
+@pytest.mark.parametrize("narrow", ["int8", "int4"])
+def test_a_compressed_weight_gives_what_it_does_in_a_static_program(tmp_path, narrow):
+    text = f"""func.func @main(%x: tensor<?x80xf32>) -> tensor<?x64xf32> {{
+      %c0 = arith.constant 0 : index
+      %n = tensor.dim %x, %c0 : tensor<?x80xf32>
+      %w = {dense(normal(80, 64))}
+      %zero = arith.constant 0.0 : f32
+      %zeros = tensor.splat %zero[%n] : tensor<?x64xf32>
+      %r = linalg.matmul ins(%x, %w : tensor<?x80xf32>, tensor<80x64xf32>)
+          outs(%zeros : tensor<?x64xf32>) -> tensor<?x64xf32>
+      return %r : tensor<?x64xf32>
+    }}"""
+    x, flags = normal(70, 80), ["gpu", f"--compress-weights={narrow}"]
+    static = Compiled(tmp_path, text, *flags, "--shapes=main:70x80")
+    [expected] = static.run([x])
+    sized = Compiled(tmp_path, text, *flags, "--shapes=main:{n}x80", "--bounds=n=70")
+    assert sized.report["constant_bytes"] == static.report["constant_bytes"] < 2 * 80 * 64
+    for count in (0, 1, 33):
+        assert_close(sized.run([x[:count]])[0], expected[:count])
 
 
 def test_sizes_that_the_program_cannot_take_are_named(tmp_path):

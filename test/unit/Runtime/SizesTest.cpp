@@ -149,6 +149,18 @@ TEST_P(Launch, ASizeFromDataIsNeverCutShort) {
   EXPECT_EQ(runner.read(result(Main), 6), countUp(6, 4));
 }
 
+// It holds `makeSized(3, 4)`, and is kept as first written.
+TEST_P(Launch, RunsTheKeptSizedSample) {
+  Runner runner = instantiate(load(require(
+      run::make<snug_file>(snug_file_open, SNUG_SAMPLES_DIR "/sizes.snug"))));
+  setSizedInputs(runner, {3, 2}, 2);
+  ASSERT_TRUE(isOk(runner.call(Main)));
+  EXPECT_EQ(runner.read(result(Main), 4), countUp(4, 4));
+  setSizedInputs(runner, {1, 3}, 1);
+  EXPECT_TRUE(
+      isRefused(runner.call(Main), SNUG_INVALID_ARGUMENT, "three columns"));
+}
+
 TEST_P(Launch, AFileListsItsSizes) {
   Handle<snug_file> file = open(makeSized(3, 4));
   auto getTensor = [&](snug_tensor tensor) {
