@@ -124,3 +124,13 @@ func.func @growing_loop(%x: tensor<?xf32> {snug.shape = ["n"]}, %trips: index) -
 func.func @unused_bound(%x: tensor<2xf32>) -> tensor<2xf32> {
   return %x : tensor<2xf32>
 }
+
+// -----
+
+// CHECK-LABEL: func @exposed_value_keeps_its_sizes
+// CHECK: snug.expose "e", %{{.+}} {snug.dims = array<i32: 0>} : tensor<8xf32>
+func.func @exposed_value_keeps_its_sizes(%x: tensor<?xf32> {snug.shape = ["n"]}) {
+  %e = math.exp %x : tensor<?xf32>
+  snug.expose "e", %e : tensor<?xf32>
+  return
+}

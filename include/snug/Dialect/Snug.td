@@ -175,7 +175,8 @@ def Snug_ExposeOp : Snug_Op<"expose",
     snug.expose "loss", %loss : tensor<f32>
     ```
   }];
-  let arguments = (ins StrAttr:$label, Snug_Data:$value);
+  let arguments = (ins StrAttr:$label,
+                       AnyTypeOf<[AnyRankedTensor, AnyStaticShapeMemRef]>:$value);
   let assemblyFormat = "$label `,` $value attr-dict `:` type($value)";
 }
 
