@@ -65,7 +65,6 @@ def main() -> None:
     parser.add_argument("--voice", type=Path, help="an .onnx file, with its .onnx.json beside it")
     parser.add_argument("--max-symbols", type=int, default=400, help="in a sentence, with blanks")
     parser.add_argument("--max-frames", type=int, default=1024, help="of 256 samples, likewise")
-    parser.add_argument("--check", action="store_true", help="compare with ONNX Runtime first")
     parser.add_argument("--memory-budget", default="16MiB")
     parser.add_argument("--target", default="native")
     arguments = parser.parse_args()
@@ -82,10 +81,7 @@ def main() -> None:
     folder.mkdir(parents=True, exist_ok=True)
     program = snug.compile(
         voice,
-        # The example fixes the batch at 1. Without noise, `check` can compare the samples.
-        encode(sentences[0], table, [0, scales[1], 0]),
-        bounds={"phonemes": arguments.max_symbols, "*": arguments.max_frames},
-        check=arguments.check,
+        bounds={"batch_size": (1, 1), "phonemes": arguments.max_symbols, "*": arguments.max_frames},
         memory_budget=arguments.memory_budget,
         report=[folder / "model.json", folder / "model.html"],
         target=arguments.target,

@@ -252,7 +252,7 @@ def test_the_speech_example_writes_each_sentence(tmp_path, monkeypatch):
         "phoneme_id_map": {"_": [0], "^": [1], "$": [2], ".": [3], "a": [10]},
     }
     (tmp_path / "voice.onnx.json").write_text(json.dumps(config))
-    flags = [f"--voice={voice}", "--phonemes", "--check", str(tmp_path), "aaa. a"]
+    flags = [f"--voice={voice}", "--phonemes", str(tmp_path), "aaa. a"]
     monkeypatch.setattr(sys, "argv", ["synthesize_speech.py", *flags])
     runpy.run_path(str(ROOT / "examples" / "synthesize_speech.py"), run_name="__main__")
     with wave.open(str(tmp_path / "speech.wav")) as file:

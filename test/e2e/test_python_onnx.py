@@ -111,7 +111,7 @@ def test_command_line(tmp_path):
         ("Elu <beta = 1.0> (x)", "Elu node culprit in .*attribute beta is not supported"),
         ("Not (x)", "Not node culprit in .*its X cannot be float64"),
         ("Add (x, z)", "Add node culprit in .*nothing before it defines 'z'"),
-        ("Upsample (x, x)", "Upsample node culprit in .*must be known at compile time"),
+        ("Dropout (x, x, flag)", "Dropout node culprit in .*must be known at compile time"),
         ("Swish <beta = 1.0> (x)", "Swish node culprit in .*attribute beta is unknown"),
         ("SpaceToDepth <blocksize = 0> (x)", "SpaceToDepth node culprit in .*malformed"),
     ],
@@ -120,7 +120,7 @@ def test_command_line(tmp_path):
 def test_errors_name_the_node(tmp_path, node, message):
     text = f"""
     <ir_version: 9, opset_import: ["" : 24, "vendor" : 1]>
-    net (double[2, 3] x) => (double[2, 3] y) {{ [culprit] y = {node} }}"""
+    net (double[2, 3] x, bool flag) => (double[2, 3] y) {{ [culprit] y = {node} }}"""
     with pytest.raises(snug.CompileError, match=message):
         snug.compile(save(tmp_path / "model.onnx", text))
 
