@@ -29,7 +29,8 @@ def keeping_lengths_open() -> Iterator[None]:
     with contextlib.ExitStack() as patches:
         for op in OPS:
             patches.callback(op._dispatch_cache.clear)
-            for table, key in [(op.py_kernels, KEY), (decomposition_table, op)]:
+            places: list[tuple[Any, Any]] = [(op.py_kernels, KEY), (decomposition_table, op)]
+            for table, key in places:
                 kernel = partial(_create_results, table[key])
                 patches.enter_context(mock.patch.dict(table, {key: kernel}))
             op._dispatch_cache.clear()

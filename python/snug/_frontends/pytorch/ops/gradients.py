@@ -106,10 +106,9 @@ def average_pool_backward(
 ) -> Tensor:
     window, shares = create_window(2, sizes, strides, pads, [1], ceil_mode), []
     for axis, starts in enumerate(window.find_starts(x.shape), -2):
-        ends = np.minimum(
-            starts + int(window.sizes[axis]), int(x.shape[axis]) + window.pads[axis][1]
-        )
-        inside = _mark_ranges(starts, ends, int(x.shape[axis]))
+        length = int(x.shape[axis])
+        ends = np.minimum(starts + window.sizes[axis], int(length + window.pads[axis][1]))
+        inside = _mark_ranges(starts, ends, length)
         counts = ends - starts if count_pads else inside.sum(1)
         shares.append(inside / (counts[:, None] if divisor is None else 1))
     return _spread(gradient, [shares[0] / (divisor or 1), shares[1]])
