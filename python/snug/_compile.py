@@ -121,6 +121,7 @@ def compile(
                 keeps_f64=keeps_f64,
                 bounds=ranges,
                 dynamic_shapes=varying,
+                has_bounds=bounds is not None,
             )
             request.folder.mkdir(parents=True, exist_ok=True)
             export = _export(model, request, options)

@@ -310,7 +310,7 @@ def test_exported_program_with_a_dynamic_batch(tmp_path):
 
     torch.export.save(exported, tmp_path / "model.pt2")
     x = torch.randn(3, 4)
-    check(snug.compile(tmp_path / "model.pt2", x, until="0")(x), model[0](x))
+    check(snug.compile(tmp_path / "model.pt2", until="0")(x), model[0](x))
 
 
 def test_until_leaves_other_entry_points_whole():

@@ -235,7 +235,7 @@ def test_exported_program_keeps_its_sizes_and_guards(tmp_path, monkeypatch):
 
     exported = torch.export.export(Model(), (torch.randn(4, 3),), dynamic_shapes=[{0: Dim.DYNAMIC}])
     with pytest.raises(snug.CompileError, match=r"add bounds=\{'x_0': "):
-        snug.compile(exported)
+        snug.compile(exported, bounds={})
     torch.export.save(exported, tmp_path / "model.pt2")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("sys.argv", ["snug", "model.pt2", "--bounds=x_0=8", "-o", "model.snug"])

@@ -29,6 +29,8 @@ class Request:
     bounds: Mapping[str, Bound] = field(default_factory=dict)
     dynamic_shapes: Sequence[Any] = ()
     """For each example, or for the model's own."""
+    has_bounds: bool = False
+    """Whether the caller gave `bounds`, if only empty ones."""
 
     def write(self, module: Module) -> Files:
         return module.write(self.folder, self.progress, self.keeps_f64)

@@ -54,8 +54,8 @@ def open_model(source: Any, request: Request) -> tuple[torch.nn.Module, dict[str
         signature = _recover_signature(program)
         calls = {name: call._replace(signature=signature) for name, call in calls.items()}
     calls = _add_axes(calls, request)
-    # Examples alone ask for static entry points.
-    if program and not any(request.dynamic_shapes) and (request.bounds or not request.examples):
+    # Without bounds, a program is compiled for the shapes of its examples.
+    if program and request.has_bounds and not any(request.dynamic_shapes):
         for name, call in calls.items():
             names = name_inputs(call.get_signature(), call.example)
             calls[name] = call._replace(axes=read_program_dims(program, names, request.bounds))
