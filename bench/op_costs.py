@@ -1,11 +1,6 @@
-"""Time scans, sorts, scatters and transforms against one tanh, and sampling against a model.
-
-A time is the median call of a run, with lavapipe on one thread. Other work on the machine only
-ever adds time, so the programs take turns, and each keeps its quickest run.
-"""
+"""Time scans, sorts, scatters and transforms against one tanh, and sampling against a model."""
 
 import argparse
-import re
 import sys
 import tempfile
 from collections.abc import Callable
@@ -16,12 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tables import print_table
-from timing import BenchmarkError, Command, run
+from timing import BenchmarkError, Command, run, time_in_turns
 
 ROWS, LENGTH = 8, 32768
 # Those of SmolLM2-135M.
 VOCABULARY, WIDTH = 49152, 576
-SECONDS_PER_RUN, MIN_CALLS = 0.2, 3
 
 Arrays = list[NDArray[np.generic]]
 SUM = """{
@@ -132,12 +126,6 @@ CASES = [
 ]
 
 
-def time_calls(command: Command, calls: int) -> float:
-    output = run([*command, f"--repeat={calls}"], {"LP_NUM_THREADS": "1"})
-    [milliseconds] = re.findall(r"([\d.]+) ms", output)
-    return float(milliseconds) / 1e3
-
-
 @dataclass(frozen=True)
 class Bench:
     tools: Path
@@ -157,15 +145,6 @@ class Bench:
             np.save(folder / f"in{number}.npy", array)
             command.append(f"--input={folder}/in{number}.npy")
         return command
-
-    def time(self, commands: list[Command]) -> list[float]:
-        """Return the seconds of a call of each."""
-        best = [time_calls(command, MIN_CALLS) for command in commands]
-        for _ in range(self.rounds):
-            for number, command in enumerate(commands):
-                calls = max(MIN_CALLS, round(SECONDS_PER_RUN / best[number]))
-                best[number] = min(best[number], time_calls(command, calls))
-        return best
 
     def prepare_case(self, case: Case, length: int) -> Command:
         """Also compare its results with NumPy's."""
@@ -193,7 +172,8 @@ class Bench:
 
 
 def print_ops(bench: Bench) -> None:
-    times = bench.time([bench.prepare_case(c, n) for c in CASES for n in (LENGTH, 10 * LENGTH)])
+    commands = [bench.prepare_case(case, n) for case in CASES for n in (LENGTH, 10 * LENGTH)]
+    times = time_in_turns(commands, bench.rounds)
     print_table(
         f"{ROWS} x {LENGTH:,} elements, for target {bench.target}",
         ["Op", "ms", "Times a tanh", "ms at 10 times the length", "Growth"],
@@ -212,11 +192,12 @@ def print_ops(bench: Bench) -> None:
 
 def print_sampling(bench: Bench) -> None:
     random = np.random.default_rng(0)
-    sampling, layer = bench.time(
+    sampling, layer = time_in_turns(
         [
             bench.prepare(text, [random.standard_normal(size, np.float32)])
             for text, size in [(SAMPLER, VOCABULARY), (LOGITS, WIDTH)]
-        ]
+        ],
+        bench.rounds,
     )
     print_table(
         f"Sampling one of {VOCABULARY:,} tokens",

@@ -13,6 +13,7 @@ from pathlib import Path
 Command = list[str]
 
 SAMPLE_PERIOD_SECONDS = 0.01
+SECONDS_PER_RUN, MIN_CALLS = 0.2, 3
 
 
 class BenchmarkError(Exception):
@@ -27,6 +28,25 @@ def run(command: Command, env: dict[str, str] | None = None) -> str:
     if process.returncode != 0:
         raise BenchmarkError(f"{command[0]} failed:\n{process.stdout}{process.stderr}")
     return process.stdout
+
+
+def time_calls(command: Command, calls: int) -> float:
+    output = run([*command, f"--repeat={calls}"], {"LP_NUM_THREADS": "1"})
+    [milliseconds] = re.findall(r"([\d.]+) ms", output)
+    return float(milliseconds) / 1e3
+
+
+def time_in_turns(commands: list[Command], rounds: int) -> list[float]:
+    """Return the seconds of the median call of each snug-run command, on one lavapipe thread.
+
+    Other work on the machine only ever adds time, so they take turns, and each keeps its best run.
+    """
+    best = [time_calls(command, MIN_CALLS) for command in commands]
+    for _ in range(rounds):
+        for number, command in enumerate(commands):
+            calls = max(MIN_CALLS, round(SECONDS_PER_RUN / best[number]))
+            best[number] = min(best[number], time_calls(command, calls))
+    return best
 
 
 @dataclass(frozen=True)
