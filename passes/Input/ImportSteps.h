@@ -66,10 +66,10 @@ mlir::Value unwrapScalar(mlir::OpBuilder &builder, mlir::Value tensor,
 
 bool hasDynamicShapes(mlir::func::FuncOp function);
 
-/// Makes each dynamic dimension static at its bound. `bounds` are the user's,
+/// Makes each dynamic dimension static at its bound. `texts` are the bounds,
 /// as in `n=8..512`. A function that cannot be is reported, and left as it is.
 mlir::LogicalResult boundSizes(mlir::ModuleOp module,
-                               llvm::ArrayRef<std::string> bounds);
+                               llvm::ArrayRef<std::string> texts);
 
 /// Whether kernels can compute the indices that `map` gives.
 bool hasPositiveDivisors(mlir::AffineMap map);

@@ -56,7 +56,9 @@ def check_against_numpy(folder, source, *options):
         expected.append(values)
     for call, results, wanted in zip(calls, program.session(calls), expected, strict=True):
         for position, (ours, theirs) in enumerate(zip(results, wanted, strict=True)):
-            place = f"value {position} for shapes {[array.shape for array in call.inputs]} {call.flags}"
+            place = (
+                f"value {position} for shapes {[array.shape for array in call.inputs]} {call.flags}"
+            )
             assert ours.shape == theirs.shape, place
             np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=3e-4, err_msg=place)
 

@@ -116,7 +116,7 @@ private:
   // BoundViews.cpp
   struct Box;
   Box getBox(mlir::OffsetSizeAndStrideOpInterface op, mlir::Value whole);
-  void boundCreation(mlir::Operation *op, mlir::MutableOperandRange sizes);
+  void boundCreation(mlir::Operation *op, mlir::MutableOperandRange operands);
   void boundAccess(mlir::Value tensor, mlir::MutableOperandRange indices);
   void bound(mlir::tensor::ExtractSliceOp op);
   void bound(mlir::tensor::InsertSliceOp op);
