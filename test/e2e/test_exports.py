@@ -110,6 +110,11 @@ def test_dynamic_length_gives_entry_points_over_one_copy_of_the_weights(tmp_path
     assert max(buffer["size"] for buffer in one["entries"][0]["buffers"]) < 3 * 38 * 38 * 4
     check_entries(program, [tmp_path / str(length) for length in shapes])
 
+    flags = "--shapes=main:1x{n},1x{n}", "--bounds=n=1..38"
+    program, _ = compile_model(tmp_path / "model.mlir", tmp_path, *flags)
+    for length in shapes:
+        assert_matches_pytorch(program, tmp_path / str(length), "--poison")
+
 
 @pytest.mark.parametrize(("axis", "sizes"), [(0, (1, 5)), (3, (33, 70))], ids=["batch", "width"])
 def test_cnn_with_a_dynamic_dimension(tmp_path, monkeypatch, axis, sizes):
