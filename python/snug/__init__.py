@@ -3,6 +3,7 @@
 docs/python.md is the manual. Only the names below are public.
 """
 
+from ._causal_lm import causal_lm
 from ._compile import compile
 from ._errors import CompileError, Error
 from ._program import Entry, Exposed, Program, Results, State, load
@@ -19,6 +20,7 @@ __all__ = [
     "Results",
     "State",
     "TensorSpec",
+    "causal_lm",
     "compile",
     "load",
 ]

@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any, Self, SupportsIndex, overload
 
 from . import _capi as capi
+from ._cache_limits import check_call
 from ._launcher import Launcher
 from ._report import Report
 from ._tensors import Array, TensorSpec, encode, find_tensors, format_shape, to_array
@@ -153,6 +154,8 @@ class Entry:
         ]
         if problem := self._find_bad_size(arrays):
             raise ValueError(f"cannot run {self.name}: {problem}")
+        named = {spec.name: array for spec, array in zip(self.inputs, encoded, strict=True)}
+        check_call(self._launcher.metadata, self.name, named)
         self._launcher.last_entry = self._index
         for position, array in enumerate(encoded):
             tensor = capi.Tensor(capi.INPUT, self._index, position)
@@ -255,6 +258,13 @@ class Program:
     def __call__(self, /, *args: Any, **kwargs: Any) -> Results:
         """Run `main` or, if there is none, the entry point that takes inputs of these shapes."""
         return self._choose(args, kwargs)(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Entry:
+        """`program.decode` is `program.entries["decode"]`."""
+        entries: Mapping[str, Entry] = vars(self).get("entries", {})
+        if name not in entries:
+            raise AttributeError(_refuse_name("member or entry point", name, entries))
+        return entries[name]
 
     def save(self, path: PathLike) -> None:
         """Write the .snug file. It has the initial state, whatever calls were made."""

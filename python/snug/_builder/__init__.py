@@ -11,7 +11,7 @@ rule of promotion. Whatever cannot be built raises `RefusalError`.
 """
 
 from .control import branch, repeat, repeat_while
-from .data_sizes import find_true, nonzero, to_size
+from .data_sizes import find_true, nonzero, to_checked_size, to_size
 from .dtypes import (
     BF16,
     BOOL,
@@ -161,7 +161,7 @@ __all__ = [  # noqa: RUF022
     "fft", "inverse_real_fft", "real_fft", "scan", "sort", "top_k",
     "MAX_TRACKED_ELEMENTS", "Operand", "Tensor", "as_tensor", "broadcast_shapes", "constant",
     "full", "fuse", "normalize_axis", "unify",
-    "find_true", "nonzero", "to_size", "from_sizes", "conform",
+    "find_true", "nonzero", "to_checked_size", "to_size", "from_sizes", "conform",
     "decide_equal", "may_equal", "may_match", "require_at_most", "require_equal",
     "Bound", "Shape", "Size", "Varying", "evaluate_at_bounds", "get_lower", "get_upper",
     "get_fixed", "is_static", "size_max", "size_min", "size_select",

@@ -4,7 +4,7 @@ import math
 
 from .dtypes import BOOL, I32, I64
 from .elementwise import cast, fmod, truncate_divide, where
-from .function import get_function
+from .function import get_function, located
 from .indexing import emit_position, scatter
 from .reductions import reduce
 from .refusals import RefusalError
@@ -47,6 +47,18 @@ def to_size(count: Tensor, limit: Size | None = None, *, bound: Bound | None = N
         variable = Variable(name, *bound, len(function.data_sizes), value, limit)
         function.data_sizes[key] = from_atom(variable)
     return function.data_sizes[key]
+
+
+def to_checked_size(number: Tensor, name: str) -> Size:
+    """The only element as a size of any sign, so that a requirement can name it and its value.
+
+    The launcher sees it only if some shape depends on it.
+    """
+    function = get_function()
+    with located(function.place._replace(name=name)):
+        value = emit_position(number)
+    variable = Variable(name, int(I32.lowest), int(I32.highest), len(function.data_sizes), value)
+    return function.data_sizes.setdefault((value, None), from_atom(variable))
 
 
 def find_true(mask: Tensor) -> Tensor:

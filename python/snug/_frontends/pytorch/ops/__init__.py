@@ -1,6 +1,7 @@
 """The lowerings of ATen's ops, a file for each family. Importing one registers its ops."""
 
 from . import (  # noqa: F401
+    caches,
     complex,
     creation,
     gradients,
