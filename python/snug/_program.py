@@ -32,6 +32,14 @@ def _name_tensors(
     return {launcher.describe_tensor(each).name: each for each in _list_tensors(role, entry, count)}
 
 
+def _split_inputs(arg: Any, name: str, specs: Sequence[TensorSpec]) -> list[tuple[str, Any]]:
+    """A list of numbers is one input, also if those are NumPy's, as in `[[logits.argmax()]]`."""
+    found = list(find_tensors(arg, name))
+    holds_numbers = isinstance(arg, list) and not any(each.shape for _, each in found)
+    is_one = not found or (holds_numbers and any(spec.shape for spec in specs))
+    return [(name, arg)] if is_one else found
+
+
 class Results(tuple[Array, ...]):
     """The arrays that a call returns. Those with names are also `r["logits"]` and `r.logits`."""
 
@@ -109,12 +117,13 @@ class Entry:
         names = [spec.name for spec in self.inputs]
         if kwargs and not any(names):
             raise TypeError(f"the inputs of {self!r} have no names; pass them by position")
-        # A container without tensors is one input, written as a list of numbers.
-        values = dict(
-            enumerate(v for arg in args for _, v in list(find_tensors(arg)) or [("", arg)])
-        )
+        values: dict[int, Any] = {}
+        for arg in args:
+            parts = _split_inputs(arg, "", self.inputs[len(values) :][:1])
+            values.update(enumerate((value for _, value in parts), len(values)))
         for keyword, arg in kwargs.items():
-            for name, value in list(find_tensors(arg, keyword)) or [(keyword, arg)]:
+            named = [spec for spec in self.inputs if spec.name == keyword]
+            for name, value in _split_inputs(arg, keyword, named):
                 if name not in names:
                     raise TypeError(_refuse_name("input", name, names))
                 if names.index(name) in values:
