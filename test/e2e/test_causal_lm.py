@@ -11,6 +11,8 @@ from transformers import AutoConfig, AutoModel, AutoModelForCausalLM, AutoModelF
 import snug
 from harness import tool
 from programs import assert_close
+from snug._cache_limits import CacheLimits
+from snug._causal_lm.steps import create_step
 
 VOCABULARY, CAPACITY, CHUNK = 101, 22, 8
 # Whole and short chunks, single tokens, and a short chunk that fills the cache.
@@ -65,40 +67,68 @@ def compute_logits(model, tokens):
     return model(tokens, use_cache=False).logits[0].numpy()
 
 
-def compare(program, expected, tolerance=2e-4):
+def compare(entries, expected, tolerance=2e-4):
     ends = itertools.accumulate(count for _, count in CALLS)
     for (entry, count), end in zip(CALLS, ends, strict=True):
-        [logits] = program.entries[entry](draw_tokens()[:, end - count : end], end - count)
+        [logits] = entries[entry](draw_tokens()[:, end - count : end], end - count)
         assert_close(logits, expected[end - 1], tolerance)
 
 
-FAMILIES = {
-    "gpt2": ({"n_positions": CAPACITY, "dtype": torch.float32}, {"memory_budget": "min"}),
-    "qwen3": ({"head_dim": 16, "dtype": torch.float16}, {"target": "gpu"}),
-    "gemma2": (WINDOWED | {"attn_logit_softcapping": 0.5, "final_logit_softcapping": 3.0}, {}),
-    "gemma3_text": (WINDOWED, {}),
-    "phi": ({}, {"check": True}),
-    "gpt_neox": ({}, {"donate": True}),
+COMPILED = {
+    "gpt2": (
+        {"n_positions": CAPACITY, "dtype": torch.float32},
+        {"memory_budget": "min", "target": "gpu", "check": True},
+    ),
+    "gemma2": (
+        WINDOWED | {"attn_logit_softcapping": 0.5, "final_logit_softcapping": 3.0},
+        {},
+    ),
 }
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", COMPILED)
 def test_logits_are_those_of_transformers(family):
-    fields, options = FAMILIES[family]
+    fields, options = COMPILED[family]
     model = create_model(family, **fields)
-    expected = compute_logits(model, draw_tokens())
-    compare(snug.causal_lm(model, CAPACITY, CHUNK, **{"target": "native"} | options), expected)
-    assert all(weight.numel() for weight in model.parameters()) != ("donate" in options)
+    program = snug.causal_lm(model, CAPACITY, CHUNK, **{"target": "native"} | options)
+    compare(program.entries, compute_logits(model, draw_tokens()))
 
 
 def test_compressed_weights_under_a_budget():
-    model = create_model("qwen2", hidden_size=128, intermediate_size=256, initializer_range=0.05)
+    sizes = {"hidden_size": 128, "intermediate_size": 256, "head_dim": 16}
+    model = create_model("qwen3", torch.float16, initializer_range=0.05, **sizes)
+    expected = compute_logits(model, draw_tokens())
     budget = sum(weight.nbytes for weight in model.parameters()) // 2
-    program = snug.causal_lm(
-        model, CAPACITY, CHUNK, target="native", compress_weights="int8", memory_budget=budget
-    )
+    options = {"compress_weights": "int8", "memory_budget": budget, "donate": True}
+    program = snug.causal_lm(model, CAPACITY, CHUNK, target="native", **options)
     assert program.report["device_bytes"] <= budget
-    compare(program, compute_logits(model, draw_tokens()), 0.03)
+    assert not any(weight.numel() for weight in model.parameters())
+    compare(program.entries, expected, 0.03)
+
+
+DYNAMIC_ROPE = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}
+UNCOMPILED = {
+    "bloom": {},
+    "gemma3_text": WINDOWED,
+    "gpt_neox": {},
+    "llama": {"rope_parameters": DYNAMIC_ROPE},
+    "mixtral": {"sliding_window": 5},
+    "phi": {},
+    "qwen2": {},
+}
+
+
+@pytest.mark.parametrize("family", UNCOMPILED)
+@torch.no_grad()
+def test_what_would_be_traced_is_right_in_pytorch(family):
+    """It takes a hundredth of the time of compiling."""
+    model = create_model(family, **UNCOMPILED[family])
+    step = create_step(model, CacheLimits(CAPACITY, VOCABULARY), None)
+
+    def call(tokens, position):
+        return [step(tokens, torch.tensor(position))["logits"].numpy()]
+
+    compare({"prefill": call, "decode": call}, compute_logits(model, draw_tokens()))
 
 
 def describe(model):
@@ -122,8 +152,27 @@ def test_a_saved_program_gives_the_logits_and_can_start_again(llama):
     model, _, path = llama
     with snug.load(path) as program:
         program.prefill([[5] * CHUNK], 20)
-        compare(program, compute_logits(model, draw_tokens()))
+        compare(program.entries, compute_logits(model, draw_tokens()))
         assert program.metadata["name"] == "small"
+
+
+def list_flags(folder, entry, tokens, position):
+    """Those of snug-run for one call."""
+    flags = [f"--entry={entry}"]
+    for name, values in (("tokens", tokens), ("position", position)):
+        np.save(path := folder / f"{name}{position}.npy", np.asarray(values, np.int64))
+        flags.append(f"--input={path}")
+    return flags
+
+
+@pytest.mark.parametrize("mode", ["--validate", "--poison"])
+def test_a_short_chunk_and_a_token_through_snug_run(llama, tmp_path, mode):
+    model, _, path = llama
+    tokens = draw_tokens(4)
+    flags = list_flags(tmp_path, "prefill", tokens[:, :3], 0)
+    flags += list_flags(tmp_path, "decode", tokens[:, 3:], 3)
+    tool("snug-run", path, mode, *flags, f"--output={tmp_path}/logits.npy")
+    assert_close(np.load(tmp_path / "logits.npy"), compute_logits(model, tokens)[-1], 2e-4)
 
 
 def test_it_holds_narrow_weights_once_and_copies_no_cache(llama):
@@ -158,11 +207,7 @@ def test_a_bad_call_leaves_the_cache(
         with pytest.raises(snug.Error, match=in_python):
             program.entries[entry](tokens, position)
         np.testing.assert_equal(dict(program.state), before)
-    inputs = []
-    for name, values in (("tokens", tokens), ("position", position)):
-        np.save(tmp_path / f"{name}.npy", np.int64(values))
-        inputs.append(f"--input={tmp_path}/{name}.npy")
-    done = tool("snug-run", path, f"--entry={entry}", *inputs, check=False)
+    done = tool("snug-run", path, *list_flags(tmp_path, entry, tokens, position), check=False)
     assert done.returncode == 1
     assert in_launcher in done.stderr
 
@@ -171,6 +216,13 @@ def test_a_bad_call_leaves_the_cache(
 def test_prefill_takes_one_token_to_a_chunk(llama, count):
     with pytest.raises(ValueError, match=rf"is {count} .* outside its range 1\.\.{CHUNK}"):
         llama[1].prefill(draw_tokens(count), 0)
+
+
+def test_a_list_may_hold_numbers_of_numpy_or_torch(llama):
+    decode = llama[1].decode
+    expected = decode([[3]], 0).logits
+    np.testing.assert_array_equal(decode([[np.int64(3)]], np.int64(0)).logits, expected)
+    np.testing.assert_array_equal(decode(tokens=[[torch.tensor(3)]], position=0).logits, expected)
 
 
 def test_entry_points_are_members(llama):
@@ -205,7 +257,6 @@ def test_a_capacity_past_the_table_of_positions():
         snug.causal_lm(create_model("gpt2", n_positions=16), 17)
 
 
-DYNAMIC_ROPE = {"rope_type": "dynamic", "factor": 2.0, "rope_theta": 1e4}
 REFUSED = {
     "MambaForCausalLM: its linear_attention layers": lambda: create_model("mamba"),
     "Lfm2ForCausalLM: its conv layers": lambda: create_model(
@@ -216,7 +267,10 @@ REFUSED = {
         AutoModelForSeq2SeqLM.from_config(configure("t5", d_ff=8))
     ),
     "LlamaModel: it does not generate": lambda: AutoModel.from_config(configure("llama")),
-    "its attention is not causal": lambda: create_model("llama", is_causal=False),
+    "LlamaForCausalLM: .* changes its logits": lambda: create_model("llama", is_causal=False),
+    "GPTNeoForCausalLM: a static cache of 22 changes its logits": lambda: create_model(
+        "gpt_neo", attention_types=[[["local"], 1]], window_size=5
+    ),
     "dynamic RoPE limits the capacity to 16, not 22": lambda: create_model(
         "llama", max_position_embeddings=16, rope_parameters=DYNAMIC_ROPE
     ),

@@ -1,22 +1,36 @@
-"""Tries a model in PyTorch on one token, to learn the shapes of its cache and whether it can work.
+"""Tries a model in PyTorch on a few tokens, to learn its cache and whether it can work.
 
-A trace would not show a position past a table, since the device clamps what it reads.
+A trace would show neither a model that takes the cache's length for its position, nor a position
+past a table, since the device clamps what it reads.
 """
 
 import bisect
 from typing import Any, NoReturn
 
 import torch
+from torch.utils import _pytree as pytree
 
+from .._cache_limits import CacheLimits
 from .._errors import CompileError
 from .._frontends.pytorch.places import locate_error
 from .cache import compute_logits, list_other_layers
 
-Shapes = dict[str, tuple[int, ...]]
+Cache = dict[str, torch.Tensor]
+TRIED_TOKENS = 3
+# Of the largest logit.
+TOLERANCE = 1e-3
 
 
 def refuse(model: Any, cause: str, start: str = "") -> NoReturn:
     raise CompileError(f"{start}causal_lm cannot take {type(model).__name__}: {cause}")
+
+
+def widen(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.float() if tensor.dtype in (torch.float16, torch.bfloat16) else tensor
+
+
+def create_tokens(model: Any, limits: CacheLimits, count: int) -> torch.Tensor:
+    return torch.arange(1, count + 1, device=model.device)[None] % limits.vocabulary
 
 
 def check_kind(model: Any) -> None:
@@ -26,47 +40,67 @@ def check_kind(model: Any) -> None:
         refuse(model, "it does not generate text; load it with AutoModelForCausalLM")
     if kinds := list_other_layers(model):
         refuse(model, f"its {' and '.join(kinds)} layers hold other state than keys and values")
+    if any(each.is_meta for each in model.parameters()):
+        refuse(model, "it has weights on the meta device, which have no values")
 
 
-def find_cache_shapes(model: Any, capacity: int) -> Shapes:
+class _Widening(torch.overrides.TorchFunctionMode):
+    """Computes in f32, with a wide copy of only one op's weights at a time."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        args, kwargs = pytree.tree_map_only(torch.Tensor, widen, (args, kwargs or {}))
+        return func(*args, **kwargs)
+
+
+def create_cache(model: Any, limits: CacheLimits) -> Cache:
     """The model may keep things from these runs, so it should be a copy."""
-    try:
-        logits, shapes = _run(model, 1, 0)
-    except Exception as error:
+    capacity, cache = limits.capacity, Cache()
+    tokens = create_tokens(model, limits, min(TRIED_TOKENS, capacity))
+    with torch.no_grad(), _Widening():
+        _check_capacity(model, capacity, tokens[:, :1])
+        if last := tokens.shape[1] - 1:
+            _run(model, cache, capacity, tokens[:, :last], 0)
+        logits = _run(model, cache, capacity, tokens[:, last:], last)
+        expected = model(input_ids=tokens, use_cache=False, return_dict=True).logits[0, -1]
+    if (logits - expected).abs().max() > TOLERANCE * expected.abs().max():
+        refuse(model, f"a static cache of {capacity} changes its logits, also in PyTorch")
+    return {name: tensor.zero_() for name, tensor in cache.items()}
+
+
+def _check_capacity(model: Any, capacity: int, token: torch.Tensor) -> None:
+    def find_failure(size: int, cache: Cache) -> Exception | None:
+        try:
+            _run(model, cache, size, token, size - 1)
+        except Exception as error:
+            return error
+        return None
+
+    if error := find_failure(1, smallest := Cache()):
         cause = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
         refuse(model, f"it does not run with a static cache: {cause}", locate_error(error))
-    if not shapes:
+    if not smallest:
         refuse(model, "it keeps no keys and values in a static cache")
-    if not _holds(model, capacity):
-        most = bisect.bisect(range(1, capacity), False, key=lambda size: not _holds(model, size))
-        name = type(model).__name__
-        raise ValueError(f"the capacity is {capacity}, but {name} has only {most} positions")
-    if capacity > 1 and logits.isfinite().all():
-        first, second = (_run(model, 2, 0, unfilled)[0] for unfilled in (0, 1))
-        if not first.equal(second):
-            refuse(model, "its attention is not causal")
-    return {name: (*shape[:2], capacity, *shape[3:]) for name, shape in shapes.items()}
+    if not (failure := find_failure(capacity, {})):
+        return
+    if "allocate" in str(failure):
+        raise MemoryError(f"a cache of {capacity} tokens does not fit the host") from failure
+    most = bisect.bisect(range(1, capacity), False, key=lambda n: bool(find_failure(n, {})))
+    problem = f"the capacity is {capacity}, but {type(model).__name__} has only {most} positions"
+    raise ValueError(problem) from failure
 
 
-def _holds(model: Any, capacity: int) -> bool:
-    try:
-        _run(model, capacity, capacity - 1)
-    except (IndexError, RuntimeError):
-        return False
-    return True
+def _run(model: Any, cache: Cache, capacity: int, tokens: torch.Tensor, start: int) -> torch.Tensor:
+    """Adds to `cache` the tensors that it lacks."""
+    rows = start + torch.arange(tokens.shape[1], device=tokens.device)
+    written = set()
 
-
-@torch.no_grad()
-def _run(model: Any, capacity: int, position: int, other: int = 0) -> tuple[torch.Tensor, Shapes]:
-    """`other` is the value of all the other rows of the cache."""
-    shapes: Shapes = {}
-    start = torch.tensor(position, device=model.device)
-
-    def store(name: str, rows: torch.Tensor) -> torch.Tensor:
-        if name in shapes or rows.ndim != 4 or rows.shape[2] != 1:
+    def store(name: str, new: torch.Tensor) -> torch.Tensor:
+        if name in written or new.ndim != 4 or new.shape[2] != len(rows):
             raise ValueError(f"{name} does not get one row for each token")
-        shapes[name] = rows.shape
-        whole = rows.new_full((*rows.shape[:2], capacity, rows.shape[3]), other)
-        return whole.index_copy_(2, start[None], rows)
+        written.add(name)
+        if name not in cache:
+            shape = (*new.shape[:2], capacity, new.shape[3])
+            cache[name] = new.new_zeros(shape, dtype=torch.float32)
+        return cache[name].index_copy_(2, rows, new.float())
 
-    return compute_logits(model, {}, start.new_ones(1, 1), start, capacity, store), shapes
+    return compute_logits(model, {}, tokens, rows[0], capacity, store)

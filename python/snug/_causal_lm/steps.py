@@ -11,22 +11,18 @@ import torch
 from .._cache_limits import CacheLimits
 from .._frontends.pytorch.ops.caches import find_cache_rows
 from .cache import compute_logits
-from .probe import find_cache_shapes, refuse
-
-HALVES = (torch.float16, torch.bfloat16)
+from .probe import create_cache, create_tokens, refuse, widen
 
 
 def create_step(model: Any, limits: CacheLimits, sample: Callable[[Any], Any] | None) -> MethodType:
     """It is a method of the copy, so that weights and submodules keep their names."""
     capacity = limits.capacity
-    shapes = find_cache_shapes(_copy_for_tracing(model, capacity), capacity)
+    cache = create_cache(_copy_for_tracing(model, capacity), limits)
     root = _copy_for_tracing(model, capacity)
     own = [name for name, _ in itertools.chain(root.named_parameters(), root.named_buffers())]
     root.kv_cache = torch.nn.Module()
-    for name, shape in shapes.items():
-        root.kv_cache.register_buffer(
-            name, torch.zeros(shape, dtype=torch.float32, device=model.device)
-        )
+    for name, tensor in cache.items():
+        root.kv_cache.register_buffer(name, tensor)
     if isinstance(owner := getattr(sample, "__self__", sample), torch.nn.Module):
         root.sampler = owner
 
@@ -39,7 +35,7 @@ def create_step(model: Any, limits: CacheLimits, sample: Callable[[Any], Any] | 
 
         # No wide copy is stored: kernels widen what they load.
         tensors = dict(itertools.chain(self.named_parameters(), self.named_buffers()))
-        weights = {name: tensors[name].float() for name in own if tensors[name].dtype in HALVES}
+        weights = {name: widen(tensors[name]) for name in own}
         logits = compute_logits(self, weights, tokens, position, capacity, store)
         if sample is None:
             return {"logits": logits}
@@ -50,9 +46,8 @@ def create_step(model: Any, limits: CacheLimits, sample: Callable[[Any], Any] | 
 
 
 def create_example(model: Any, limits: CacheLimits, count: int) -> tuple[torch.Tensor, ...]:
-    """Its tokens differ, since `check` runs it."""
-    tokens = torch.arange(1, count + 1, device=model.device) % limits.vocabulary
-    return tokens[None], tokens.new_zeros(())
+    tokens = create_tokens(model, limits, count)
+    return tokens, tokens.new_zeros(())
 
 
 def _copy_for_tracing(model: Any, capacity: int) -> Any:
