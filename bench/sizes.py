@@ -13,8 +13,7 @@ import snug
 from tables import format_mebibytes, print_table
 from timing import BenchmarkError, Command, time_in_turns
 
-sys.path.append(str(Path(__file__).parents[1] / "examples"))
-
+DECODER_NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BOUND = (2, 512)
 SIZES = [(1, 32), BOUND]
 CAPACITIES = (256, 4096)
@@ -67,18 +66,12 @@ def print_encoder(bench: Bench) -> None:
 
 
 def print_decoder(bench: Bench) -> None:
-    import torch
     from transformers import AutoModelForCausalLM
 
-    from generate_text import MODEL_NAME, Step
-
-    model = AutoModelForCausalLM.from_pretrained(MODEL_NAME, dtype=torch.bfloat16)
+    model = AutoModelForCausalLM.from_pretrained(DECODER_NAME)
     counts = {"prefill": CHUNK, "decode": 1}
-    examples = [(torch.zeros(1, n, dtype=torch.int64), torch.tensor(0)) for n in counts.values()]
     paths = [
-        bench.save(
-            snug.compile(Step(model, capacity), examples, entries=list(counts), target="native")
-        )
+        bench.save(snug.causal_lm(model, capacity, CHUNK, target="native"))
         for capacity in reversed(CAPACITIES)
     ]
     rows = []

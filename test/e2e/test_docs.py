@@ -19,6 +19,7 @@ PAGES = [
     "algorithms.md",
     "architecture.md",
     "install.md",
+    "language-models.md",
     "python.md",
     "sizes.md",
     "tutorial-mlir.md",

@@ -1,4 +1,4 @@
-"""Text, speech and training. Each script fails by itself if its numbers are not PyTorch's."""
+"""Text, speech and training. The last two fail by themselves if their numbers are not PyTorch's."""
 
 import json
 import wave
@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import AutoModelForCausalLM
+from tokenizers import Tokenizer
+from tokenizers.models import WordLevel
+from tokenizers.pre_tokenizers import Whitespace
+from transformers import PreTrainedTokenizerFast
 
 from harness import tool
-from programs import assert_close
+from test_causal_lm import VOCABULARY, create_model, draw_tokens
 from test_exports import EXAMPLES, run_script
-
-CAPACITY = 64
 
 
 def read_report(path):
@@ -31,40 +32,21 @@ def call(folder, entry, *inputs):
     return flags
 
 
-@pytest.fixture(scope="module")
-def llama(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("llama")
-    run_script("generate_text.py", "--small", f"--capacity={CAPACITY}", folder)
-    return folder
-
-
-def test_generation_holds_the_weights_once_and_copies_no_cache(llama):
-    report, entries = read_report(llama / "model.json")
-    weight_bytes = sum(weight.nbytes for weight in load_file(llama / "model.safetensors").values())
-    assert report["constant_bytes"] < 1.1 * weight_bytes
-    cache_bytes = 2 * CAPACITY * 10 * 4
-    assert report["state_bytes"] == 4 * cache_bytes
-    assert max(buffer["size"] for buffer in entries["decode"]["buffers"]) < cache_bytes / 2
-
-
-@pytest.mark.parametrize("target", ["gpu", "cpu"])
-def test_logits_after_two_chunks_and_two_tokens(llama, tmp_path, target):
-    program = tmp_path / "model.snug"
-    sources = llama / "ir/prefill.mlir", llama / "ir/decode.mlir"
-    tool("snug-compile", *sources, f"--weights={llama}/ir", f"--target={target}", "-o", program)
-    tokens = torch.randint(211, (1, 34), generator=torch.Generator().manual_seed(1))
-    model = AutoModelForCausalLM.from_pretrained(llama, dtype=torch.float32)
-    flags = []
-    for entry, start, end in [
-        ("prefill", 0, 16),
-        ("prefill", 16, 32),
-        ("decode", 32, 33),
-        ("decode", 33, 34),
-    ]:
-        flags += call(tmp_path, entry, tokens[:, start:end], start)
-    for mode in ("--validate", "--poison"):
-        tool("snug-run", program, mode, *flags, f"--output={tmp_path}/logits.npy")
-        assert_close(np.load(tmp_path / "logits.npy"), model(tokens).logits[0, -1].detach(), 2e-4)
+def test_text_is_sampled_on_the_device(tmp_path, capsys):
+    words = Tokenizer(WordLevel({str(token): token for token in range(VOCABULARY)}))
+    words.pre_tokenizer = Whitespace()
+    template = "{{ messages[0].content }}"
+    PreTrainedTokenizerFast(tokenizer_object=words, chat_template=template).save_pretrained(
+        tmp_path
+    )
+    model = create_model("llama", torch.float32).eval()
+    model.save_pretrained(tmp_path)
+    # More than one chunk.
+    prompt = draw_tokens(70)
+    text = " ".join(map(str, prompt[0].tolist()))
+    run_script("generate_text.py", text, f"--model={tmp_path}", "--tokens=6", "--top-k=1")
+    expected = model.generate(prompt, max_new_tokens=6, do_sample=False)[0, 70:]
+    assert [*map(int, capsys.readouterr().out.split())] == expected.tolist()
 
 
 def test_speech_becomes_tokens_on_the_device(tmp_path):
