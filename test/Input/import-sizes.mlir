@@ -134,3 +134,19 @@ func.func @exposed_value_keeps_its_sizes(%x: tensor<?xf32> {snug.shape = ["n"]})
   snug.expose "e", %e : tensor<?xf32>
   return
 }
+
+// -----
+
+// CHECK-LABEL: func @launcher_divides_sizes
+// CHECK-SAME: floor_divide
+// CHECK-NOT: arith.divsi
+// CHECK: return
+func.func @launcher_divides_sizes(%x: tensor<?xf32> {snug.shape = ["n"]}) -> tensor<i64> {
+  %c0 = arith.constant 0 : index
+  %c100 = arith.constant 100 : i64
+  %n = tensor.dim %x, %c0 : tensor<?xf32>
+  %wide = arith.index_cast %n : index to i64
+  %share = arith.divsi %c100, %wide : i64
+  %r = tensor.from_elements %share : tensor<i64>
+  return %r : tensor<i64>
+}

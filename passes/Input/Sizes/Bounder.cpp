@@ -236,7 +236,7 @@ void Bounder::visit(Operation *op) {
   placeBuilder();
   if (auto done = dyn_cast<func::ReturnOp>(op))
     return boundResults(done);
-  if (op->hasTrait<OpTrait::IsTerminator>())
+  if (op->hasTrait<OpTrait::IsTerminator>() || replaceDivision(op))
     return;
   if (!llvm::all_of(op->getResultTypes(), [](Type type) {
         return !isa<ShapedType>(type) || isa<RankedTensorType>(type) ||

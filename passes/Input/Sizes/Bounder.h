@@ -55,6 +55,7 @@ private:
                     const Sizes &symbols);
   SizeExpr compare(mlir::arith::CmpIPredicate predicate, const SizeExpr &left,
                    const SizeExpr &right);
+  bool replaceDivision(mlir::Operation *op);
   SizeExpr addData(mlir::Value scalar);
   /// The most that a dimension of this size can be.
   int64_t getBound(const SizeExpr &size);

@@ -181,6 +181,26 @@ std::optional<SizeExpr> Bounder::evaluate(Value scalar, bool addsData) {
   return size;
 }
 
+/// Exporters divide sizes in i64 to resolve a reshape's -1. On a device without
+/// i64, that would take each invocation thousands of instructions.
+bool Bounder::replaceDivision(Operation *op) {
+  if (!isa<arith::DivSIOp, arith::DivUIOp, arith::FloorDivSIOp,
+           arith::CeilDivSIOp, arith::CeilDivUIOp, arith::RemSIOp,
+           arith::RemUIOp>(op) ||
+      !op->getResult(0).getType().isInteger(64) ||
+      op->getBlock() != &function.front())
+    return false;
+  std::optional<SizeExpr> size = findSize(op->getResult(0));
+  if (!size || pool.getRange(*size).lower < INT32_MIN ||
+      pool.getRange(*size).upper > INT32_MAX)
+    return false;
+  Value value = createValue(*size).resize(64);
+  scalarSizes[value] = *size;
+  op->getResult(0).replaceAllUsesWith(value);
+  replaced.push_back(op);
+  return true;
+}
+
 std::optional<SizeExpr> Bounder::findSize(OpFoldResult scalar) {
   auto value = dyn_cast<Value>(scalar);
   return value ? evaluate(value, /*addsData=*/false)

@@ -200,6 +200,23 @@ static void avoidSignedWideComparisons(gpu::GPUFuncOp function) {
   });
 }
 
+/// After each fold, upstream's driver asks whether the ops around it are dead,
+/// which walks their bodies. Leaving those out keeps a long kernel's time
+/// linear.
+static void foldInnermostOps(gpu::GPUFuncOp function) {
+  SmallVector<Operation *> ops;
+  function.walk([&](Operation *op) {
+    if (op->getNumRegions() == 0)
+      ops.push_back(op);
+  });
+  // The driver starts from the last.
+  std::ranges::reverse(ops);
+  (void)applyOpPatternsGreedily(
+      ops, {},
+      GreedyRewriteConfig().setStrictness(
+          GreedyRewriteStrictness::ExistingAndNewOps));
+}
+
 LogicalResult snug::legalizeArithmetic(gpu::GPUFuncOp function,
                                        const Target &target) {
   expandBeforeWidening(function);
@@ -213,6 +230,7 @@ LogicalResult snug::legalizeArithmetic(gpu::GPUFuncOp function,
   else if (failed(emulateI64(function)))
     return failure();
   function.walk([](LoopLikeOpInterface loop) { moveLoopInvariantCode(loop); });
+  foldInnermostOps(function);
   foldAndMerge(function, RewritePatternSet(function.getContext()));
   return success();
 }
