@@ -1,4 +1,4 @@
-// RUN: snug-opt %s -snug-import=bounds=n=64 -snug-form-dispatches -snug-limit-dispatches | FileCheck %s
+// RUN: snug-opt %s -snug-import=bounds=n=64 -snug-form-dispatches -snug-reuse-in-place -snug-limit-dispatches | FileCheck %s
 
 !v = tensor<?xf32>
 
@@ -45,4 +45,20 @@ func.func @limit_passes_through_a_window(%x: !v {snug.shape = ["n"]}, %w: tensor
 func.func @static_reader_needs_all(%x: !v {snug.shape = ["n"]}, %y: tensor<64xf32>) -> (!v, tensor<64xf32>) {
   %e = math.exp %y : tensor<64xf32>
   return %x, %e : !v, tensor<64xf32>
+}
+
+// The parts are written into slices of the whole, which nothing reads.
+// CHECK-LABEL: func @limit_passes_through_a_concatenation
+// CHECK: snug.limit dim 0
+// CHECK: math.exp
+// CHECK: snug.limit dim 0
+// CHECK: math.sin
+// CHECK: snug.limit dim 0
+// CHECK: math.cos
+func.func @limit_passes_through_a_concatenation(%x: tensor<?x4xf32> {snug.shape = ["n", ""]}) -> tensor<?x8xf32> {
+  %e = math.exp %x : tensor<?x4xf32>
+  %s = math.sin %e : tensor<?x4xf32>
+  %c = math.cos %e : tensor<?x4xf32>
+  %r = tensor.concat dim(1) %s, %c : (tensor<?x4xf32>, tensor<?x4xf32>) -> tensor<?x8xf32>
+  return %r : tensor<?x8xf32>
 }

@@ -319,6 +319,9 @@ bool Needs::addViewed(Operation *op) {
 }
 
 void Needs::addOperands(Operation *op) {
+  // Nothing reads a slice that only serves as a destination.
+  if (isa<tensor::ExtractSliceOp>(op) && !needs.contains(op->getResult(0)))
+    return;
   if (auto generic = dyn_cast<linalg::GenericOp>(op))
     return addOperands(generic);
   if (auto dispatch = dyn_cast<DispatchOp>(op);
