@@ -69,6 +69,12 @@ static bool isSizeList(Attribute value) {
   });
 }
 
+static bool isStaticFloatTensor(Attribute value) {
+  auto type = dyn_cast<TypeAttr>(value);
+  auto tensor = type ? dyn_cast<RankedTensorType>(type.getValue()) : nullptr;
+  return tensor && tensor.hasStaticShape() && tensor.getElementType().isFloat();
+}
+
 constexpr ValueRule positionsRule{isAttributeOf<DenseI32ArrayAttr>,
                                   "an array of i32"};
 constexpr ValueRule nameRule{isName, "a name, as a string"};
@@ -102,6 +108,12 @@ constexpr AnnotationRule opRules[] = {
     {attr::compression.name,
      {isAttributeOf<CompressionAttr, DictionaryAttr>, "a #snug.compression"},
      moduleName},
+    {attr::stateCompression.name,
+     {isAttributeOf<CompressionAttr>, "a #snug.compression"},
+     moduleName},
+    {attr::encodes.name,
+     {isStaticFloatTensor, "the type of a static tensor of floats"},
+     StateOp::getOperationName()},
     {attr::exactF64.name, markRule, func::FuncOp::getOperationName()},
     {attr::sizes.name,
      {isSizeList, "a list of #snug.size, each after its operands"},

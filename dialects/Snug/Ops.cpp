@@ -74,6 +74,29 @@ LogicalResult ConstantOp::verifyRegions() {
              : verifyValue(*this, *getValue(), getTensorType()); // R2, R3
 }
 
+LogicalResult DequantizeOp::verify() {
+  if (getBits() < 1 || getBits() > 8)
+    return emitOpError("needs codes of 1 to 8 bits, but has ")
+           << int64_t(getBits());
+  RankedTensorType codes = getCodes().getType();
+  if (std::ssize(getGroups()) != codes.getRank() ||
+      llvm::any_of(getGroups(), [](int64_t size) { return size < 1; }))
+    return emitOpError("needs a positive size of a group for each of the ")
+           << codes.getRank() << " dimensions of " << codes << ", but has ["
+           << getGroups() << "]";
+  SmallVector<int64_t> counts;
+  for (auto [extent, size] : llvm::zip_equal(codes.getShape(), getGroups()))
+    counts.push_back(llvm::divideCeilSigned(extent, size));
+  for (auto [role, tensor] : llvm::zip(std::array{"scales", "zero points"},
+                                       getOperands().drop_front()))
+    if (auto type = cast<ShapedType>(tensor.getType());
+        type.getShape() != ArrayRef(counts))
+      return emitOpError("needs ")
+             << type.clone(counts) << " as the " << role << " of " << codes
+             << " in groups of [" << getGroups() << "], but has " << type;
+  return success();
+}
+
 LogicalResult StateOp::verify() {
   return getValue() ? verifyValue(*this, *getValue(), getTensorType()) // R1, R2
                     : success();

@@ -102,6 +102,7 @@ typedef struct {
   uint64_t streamed_bytes; /* Of constants that calls read from the file. */
   uint64_t needs_float16;  /* Vulkan's shaderFloat16. */
   uint64_t metadata_count;
+  uint64_t needs_integer_dot; /* Vulkan's shaderIntegerDotProduct. */
 } snug_file_info;
 
 /* Pointers in these four last as long as the file. */
@@ -191,7 +192,8 @@ typedef struct {
    * include robustBufferAccess. */
   const void *enabled_features;
   uint64_t queue_family;
-  uint64_t enabled_float16; /* Whether shaderFloat16 was enabled too. */
+  uint64_t enabled_float16;     /* Whether shaderFloat16 was enabled too. */
+  uint64_t enabled_integer_dot; /* Likewise shaderIntegerDotProduct. */
 } snug_vulkan_objects;
 
 typedef struct {

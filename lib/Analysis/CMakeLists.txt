@@ -12,6 +12,7 @@ snug_add_compiler_layer(Analysis
   Graph/MinCut.cpp
   Graph/Subgraph.cpp
   Graph/UpdateChain.cpp
+  Graph/WeightReaders.cpp
   Index/Attention.cpp
   Index/ElementIndex.cpp
   Index/IndexExpr.cpp

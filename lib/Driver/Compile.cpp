@@ -115,6 +115,7 @@ static OwningOpRef<ModuleOp> readAndLower(const CompileOptions &options,
   pipeline.shapes = options.shapes;
   pipeline.weights = options.weightPaths;
   pipeline.compressWeights = options.weightFormat;
+  pipeline.compressState = options.stateFormat;
   pipeline.memoryBudget = options.memoryBudget;
   pipeline.lookahead = options.lookahead;
   pipeline.freeze = options.frozenStates;
@@ -206,6 +207,7 @@ static std::optional<Draft> writeDraft(const CompileOptions &options,
   for (const auto &[key, value] : options.metadata)
     program->table.metadata.push_back({key, value});
   program->report.compression = getCompression(*module);
+  program->report.stateCompression = getStateCompression(*module);
   program->report.budgetSteps = getBudgetSteps(*module);
   return Draft{std::move(*writer), std::move(*program)};
 }

@@ -13,6 +13,10 @@ void writeCompression(llvm::json::OStream &json,
                       const Compression &compression);
 void printCompression(llvm::raw_ostream &stream,
                       const Compression &compression);
+void writeStateCompression(llvm::json::OStream &json,
+                           const Compression &compression);
+void printStateCompression(llvm::raw_ostream &stream,
+                           const Compression &compression);
 
 } // namespace snug
 

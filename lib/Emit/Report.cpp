@@ -85,6 +85,7 @@ std::string snug::formatJson(const Report &report) {
         json.object([&] { writeConstant(json, constant); });
     });
     writeCompression(json, report.compression);
+    writeStateCompression(json, report.stateCompression);
     json.attributeArray("budget_steps", [&] {
       for (const BudgetStep &step : report.budgetSteps)
         json.object([&] { writeBudgetStep(json, step); });
@@ -123,6 +124,7 @@ std::string snug::formatSummary(const Report &report) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   printCompression(stream, report.compression);
+  printStateCompression(stream, report.stateCompression);
   printBudgetSteps(stream, report.budgetSteps);
   uint64_t sharedBytes = 0;
   for (const StoredConstant &constant : report.constants)

@@ -20,6 +20,7 @@
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 #include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Transforms/Quantized.h"
 #include "snug/Transforms/Scalar/ExpandScalarOps.h"
 #include "llvm/Support/TargetSelect.h"
 
@@ -93,6 +94,7 @@ static void guardAgainstFaults(ModuleOp module) {
 /// A recipe that `snug-import` has not seen may hold any op on tensors.
 static LogicalResult expandToLinalg(ModuleOp module) {
   lowerAlgorithmsForHost(module);
+  module.walk(expandDequantizeForHost);
   module.walk([](linalg::SoftmaxOp op) {
     IRRewriter rewriter(op);
     if (auto parts = op.decomposeOperation(rewriter); succeeded(parts))

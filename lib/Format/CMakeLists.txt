@@ -16,6 +16,7 @@ snug_add_launcher_layer(Format
   EncodeTable.cpp
   EvaluateSizes.cpp
   Reader.cpp
+  StateCodec.cpp
   Target.cpp
   TargetFields.cpp
   VerifyEntry.cpp

@@ -42,7 +42,7 @@ Result<Requirements> decodeRequirements(const fb::Requirements &table) {
                      .subgroupSize = table.subgroup_size()};
   for (const flatbuffers::String *text : *table.features()) {
     std::string name = text->str();
-    if (name == sizesFeature)
+    if (name == sizesFeature || name == compressedStateFeature)
       continue;
     const auto *feature =
         std::ranges::find(deviceFeatures, name, &Feature::name);
@@ -141,8 +141,13 @@ Result<Tensor> decodeTensor(const fb::Tensor &table) {
 
 Result<State> decodeState(const fb::State &table) {
   SNUG_TRY_LET(tensor, decodeTensor(*table.tensor()));
-  return State{table.name()->str(), std::move(tensor), table.block(),
-               table.fill_bits()};
+  State state{table.name()->str(), std::move(tensor), table.block(),
+              table.fill_bits()};
+  if (table.decoded()) {
+    SNUG_TRY_LET(decoded, decodeTensor(*table.decoded()));
+    state.decoded = std::move(decoded);
+  }
+  return state;
 }
 
 Result<Exposed> decodeExposed(const fb::Exposed &table) {
@@ -208,6 +213,9 @@ public:
         add(*item->value());
       }
     addNamedTensors(*program.states());
+    for (const fb::State *state : *program.states())
+      if (state->decoded())
+        addTensor(*state->decoded());
     for (const fb::Entry *entry : *program.entries())
       addEntry(*entry);
     return isSound;

@@ -55,6 +55,10 @@ Offset<fb::Requirements> encodeRequirements(Builder &builder,
         return !entry.sizes.empty();
       }))
     names.emplace_back(sizesFeature);
+  if (std::ranges::any_of(program.states, [](const State &state) {
+        return state.decoded.has_value();
+      }))
+    names.emplace_back(compressedStateFeature);
   auto features = builder.CreateVectorOfStrings(names);
   fb::Extent workgroupCount = encodeExtent(needs.workgroupCount);
   return fb::CreateRequirements(builder, features, needs.bindings,
@@ -169,7 +173,10 @@ Offset<fb::Tensor> encodeTensor(Builder &builder, const Tensor &tensor) {
 Offset<fb::State> encodeState(Builder &builder, const State &state) {
   auto name = builder.CreateString(state.name);
   auto tensor = encodeTensor(builder, state.tensor);
-  return fb::CreateState(builder, name, tensor, state.block, state.fillBits);
+  auto decoded = state.decoded ? encodeTensor(builder, *state.decoded)
+                               : Offset<fb::Tensor>();
+  return fb::CreateState(builder, name, tensor, state.block, state.fillBits,
+                         decoded);
 }
 
 Offset<fb::Exposed> encodeExposed(Builder &builder, const Exposed &exposed) {

@@ -14,6 +14,8 @@ namespace snug::format {
 
 /// A file with sizes lists it, so that an older launcher refuses the file.
 inline constexpr std::string_view sizesFeature = "run-time sizes";
+/// Likewise.
+inline constexpr std::string_view compressedStateFeature = "compressed state";
 
 /// Room for about a million dispatches.
 inline constexpr uint64_t maxTableBytes = 256 << 20;

@@ -7,6 +7,7 @@
 
 #include "Header.h"
 #include "snug/Format/DeviceBytes.h"
+#include "snug/Format/StateCodec.h"
 #include "snug/Support/Sizes.h"
 #include "snug/Support/Try.h"
 #include "snug/TensorIO/Tensors.h"
@@ -116,6 +117,8 @@ Status verifyState(const Program &program, const State &state) {
   if (getTensorBytes(state.tensor) != 0 &&
       program.blocks[state.block].kind != BlockKind::State)
     return Error{"it lies outside the state blocks"};
+  if (state.decoded && !StateCodec::find(*state.decoded, state.tensor))
+    return Error{"its compressed form does not match its type"};
   return {};
 }
 

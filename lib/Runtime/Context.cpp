@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <utility>
 
 namespace snug::runtime {
 
@@ -40,6 +41,7 @@ Status Context::borrowDevice(const BorrowedDevice &borrowed) {
   target.hasInt64 = borrowed.features.shaderInt64 != VK_FALSE;
   target.hasFloat64 = borrowed.features.shaderFloat64 != VK_FALSE;
   target.hasFloat16 = borrowed.hasFloat16;
+  target.hasIntegerDot = borrowed.hasIntegerDot;
   device = borrowed.device;
   queue = borrowed.queue;
   return vk.load(drivers.vk, device);
@@ -66,16 +68,27 @@ Status Context::createDevice(const std::string &selector) {
                           .queueCreateInfoCount = 1,
                           .pQueueCreateInfos = &queueInfo,
                           .pEnabledFeatures = &features};
-  const char *float16Extension = VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME;
+  std::vector<const char *> extensions;
+  void *chain = nullptr;
+  auto enable = [&](const char *extension, auto &wanted) {
+    extensions.push_back(extension);
+    wanted.pNext = std::exchange(chain, &wanted);
+  };
   VkPhysicalDeviceShaderFloat16Int8FeaturesKHR float16{
       .sType =
           VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES_KHR,
       .shaderFloat16 = VK_TRUE};
-  if (target.hasFloat16) {
-    info.pNext = &float16;
-    info.enabledExtensionCount = 1;
-    info.ppEnabledExtensionNames = &float16Extension;
-  }
+  if (target.hasFloat16)
+    enable(VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME, float16);
+  VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot{
+      .sType =
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR,
+      .shaderIntegerDotProduct = VK_TRUE};
+  if (target.hasIntegerDot)
+    enable(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, dot);
+  info.pNext = chain;
+  info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
+  info.ppEnabledExtensionNames = extensions.data();
   VkDevice created = VK_NULL_HANDLE;
   SNUG_TRY(SNUG_VK_CALL(drivers.vk, vkCreateDevice, physical.handle, &info,
                         nullptr, &created));

@@ -22,6 +22,7 @@ struct BorrowedDevice {
   uint64_t queueFamily = 0;
   VkPhysicalDeviceFeatures features = {};
   bool hasFloat16 = false;
+  bool hasIntegerDot = false;
 };
 
 /// `snug_device_options` explains the fields.

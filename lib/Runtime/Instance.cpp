@@ -267,12 +267,17 @@ Status Instance::read(TensorId id, std::span<std::byte> bytes) {
   SNUG_TRY(turn);
   SNUG_TRY_LET(shape, findShapeOfSize(id, tensor, bytes.size()));
   SNUG_TRY(checkReadable(id));
+  if (id.role == Role::State)
+    return states.read(arena->getTransfer(), id.index, bytes);
   return readPart(arena->getTransfer(),
                   {locate(id, tensor), tensor, shape.get()}, bytes);
 }
 
 Result<View> Instance::getView(TensorId id) {
   SNUG_TRY_LET(named, getTensor(program, id));
+  if (id.role == Role::State && program.states[id.index].decoded)
+    return Error{describeTensor(program, id) +
+                 " is compressed, so it has no view; read or write it"};
   Turn turn = takeTurn();
   SNUG_TRY(turn);
   if (id.role == Role::Input) {

@@ -51,19 +51,18 @@ Result<uint32_t> querySubgroupSize(const InstanceFunctions &vk,
              : 0;
 }
 
-/// In Vulkan 1.1 it comes with an extension.
-Result<bool> queryFloat16(const InstanceFunctions &vk,
-                          VkPhysicalDevice device) {
+/// In Vulkan 1.1 each comes with an extension. All false without it.
+template <typename Features>
+Result<Features> queryFeatures(const InstanceFunctions &vk,
+                               VkPhysicalDevice device, const char *extension,
+                               VkStructureType type) {
   SNUG_TRY_LET(extensions, listExtensions(vk, device));
-  if (!hasExtension(extensions, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME))
-    return false;
-  VkPhysicalDeviceShaderFloat16Int8FeaturesKHR narrow{
-      .sType =
-          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES_KHR};
+  Features offered{.sType = type};
   VkPhysicalDeviceFeatures2 features{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &narrow};
-  vk.vkGetPhysicalDeviceFeatures2(device, &features);
-  return narrow.shaderFloat16 == VK_TRUE;
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &offered};
+  if (hasExtension(extensions, extension))
+    vk.vkGetPhysicalDeviceFeatures2(device, &features);
+  return offered;
 }
 
 uint64_t queryMaxAllocationBytes(const InstanceFunctions &vk,
@@ -84,7 +83,16 @@ Result<Target> queryLimits(const InstanceFunctions &vk,
   const VkPhysicalDeviceLimits &limits = device.properties.limits;
   VkPhysicalDeviceFeatures features{};
   vk.vkGetPhysicalDeviceFeatures(device.handle, &features);
-  SNUG_TRY_LET(hasFloat16, queryFloat16(vk, device.handle));
+  SNUG_TRY_LET(
+      narrow,
+      queryFeatures<VkPhysicalDeviceShaderFloat16Int8FeaturesKHR>(
+          vk, device.handle, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES_KHR));
+  SNUG_TRY_LET(
+      dot,
+      queryFeatures<VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR>(
+          vk, device.handle, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME,
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR));
   SNUG_TRY_LET(subgroupSize, querySubgroupSize(vk, device.handle));
   return Target{
       .name = device.properties.deviceName,
@@ -93,7 +101,7 @@ Result<Target> queryLimits(const InstanceFunctions &vk,
                     : Tiling::Gpu,
       .hasInt64 = features.shaderInt64 == VK_TRUE,
       .hasFloat64 = features.shaderFloat64 == VK_TRUE,
-      .hasFloat16 = hasFloat16,
+      .hasFloat16 = narrow.shaderFloat16 == VK_TRUE,
       .maxBindings = std::min(
           {usefulBindings, limits.maxPerStageDescriptorStorageBuffers,
            limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources}),
@@ -107,7 +115,8 @@ Result<Target> queryLimits(const InstanceFunctions &vk,
       .maxAllocationBytes = queryMaxAllocationBytes(vk, device.handle),
       .alignmentBytes = static_cast<uint32_t>(std::max<uint64_t>(
           vectorBytes, limits.minStorageBufferOffsetAlignment)),
-      .maxAllocationCount = limits.maxMemoryAllocationCount};
+      .maxAllocationCount = limits.maxMemoryAllocationCount,
+      .hasIntegerDot = dot.shaderIntegerDotProduct == VK_TRUE};
 }
 
 Status checkRequirements(const format::Program &program, const Target &device) {

@@ -60,7 +60,7 @@ Result<NamedTensor> getTensor(const format::Program &program, TensorId id) {
     if (id.index >= program.states.size())
       return Error{"there is no state " + std::to_string(id.index)};
     const format::State &state = program.states[id.index];
-    return NamedTensor{state.name.c_str(), &state.tensor};
+    return NamedTensor{state.name.c_str(), &state.getSeen()};
   }
   SNUG_TRY_LET(entry, getEntry(program, id.entry));
   if (id.role == Role::Input && id.index < entry->inputs.size())

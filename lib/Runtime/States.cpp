@@ -6,6 +6,7 @@
 #include "States.h"
 
 #include "Lookup.h"
+#include "snug/Format/StateCodec.h"
 #include "snug/Support/Sizes.h"
 #include "snug/Support/Try.h"
 #include "snug/TensorIO/Safetensors.h"
@@ -18,6 +19,70 @@ namespace snug::runtime {
 namespace {
 
 constexpr uint64_t pieceBytes = 1 << 20;
+
+/// A state on the device, in pieces of the bytes that callers see.
+class StatePieces {
+public:
+  StatePieces(Transfer &transfer, const Buffer &block,
+              const format::State &state)
+      : transfer(transfer), block(block), state(state) {
+    if (state.decoded)
+      codec = format::StateCodec::find(*state.decoded, state.tensor);
+  }
+
+  /// Calls `visit` with the offset and the size of each piece.
+  Status forEach(auto visit) const {
+    uint64_t sizeBytes = format::getTensorBytes(state.getSeen());
+    uint64_t step = pieceBytes;
+    if (codec)
+      step -= step % codec->getDecodedUnitBytes();
+    for (uint64_t offset = 0; offset < sizeBytes; offset += step)
+      if (Status done = visit(offset, std::min(step, sizeBytes - offset));
+          !done.ok())
+        return done.error().within("state '" + state.name + "'");
+    return {};
+  }
+
+  /// Whether all of `bytes` can be written, so that a refusal changes nothing.
+  Status checkRange(std::span<const std::byte> bytes) const {
+    if (!codec || !codec->hasRange())
+      return {};
+    return forEach([&](uint64_t offset, uint64_t size) -> Status {
+      SNUG_TRY(codec->encode(bytes.subspan(offset, size)));
+      return {};
+    });
+  }
+
+  Status read(uint64_t offset, std::span<std::byte> piece) const {
+    if (!codec)
+      return transfer.read(block, locate(offset), piece);
+    std::vector<std::byte> stored(locate(piece.size()) - locate(0));
+    SNUG_TRY(transfer.read(block, locate(offset), stored));
+    SNUG_TRY_LET(decoded, codec->decode(stored));
+    std::ranges::copy(decoded, piece.begin());
+    return {};
+  }
+
+  Status write(uint64_t offset, std::span<const std::byte> piece) const {
+    if (!codec)
+      return transfer.write(block, locate(offset), piece);
+    SNUG_TRY_LET(stored, codec->encode(piece));
+    return transfer.write(block, locate(offset), stored);
+  }
+
+private:
+  uint64_t locate(uint64_t offset) const {
+    if (codec)
+      offset =
+          offset / codec->getDecodedUnitBytes() * codec->getStoredUnitBytes();
+    return state.tensor.offsetBytes + offset;
+  }
+
+  Transfer &transfer;
+  const Buffer &block;
+  const format::State &state;
+  std::optional<format::StateCodec> codec;
+};
 
 Status fillState(Transfer &transfer, const Buffer &block,
                  const format::State &state) {
@@ -52,13 +117,12 @@ Status checkSaved(const format::Program &program,
     std::string place = "state '" + state.name + "'";
     if (!tensor)
       return Error{"it lacks " + place};
-    if (tensor->getElementType() != state.tensor.type ||
-        tensor->shape != state.tensor.shape)
-      return Error{place + " is " + format::describeShape(state.tensor.shape) +
-                   " " + std::string(format::getDtype(state.tensor.type)) +
-                   ", not " + format::describeShape(tensor->shape) + " " +
-                   tensor->dtype};
-    if (Status valid = checkElements(state.tensor, tensor->bytes); !valid.ok())
+    const format::Tensor &seen = state.getSeen();
+    if (tensor->getElementType() != seen.type || tensor->shape != seen.shape)
+      return Error{place + " is " + format::describeShape(seen.shape) + " " +
+                   std::string(format::getDtype(seen.type)) + ", not " +
+                   format::describeShape(tensor->shape) + " " + tensor->dtype};
+    if (Status valid = checkElements(seen, tensor->bytes); !valid.ok())
       return valid.error().within(place);
   }
   return {};
@@ -101,11 +165,22 @@ Status States::checkAllWhole() const {
   return {};
 }
 
+Status States::read(Transfer &transfer, size_t state,
+                    std::span<std::byte> bytes) const {
+  StatePieces pieces(transfer, getBlock(state), states[state]);
+  return pieces.forEach([&](uint64_t offset, uint64_t size) {
+    return pieces.read(offset, bytes.subspan(offset, size));
+  });
+}
+
 Status States::write(Transfer &transfer, size_t state,
                      std::span<const std::byte> bytes) {
+  StatePieces pieces(transfer, getBlock(state), states[state]);
+  SNUG_TRY(pieces.checkRange(bytes));
   isWhole[state] = false;
-  SNUG_TRY(
-      transfer.write(getBlock(state), states[state].tensor.offsetBytes, bytes));
+  SNUG_TRY(pieces.forEach([&](uint64_t offset, uint64_t size) {
+    return pieces.write(offset, bytes.subspan(offset, size));
+  }));
   SNUG_TRY(transfer.flush());
   isWhole[state] = true;
   return {};
@@ -131,20 +206,19 @@ Status States::save(Transfer &transfer, const std::string &path) const {
   SNUG_TRY(checkAllWhole());
   std::vector<format::SafetensorsWriter::Entry> entries;
   entries.reserve(states.size());
-  for (const format::State &state : states)
-    entries.push_back({state.name, state.tensor.type, state.tensor.shape,
-                       state.tensor.isUnsigned});
+  for (const format::State &state : states) {
+    const format::Tensor &seen = state.getSeen();
+    entries.push_back({state.name, seen.type, seen.shape, seen.isUnsigned});
+  }
   SNUG_TRY_LET(writer, format::SafetensorsWriter::create(path, entries));
   std::vector<std::byte> piece;
   for (size_t state = 0; state < states.size(); ++state) {
-    const format::Tensor &tensor = states[state].tensor;
-    uint64_t sizeBytes = format::getTensorBytes(tensor);
-    for (uint64_t offset = 0; offset < sizeBytes; offset += pieceBytes) {
-      piece.resize(std::min(pieceBytes, sizeBytes - offset));
-      SNUG_TRY(
-          transfer.read(getBlock(state), tensor.offsetBytes + offset, piece));
-      SNUG_TRY(writer.append(state, piece));
-    }
+    StatePieces pieces(transfer, getBlock(state), states[state]);
+    SNUG_TRY(pieces.forEach([&](uint64_t offset, uint64_t size) -> Status {
+      piece.resize(size);
+      SNUG_TRY(pieces.read(offset, piece));
+      return writer.append(state, piece);
+    }));
   }
   return writer.commit();
 }
@@ -158,18 +232,20 @@ Status States::load(Transfer &transfer, const std::string &path) {
   if (Status matches = checkSaved(loaded.getProgram(), *saved); !matches.ok())
     return Error{"cannot load " + path + ": " + matches.error().message,
                  ErrorKind::BadFile};
+  for (size_t state = 0; state < states.size(); ++state)
+    SNUG_TRY(StatePieces(transfer, getBlock(state), states[state])
+                 .checkRange(saved->find(states[state].name)->bytes));
 
   setAllWhole(false);
   for (size_t state = 0; state < states.size(); ++state) {
     const format::Safetensor &tensor = *saved->find(states[state].name);
-    for (uint64_t offset = 0; offset < tensor.bytes.size();
-         offset += pieceBytes) {
-      std::span<const std::byte> piece = tensor.bytes.subspan(
-          offset, std::min(pieceBytes, tensor.bytes.size() - offset));
-      SNUG_TRY(transfer.write(
-          getBlock(state), states[state].tensor.offsetBytes + offset, piece));
+    StatePieces pieces(transfer, getBlock(state), states[state]);
+    SNUG_TRY(pieces.forEach([&](uint64_t offset, uint64_t size) -> Status {
+      std::span<const std::byte> piece = tensor.bytes.subspan(offset, size);
+      SNUG_TRY(pieces.write(offset, piece));
       tensor.file->release(piece);
-    }
+      return {};
+    }));
   }
   SNUG_TRY(transfer.flush());
   setAllWhole(true);

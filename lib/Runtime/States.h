@@ -29,6 +29,9 @@ public:
   Status checkAllWhole() const;
   void setAllWhole(bool value) { isWhole.assign(isWhole.size(), value); }
 
+  /// `bytes` are in the type that callers see.
+  Status read(Transfer &transfer, size_t state,
+              std::span<std::byte> bytes) const;
   Status write(Transfer &transfer, size_t state,
                std::span<const std::byte> bytes);
   Status reset(Transfer &transfer, size_t state);

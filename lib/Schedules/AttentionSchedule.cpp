@@ -322,7 +322,7 @@ struct AttentionRules : ScheduleRules {
   SmallVector<ConfigCandidate>
   listConfigs(KernelOp kernel, const Target &target) const override {
     Block &body = kernel.getBody().front();
-    ContractionSpace space(body);
+    ContractionSpace space(body, target);
     AttentionShape shape(space, *Attention::ofBody(body));
     int64_t partSize = findDivisor(shape.valueSize, maxPartSize);
     int64_t keys = llvm::bit_floor(std::clamp<uint64_t>(

@@ -9,6 +9,7 @@ snug_add_compiler_layer(Schedules
   BuildKernel.cpp
   Config.cpp
   InPlace.cpp
+  Kernel/Codes.cpp
   Kernel/ContractionTerms.cpp
   Kernel/ElementReader.cpp
   Kernel/KernelBuffers.cpp

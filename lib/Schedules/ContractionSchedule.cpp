@@ -16,8 +16,7 @@ using namespace snug;
 /// neighbouring outputs share, or else one wide load's worth.
 static int64_t chooseStepsPerTrip(const ContractionSpace &space,
                                   const Target &target) {
-  const LoopNest &nest = space.contraction.nest;
-  int64_t innermost = nest.extents[nest.serial.back()];
+  int64_t innermost = space.countInnermostSteps();
   return innermost < 8 ? innermost : getRunLength(target);
 }
 
@@ -43,7 +42,11 @@ static Config describeTile(const SharedTile &tile) {
 constexpr double multiplyAddCost = 2.5, sharedLoadCost = 12, ownLoadCost = 64;
 /// A longer loop no longer fits the processor's cache of decoded instructions.
 constexpr double maxTripCost = 1600;
-constexpr int64_t maxTileDown = 32;
+constexpr int64_t maxTileDown = 32, maxStepsPerTrip = 32;
+/// For each word that a code comes from.
+constexpr double unpackCost = 2;
+/// Sums lie on the stack between trips, which favours long ones.
+constexpr double carryCost = 6;
 
 /// The loads of one trip for `size` positions of a side.
 static double countLoads(const ContractionSpace &space, const Target &target,
@@ -69,17 +72,69 @@ static double countLoads(const ContractionSpace &space, const Target &target,
   return double(elements.size()) / (isPaired ? 2 : 1);
 }
 
+namespace {
+/// What one position of a side takes in one trip, if its factors have codes.
+struct CodeCosts {
+  CodeCosts(const ContractionSpace &space, const Target &target,
+            const Contraction::Side &side, int64_t steps) {
+    int64_t size = std::min<int64_t>(side.size, 4), run = getRunLength(target);
+    std::set<std::pair<unsigned, int64_t>> words;
+    for (int64_t position = 0; position < size; ++position) {
+      for (int64_t step = 0; step < steps; ++step) {
+        for (auto [input, word] : space.findWords(side, position, step)) {
+          words.emplace(input.getArgNumber(), word);
+          unpacking += unpackCost / double(size);
+        }
+      }
+    }
+    for (auto [input, word] : words) {
+      bool isInRun = llvm::all_of(llvm::seq(run), [&](int64_t lane) {
+        return words.contains({input, word - word % run + lane});
+      });
+      loads += 1 / double(isInRun ? size * run : size);
+    }
+  }
+
+  double loads = 0, unpacking = 0;
+};
+} // namespace
+
+/// For each step of the sum. The codes are those of the sides down and across.
 static double estimateCpuCost(const ContractionSpace &space,
-                              const Target &target, const RegisterTile &tile) {
+                              const Target &target, const RegisterTile &tile,
+                              const CodeCosts &codesDown,
+                              const CodeCosts &codesAcross) {
   const auto &down = tile.getDown(space), &across = tile.getAcross(space);
   int64_t steps = tile.stepsPerTrip;
-  double trip =
-      multiplyAddCost * double(tile.down * tile.across * steps) +
-      sharedLoadCost * countLoads(space, target, down, tile.down, steps) +
-      ownLoadCost * countLoads(space, target, across, tile.across, steps);
-  return trip * std::max(trip / maxTripCost, 1.0) *
+  auto priceSide = [&](const Contraction::Side &side, int64_t size,
+                       const CodeCosts &codes, double loadCost) {
+    return codes.loads == 0
+               ? loadCost * countLoads(space, target, side, size, steps)
+               : (loadCost * codes.loads + codes.unpacking) * double(size);
+  };
+  double trip = multiplyAddCost * double(tile.down * tile.across * steps) +
+                priceSide(down, tile.down, codesDown, sharedLoadCost) +
+                priceSide(across, tile.across, codesAcross, ownLoadCost);
+  trip *= std::max(trip / maxTripCost, 1.0);
+  // Without codes all tiles have the same steps, and so the same carries.
+  if (codesDown.loads != 0 || codesAcross.loads != 0)
+    trip += carryCost * double(tile.down * tile.across);
+  return trip / double(steps) *
          double(llvm::divideCeil(down.size, tile.down) *
                 llvm::divideCeil(across.size, tile.across * tile.lanesAcross));
+}
+
+/// Longer trips use all the codes of a word, and the whole group of a scale.
+static SmallVector<int64_t> listStepsPerTrip(const ContractionSpace &space,
+                                             const Target &target) {
+  SmallVector<int64_t> choices = {chooseStepsPerTrip(space, target)};
+  if (std::max(space.countStepsInWord(space.contraction.rows),
+               space.countStepsInWord(space.contraction.columns)) > 1)
+    for (int64_t steps = 2 * choices.front();
+         steps <= maxStepsPerTrip && space.countInnermostSteps() % steps == 0;
+         steps *= 2)
+      choices.push_back(steps);
+  return choices;
 }
 
 static SmallVector<ConfigCandidate> listCpuTiles(const ContractionSpace &space,
@@ -87,18 +142,23 @@ static SmallVector<ConfigCandidate> listCpuTiles(const ContractionSpace &space,
   int64_t lanes = std::min(target.subgroupSize ? target.subgroupSize : 8,
                            target.maxInvocations);
   SmallVector<ConfigCandidate> candidates;
-  for (bool rowsGoDown : {true, false}) {
-    RegisterTile tile{rowsGoDown, chooseStepsPerTrip(space, target)};
-    int64_t acrossSize = tile.getAcross(space).size;
-    // Tiles 8 across count fewer instructions, but run slower.
-    for (int64_t across : {4, 2}) {
-      tile.across = std::min(across, acrossSize);
-      tile.lanesAcross =
-          std::min(lanes, llvm::divideCeilSigned(acrossSize, tile.across));
-      for (tile.down = std::min(tile.getDown(space).size, maxTileDown);
-           tile.down > 0; --tile.down)
-        candidates.push_back(
-            {describeTile(tile), estimateCpuCost(space, target, tile)});
+  for (int64_t steps : listStepsPerTrip(space, target)) {
+    for (bool rowsGoDown : {true, false}) {
+      RegisterTile tile{rowsGoDown, steps};
+      CodeCosts codesDown(space, target, tile.getDown(space), steps),
+          codesAcross(space, target, tile.getAcross(space), steps);
+      int64_t acrossSize = tile.getAcross(space).size;
+      // Tiles 8 across count fewer instructions, but run slower.
+      for (int64_t across : {4, 2}) {
+        tile.across = std::min(across, acrossSize);
+        tile.lanesAcross =
+            std::min(lanes, llvm::divideCeilSigned(acrossSize, tile.across));
+        for (tile.down = std::min(tile.getDown(space).size, maxTileDown);
+             tile.down > 0; --tile.down)
+          candidates.push_back(
+              {describeTile(tile),
+               estimateCpuCost(space, target, tile, codesDown, codesAcross)});
+      }
     }
   }
   return candidates;
@@ -176,7 +236,7 @@ static RegisterTile readRegisterTile(const ContractionSpace &space,
                                      ConfigReader &config) {
   RegisterTile tile;
   tile.rowsGoDown = config.read("rows_go_down", {.most = 1, .least = 0});
-  tile.stepsPerTrip = config.read("steps", {8});
+  tile.stepsPerTrip = config.read("steps", {maxStepsPerTrip});
   tile.down =
       config.read("down", {std::min(tile.getDown(space).size, maxTileDown)});
   tile.across =
@@ -220,7 +280,7 @@ struct ContractionRules : ScheduleRules {
 
   SmallVector<ConfigCandidate>
   listConfigs(KernelOp kernel, const Target &target) const override {
-    ContractionSpace space(kernel.getBody().front());
+    ContractionSpace space(kernel.getBody().front(), target);
     return (target.tiling == Tiling::Cpu ? listCpuTiles : listGpuTiles)(space,
                                                                         target);
   }

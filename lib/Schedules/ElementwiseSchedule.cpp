@@ -91,6 +91,11 @@ struct ElementwiseRules : ScheduleRules {
     // Neighbours make wide accesses, and share the loads of their windows. But
     // each would run a loop of its own.
     int64_t width = getRunLength(target);
+    // Whole words need no atomics.
+    for (const StoredPart &part : stored.parts)
+      if (getElementBytes(getElementTypeOrSelf(part.tensor)) == 1 &&
+          stored.commonDivisor % 4 == 0)
+        width = 4;
     if (stored.commonDivisor % width != 0 || hasLoops(kernel.getBody().front()))
       width = 1;
     int64_t invocations =

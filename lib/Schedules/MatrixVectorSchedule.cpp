@@ -30,9 +30,15 @@ struct MatrixVectorShape {
                               : space.contraction.rows),
         runsAlongSteps(space.areAdjacent(matrix, /*inSteps=*/true)),
         outputRun(!runsAlongSteps && matrix.size % 4 == 0 ? 4 : 1),
-        stepRun(runsAlongSteps && space.stepCount % 4 == 0 ? 4 : 1),
-        outputRuns(matrix.size / outputRun),
+        stepRun(chooseStepRun(space)), outputRuns(matrix.size / outputRun),
         stepRuns(space.stepCount / stepRun) {}
+
+  /// A vector's worth, or a word's if the vector runs along the outputs.
+  int64_t chooseStepRun(const ContractionSpace &space) const {
+    int64_t inWord = std::max<int64_t>(space.countStepsInWord(matrix), 1);
+    return runsAlongSteps && space.stepCount % (4 * inWord) == 0 ? 4 * inWord
+                                                                 : inWord;
+  }
 
   bool hasMatrixRows;
   const Contraction::Side &matrix, &vectors;
@@ -63,21 +69,24 @@ static void buildMatrixVector(ContractionTerms &terms,
     auto addTurn = [&](const IndexExpr &turn, Values sums) {
       IndexExpr own = turn * shape.team + team.member;
       Value counts = builder.isLess(own, shape.stepRuns);
-      for (int64_t k = 0; k < shape.stepRun; ++k) {
-        IndexExpr step = own.min(shape.stepRuns - 1) * shape.stepRun + k;
-        for (auto [number, sum] : llvm::enumerate(sums)) {
-          Value left = terms.readFactor(shape.vectors, place[0],
-                                        number / shape.outputRun, step);
-          Value right = terms.readFactor(
-              shape.matrix, place[0], first + number % shape.outputRun, step);
-          sum =
-              builder.select(counts, terms.multiplyAdd(left, right, sum), sum);
+      IndexExpr firstStep = own.min(shape.stepRuns - 1) * shape.stepRun;
+      for (auto [number, sum] : llvm::enumerate(sums)) {
+        Values left, right;
+        for (int64_t k = 0; k < shape.stepRun; ++k) {
+          left.push_back(terms.readFactor(shape.vectors, place[0],
+                                          number / shape.outputRun,
+                                          firstStep + k));
+          right.push_back(terms.readFactor(shape.matrix, place[0],
+                                           first + number % shape.outputRun,
+                                           firstStep + k));
         }
+        sum = builder.select(
+            counts, terms.addProducts(shape.vectors, left, right, sum), sum);
       }
       return sums;
     };
     Values sums = builder.loop(llvm::divideCeil(shape.stepRuns, shape.team),
-                               4 / shape.stepRun,
+                               std::max<int64_t>(4 / shape.stepRun, 1),
                                Values(shape.vectors.size * shape.outputRun,
                                       builder.getZero(terms.type)),
                                addTurn);
@@ -123,7 +132,7 @@ struct MatrixVectorRules : ScheduleRules {
 
   SmallVector<ConfigCandidate>
   listConfigs(KernelOp kernel, const Target &target) const override {
-    ContractionSpace space(kernel.getBody().front());
+    ContractionSpace space(kernel.getBody().front(), target);
     MatrixVectorShape shape(space);
     int64_t invocations =
         llvm::bit_floor(std::min(target.maxInvocations, 256U));

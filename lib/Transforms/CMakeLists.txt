@@ -5,6 +5,10 @@ snug_add_compiler_layer(Transforms
   Algorithms/ExpandScan.cpp
   Algorithms/ExpandSort.cpp
   Algorithms/LongLines.cpp
+  MoveGather.cpp
+  Quantized/CodePlanes.cpp
+  Quantized/ExpandDequantize.cpp
+  Quantized/PackConstantCodes.cpp
   Rewrites.cpp
   Scalar/ArithComplex.cpp
   Scalar/ArithValue.cpp

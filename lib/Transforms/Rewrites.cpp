@@ -57,6 +57,55 @@ Value snug::createReshape(OpBuilder &builder, Location location, Value tensor,
   return tensor;
 }
 
+Value snug::padWithZeros(ImplicitLocOpBuilder &builder, Value tensor,
+                         unsigned axis, int64_t length) {
+  ArrayRef<int64_t> shape = getShape(tensor);
+  if (shape[axis] == length)
+    return tensor;
+  SmallVector<OpFoldResult> low(shape.size(), builder.getIndexAttr(0));
+  SmallVector<OpFoldResult> high = low;
+  high[axis] = builder.getIndexAttr(length - shape[axis]);
+  Value zero = arith::ConstantOp::create(
+      builder, builder.getZeroAttr(getElementTypeOrSelf(tensor)));
+  return tensor::PadOp::create(builder, Type(), tensor, low, high, zero);
+}
+
+Value snug::sliceAxis(ImplicitLocOpBuilder &builder, Value tensor,
+                      unsigned axis, int64_t start, int64_t length) {
+  SmallVector<int64_t> sizes(getShape(tensor)), offsets(sizes.size());
+  if (sizes[axis] == length)
+    return tensor;
+  offsets[axis] = start;
+  sizes[axis] = length;
+  return createSlice<tensor::ExtractSliceOp>(builder, builder.getLoc(), offsets,
+                                             sizes, tensor);
+}
+
+/// For a reshape to `rank` dimensions, of which `axis` stands for two.
+static SmallVector<ReassociationIndices> pairAxes(int64_t rank, unsigned axis) {
+  SmallVector<ReassociationIndices> groups;
+  for (int64_t dim : llvm::seq(rank))
+    groups.push_back({dim + (dim > axis)});
+  groups[axis].push_back(axis + 1);
+  return groups;
+}
+
+Value snug::splitAxis(ImplicitLocOpBuilder &builder, Value tensor,
+                      unsigned axis, int64_t inner) {
+  auto type = cast<RankedTensorType>(tensor.getType());
+  SmallVector<int64_t> shape(type.getShape());
+  shape[axis] /= inner;
+  shape.insert(&shape[axis] + 1, inner);
+  return tensor::ExpandShapeOp::create(builder, type.clone(shape), tensor,
+                                       pairAxes(type.getRank(), axis));
+}
+
+Value snug::joinAxes(ImplicitLocOpBuilder &builder, Value tensor,
+                     unsigned axis) {
+  return tensor::CollapseShapeOp::create(
+      builder, tensor, pairAxes(std::ssize(getShape(tensor)) - 1, axis));
+}
+
 Value snug::createElementwise(
     ImplicitLocOpBuilder &builder, ArrayRef<int64_t> shape, Type element,
     ValueRange inputs, SmallVector<AffineMap> maps,

@@ -1,12 +1,15 @@
 snug_add_compiler_layer(ConstantsPasses
+  CompressState.cpp
   CompressWeights.cpp
   Compression.cpp
   FoldPostponed.cpp
   FreezeState.cpp
   HoistConstants.cpp
   NarrowWeight.cpp
+  PackCodes.cpp
   Pieces.cpp
   PostponeConstants.cpp
+  SearchScales.cpp
   SplitConstants.cpp
-  WeightReaders.cpp
+  StateEncoding.cpp
   USES SnugEvaluate)

@@ -6,15 +6,18 @@
 //===----------------------------------------------------------------------===//
 
 #include "NarrowWeight.h"
-#include "WeightReaders.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "snug/Analysis/EntryPlan.h"
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Graph/WeightReaders.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Evaluate/ConstantEvaluator.h"
 #include "snug/Passes/Compression.h"
 #include "snug/Passes/Constants.h"
+#include "snug/Transforms/Quantized.h"
 #include "snug/Transforms/Rewrites.h"
 
 namespace snug {
@@ -61,6 +64,15 @@ static bool takesBinding(Value value, unsigned depth = 4) {
   });
 }
 
+static std::optional<unsigned> parseFormat(StringRef name) {
+  if (name == "f16")
+    return halfBits;
+  for (unsigned bits = 2; bits <= 8; ++bits)
+    if (name == "int" + std::to_string(bits))
+      return bits;
+  return std::nullopt;
+}
+
 namespace {
 struct Candidate {
   const WeightReaders &readers;
@@ -71,9 +83,9 @@ struct Candidate {
 
 class Compressor {
 public:
-  Compressor(ModuleOp module, WeightFormat format)
-      : module(module), format(format), target(getTarget(module)),
-        symbols(module) {}
+  Compressor(ModuleOp module, unsigned bits)
+      : module(module), bits(bits), target(getTarget(module)), symbols(module) {
+  }
 
   FailureOr<std::vector<WeightOutcome>> run() {
     llvm::MapVector<StringRef, WeightReaders> weights =
@@ -102,8 +114,14 @@ public:
     }
     for (Candidate &candidate : candidates)
       if (candidate.narrow && candidate.outcome.whyKept.empty())
-        for (LoadOp load : candidate.readers.loads)
-          candidate.narrow->replace(load);
+        for (Value load : candidate.readers.values)
+          candidate.narrow->replace(load.getDefiningOp<LoadOp>());
+    SmallVector<Block *> bodies = getBodies(module);
+    for (Block *body : llvm::reverse(bodies)) {
+      eraseDeadOps(*body);
+      moveGathersToTables(*body);
+      eraseDeadOps(*body);
+    }
     return outcomes;
   }
 
@@ -111,6 +129,8 @@ private:
   /// Adds the candidate's recipes, or says why the weight is kept.
   StringRef prepare(ConstantOp weight, Candidate &candidate) {
     const WeightReaders &readers = candidate.readers;
+    if (readers.isQuantizationParameter)
+      return "it belongs to a weight that is quantised already";
     if (readers.isNeededWhole)
       return "it is needed whole, not only by kernels' loads";
     if (readers.channelDims.empty())
@@ -118,7 +138,7 @@ private:
     if (!hasBytes(weight, symbols))
       return "its bytes are not known until the file is written";
     NarrowWeight &narrow =
-        candidate.narrow.emplace(weight, format, readers.channelDims, symbols);
+        candidate.narrow.emplace(weight, bits, readers.channelDims, symbols);
     if (narrow.getStoredBytes() >= candidate.outcome.originalBytes)
       return "it would be no smaller";
     if (narrow.hasScales() && !reserveBindings(readers))
@@ -154,7 +174,7 @@ private:
     if (!std::isfinite(sums.weightSquares)) {
       outcome.whyKept = "it holds an infinity or a NaN";
     } else if (!std::isfinite(relativeError) ||
-               (format == WeightFormat::F16 && relativeError > maxF16Error)) {
+               (bits == halfBits && relativeError > maxF16Error)) {
       outcome.whyKept = "its values are outside the format's range";
     } else {
       outcome.storedBytes = candidate.narrow->getStoredBytes();
@@ -165,7 +185,7 @@ private:
   }
 
   ModuleOp module;
-  WeightFormat format;
+  unsigned bits;
   Target target;
   SymbolTable symbols;
   /// How many bindings the scales of its weights add to each reader.
@@ -178,20 +198,17 @@ struct CompressWeightsPass
 
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<arith::ArithDialect, linalg::LinalgDialect,
-                    math::MathDialect, tensor::TensorDialect>();
+                    math::MathDialect, scf::SCFDialect, tensor::TensorDialect,
+                    vector::VectorDialect>();
     ConstantEvaluator::getDependentDialects(registry);
   }
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    auto chosen = llvm::StringSwitch<std::optional<WeightFormat>>(format)
-                      .Case("f16", WeightFormat::F16)
-                      .Case("int8", WeightFormat::Int8)
-                      .Case("int4", WeightFormat::Int4)
-                      .Default(std::nullopt);
+    std::optional<unsigned> chosen = parseFormat(format);
     if (!chosen) {
       emitError(module.getLoc()) << "unknown weight format '" << format
-                                 << "'; there are f16, int8 and int4";
+                                 << "'; there are f16, and int2 to int8";
       return signalPassFailure();
     }
     FailureOr<std::vector<WeightOutcome>> outcomes =

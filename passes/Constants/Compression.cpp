@@ -1,4 +1,4 @@
-//===- Compression.cpp - What snug-compress-weights leaves ----------------===//
+//===- Compression.cpp - What the compressing passes leave ----------------===//
 
 #include "snug/Passes/Compression.h"
 
@@ -7,7 +7,8 @@
 using namespace mlir;
 using namespace snug;
 
-void snug::setCompression(ModuleOp module, const Compression &compression) {
+static CompressionAttr toAttribute(ModuleOp module,
+                                   const Compression &compression) {
   Builder builder(module);
   builder.getContext()->getOrLoadDialect<SnugDialect>();
   SmallVector<StoredWeightAttr> weights;
@@ -16,12 +17,10 @@ void snug::setCompression(ModuleOp module, const Compression &compression) {
         weight.name, weight.location, weight.whyKept, weight.originalBytes,
         weight.storedBytes, builder.getF64FloatAttr(weight.relativeRmsError),
         builder.getF64FloatAttr(weight.maxAbsoluteError)));
-  attr::compression.set(
-      module, builder.getAttr<CompressionAttr>(compression.format, weights));
+  return builder.getAttr<CompressionAttr>(compression.format, weights);
 }
 
-Compression snug::getCompression(ModuleOp module) {
-  CompressionAttr record = attr::compression.get(module);
+static Compression fromAttribute(CompressionAttr record) {
   if (!record)
     return {};
   Compression compression{record.getFormat().str()};
@@ -32,4 +31,21 @@ Compression snug::getCompression(ModuleOp module) {
          weight.getStoredBytes(), weight.getRmsError().getValueAsDouble(),
          weight.getMaxError().getValueAsDouble()});
   return compression;
+}
+
+void snug::setCompression(ModuleOp module, const Compression &compression) {
+  attr::compression.set(module, toAttribute(module, compression));
+}
+
+Compression snug::getCompression(ModuleOp module) {
+  return fromAttribute(attr::compression.get(module));
+}
+
+void snug::setStateCompression(ModuleOp module,
+                               const Compression &compression) {
+  attr::stateCompression.set(module, toAttribute(module, compression));
+}
+
+Compression snug::getStateCompression(ModuleOp module) {
+  return fromAttribute(attr::stateCompression.get(module));
 }

@@ -3,6 +3,7 @@
 #include "mlir/IR/AsmState.h"
 #include "snug/Evaluate/ConstantEvaluator.h"
 #include "snug/Passes/Constants.h"
+#include "snug/Transforms/Quantized.h"
 
 namespace snug {
 #define GEN_PASS_DEF_FOLDPOSTPONEDPASS
@@ -24,6 +25,7 @@ struct FoldPostponedPass
 
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    packCodes(module);
     // A recipe that only other recipes load is evaluated as part of them.
     DenseSet<StringRef> needed, loadedByRecipes;
     module.walk([&](LoadOp load) {

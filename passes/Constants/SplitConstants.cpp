@@ -17,6 +17,7 @@
 #include "snug/Dialect/Algorithms.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Passes/Constants.h"
+#include "snug/Transforms/Quantized.h"
 #include "snug/Transforms/Rewrites.h"
 
 namespace snug {
@@ -211,6 +212,7 @@ struct SplitConstantsPass
     : snug::impl::SplitConstantsPassBase<SplitConstantsPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
+    packCodes(module);
     PieceTable table(module, getTarget(module));
     if (table.isEmpty())
       return;

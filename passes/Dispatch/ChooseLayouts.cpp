@@ -3,7 +3,7 @@
 // weight stored as panels [outputs / P][reduction][P], it reads one run of
 // memory from start to end, four floats to a load. The dispatch gets the
 // inverse as views, which cost only index arithmetic, so no schedule knows of
-// layouts.
+// layouts. A matrix of bytes has four along the reduction in each word.
 //===----------------------------------------------------------------------===//
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -33,23 +33,32 @@ struct PanelLayout {
   int64_t outputDim;
   /// Its other dimensions, in the order of their loops.
   SmallVector<int64_t> otherDims;
+  /// Whether the last of those is stored in words of four.
+  bool hasWords = false;
   bool operator==(const PanelLayout &) const = default;
 
-  /// Splits `outputDim` into panels.
+  /// Splits `outputDim` into panels, and any words.
   SmallVector<ReassociationIndices> getGroups() const {
-    SmallVector<ReassociationIndices> groups;
-    for (int64_t dim : llvm::seq<int64_t>(otherDims.size() + 1))
-      groups.push_back({dim + (dim > outputDim)});
-    groups[outputDim].push_back(outputDim + 1);
+    SmallVector<ReassociationIndices> groups(otherDims.size() + 1);
+    int64_t next = 0;
+    for (auto [dim, group] : llvm::enumerate(groups)) {
+      group.push_back(next++);
+      if (int64_t(dim) == outputDim ||
+          (hasWords && int64_t(dim) == otherDims.back()))
+        group.push_back(next++);
+    }
     return groups;
   }
 
   /// From the split weight to the panels.
   SmallVector<int64_t> getPermutation() const {
-    SmallVector<int64_t> permutation = {outputDim};
+    SmallVector<ReassociationIndices> groups = getGroups();
+    SmallVector<int64_t> permutation = {groups[outputDim].front()};
     for (int64_t dim : otherDims)
-      permutation.push_back(dim + (dim > outputDim));
-    permutation.push_back(outputDim + 1);
+      permutation.push_back(groups[dim].front());
+    permutation.push_back(groups[outputDim].back());
+    if (hasWords)
+      permutation.push_back(groups[otherDims.back()].back());
     return permutation;
   }
 };
@@ -73,20 +82,21 @@ static std::optional<Index> getOperandIndex(OpOperand &use,
                   LoopNest(op->getOpResult(0)).getLoops(index));
 }
 
-/// The uses that lead from `weight` to a reduction; empty unless each value on
+/// The uses that lead from `first` to a reduction; empty unless each value on
 /// the way has one. Casts, scales and broadcasts over a batch lie on that way.
-static SmallVector<OpOperand *> getPathToReduction(Value weight) {
-  SmallVector<OpOperand *> path;
-  for (Value value = weight; value.hasOneUse();) {
-    path.push_back(&*value.use_begin());
+static SmallVector<OpOperand *> getPathToReduction(OpOperand &first) {
+  SmallVector<OpOperand *> path = {&first};
+  while (true) {
     Operation *op = path.back()->getOwner();
-    if (op->getBlock() != weight.getParentBlock() || op->getNumResults() != 1)
-      break;
+    if (op->getBlock() != first.get().getParentBlock() ||
+        op->getNumResults() != 1)
+      return {};
     if (isReduction(op))
       return path;
-    value = op->getResult(0);
+    if (!op->hasOneUse())
+      return {};
+    path.push_back(&*op->use_begin());
   }
-  return {};
 }
 
 /// The loop, other than `outputLoop`, that `coordinate` is a quotient or a
@@ -100,11 +110,10 @@ static Index::iterator findDividedLoop(Index &loops, IndexExpr coordinate,
                                          : llvm::find(loops, coordinate);
 }
 
-/// The layout that this use of a constant wants, if it is a contraction's.
+/// The layout that this use, in a dispatch, wants if it is a contraction's.
 static std::optional<PanelLayout> getWantedLayout(OpOperand &use) {
-  BlockArgument weight = getBodyArgument(use);
-  SmallVector<OpOperand *> path =
-      weight ? getPathToReduction(weight) : SmallVector<OpOperand *>();
+  Value weight = use.get();
+  SmallVector<OpOperand *> path = getPathToReduction(use);
   if (path.empty())
     return std::nullopt;
   OpOperand *operand = path.pop_back_val();
@@ -145,6 +154,11 @@ static std::optional<PanelLayout> getWantedLayout(OpOperand &use) {
   }
   llvm::sort(others);
   llvm::append_range(layout.otherDims, llvm::make_second_range(others));
+  layout.hasWords = getElementTypeOrSelf(weight).isInteger(8) &&
+                    !others.empty() &&
+                    getShape(weight)[others.back().second] % 4 == 0 &&
+                    llvm::all_of(llvm::drop_end(others),
+                                 [](auto other) { return other.first < 0; });
   return layout.outputDim < 0 ? std::nullopt : std::optional(layout);
 }
 
@@ -152,10 +166,16 @@ static std::optional<PanelLayout> getCommonLayout(ArrayRef<LoadOp> loads) {
   std::optional<PanelLayout> common;
   for (LoadOp load : loads) {
     for (OpOperand &use : load->getUses()) {
-      std::optional<PanelLayout> wanted = getWantedLayout(use);
-      if (!wanted || (common && wanted != common))
+      BlockArgument weight = getBodyArgument(use);
+      if (!weight || weight.use_empty())
         return std::nullopt;
-      common = wanted;
+      // Packed codes are read once for each of their planes.
+      for (OpOperand &read : weight.getUses()) {
+        std::optional<PanelLayout> wanted = getWantedLayout(read);
+        if (!wanted || (common && wanted != common))
+          return std::nullopt;
+        common = wanted;
+      }
     }
   }
   return common;
@@ -177,23 +197,29 @@ static Value createTranspose(RewriterBase &rewriter, Value tensor,
 static ConstantOp createPanels(RewriterBase &rewriter, ConstantOp weight,
                                const PanelLayout &layout) {
   RankedTensorType type = weight.getTensorType();
-  SmallVector<int64_t> shape(type.getShape());
+  ArrayRef<int64_t> shape = type.getShape();
   // Padding the last panel would make the file larger. With panels of one, a
   // load takes four steps, and a range of outputs is still one run of memory.
   int64_t width = std::gcd(shape[layout.outputDim], panelWidth);
   if (width < 4)
     width = 1;
-  shape[layout.outputDim] /= width;
-  shape.insert(&shape[layout.outputDim] + 1, width);
+  SmallVector<int64_t> splitShape;
+  for (auto [dim, group] : llvm::enumerate(layout.getGroups())) {
+    int64_t inner = int64_t(dim) == layout.outputDim ? width : 4;
+    if (group.size() == 1)
+      splitShape.push_back(shape[dim]);
+    else
+      splitShape.append({shape[dim] / inner, inner});
+  }
 
   Location location = weight.getLoc();
   rewriter.clearInsertionPoint();
   auto panels = ConstantOp::create(
       rewriter, location, (weight.getSymName() + ".panels").str(),
-      type.clone(applyPermutation(shape, layout.getPermutation())));
+      type.clone(applyPermutation(splitShape, layout.getPermutation())));
   rewriter.createBlock(&panels.getRecipe());
   Value split = tensor::ExpandShapeOp::create(
-      rewriter, location, type.clone(shape),
+      rewriter, location, type.clone(splitShape),
       LoadOp::create(rewriter, location, type, weight.getSymName()),
       layout.getGroups());
   YieldOp::create(rewriter, location,
@@ -207,13 +233,15 @@ static void loadPanels(RewriterBase &rewriter, LoadOp load, ConstantOp panels,
   load.getResult().setType(panels.getTensorType());
   for (OpOperand &use : load->getUses()) {
     BlockArgument argument = getBodyArgument(use);
-    OpOperand &read = *argument.use_begin();
+    auto reads = llvm::to_vector(llvm::make_pointer_range(argument.getUses()));
     argument.setType(panels.getType());
-    rewriter.setInsertionPoint(read.getOwner());
+    rewriter.setInsertionPointToStart(argument.getOwner());
     Value split = createTranspose(
         rewriter, argument, invertPermutationVector(layout.getPermutation()));
-    read.set(tensor::CollapseShapeOp::create(rewriter, argument.getLoc(), split,
-                                             layout.getGroups()));
+    Value whole = tensor::CollapseShapeOp::create(rewriter, argument.getLoc(),
+                                                  split, layout.getGroups());
+    for (OpOperand *read : reads)
+      read->set(whole);
   }
 }
 

@@ -21,6 +21,7 @@
 #include "snug/Passes/Dispatch.h"
 #include "snug/Schedules/ScheduleRules.h"
 #include "snug/Transforms/ExpandAlgorithms.h"
+#include "snug/Transforms/Quantized.h"
 #include "snug/Transforms/Rewrites.h"
 
 namespace snug {
@@ -438,6 +439,7 @@ struct FormDispatchesPass
     for (auto function : getOperation().getOps<func::FuncOp>())
       if (!function.isExternal() && failed(checkImported(function)))
         return signalPassFailure();
+    packCodes(getOperation());
     // Inner ones first, since a dead loop is erased with its body.
     SmallVector<Block *> bodies = getBodies(getOperation());
     for (Block *body : llvm::reverse(bodies)) {

@@ -47,7 +47,8 @@ static bool isSupportedOp(Operation *op) {
              tensor::FromElementsOp, tensor::YieldOp, affine::AffineApplyOp,
              affine::AffineMinOp, affine::AffineMaxOp, scf::IfOp, scf::ForOp,
              scf::WhileOp, scf::ConditionOp, scf::YieldOp, func::ReturnOp,
-             LoadOp, StoreOp, ExposeOp, LoopOp, BranchOp, YieldOp>(op);
+             LoadOp, StoreOp, DequantizeOp, ExposeOp, LoopOp, BranchOp,
+             YieldOp>(op);
 }
 
 static bool hasTensorResult(Operation *op) {

@@ -23,6 +23,8 @@ void snug::buildPipeline(OpPassManager &manager,
   buildInputStage(manager, options);
 
   manager.addPass(createFreezeStatePass({llvm::to_vector(options.freeze)}));
+  if (!options.compressState.empty())
+    manager.addPass(createCompressStatePass({options.compressState}));
   manager.addPass(createHoistConstantsPass());
   if (!options.compressWeights.empty()) {
     // Work on a weight would otherwise follow its widening into the kernels.
@@ -30,6 +32,7 @@ void snug::buildPipeline(OpPassManager &manager,
     manager.addPass(createCompressWeightsPass({options.compressWeights}));
   }
   manager.addPass(createPostponeConstantsPass());
+  manager.addPass(createPackCodesPass());
   manager.addPass(createSplitConstantsPass());
 
   manager.addPass(createFormDispatchesPass());

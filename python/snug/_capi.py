@@ -43,6 +43,7 @@ class FileInfo(ctypes.Structure):
         ("streamed_bytes", c_uint64),
         ("needs_float16", c_uint64),
         ("metadata_count", c_uint64),
+        ("needs_integer_dot", c_uint64),
     )
 
 

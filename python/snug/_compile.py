@@ -34,6 +34,7 @@ MODEL_FREE_OPTIONS = (
     "memory_budget",
     "lookahead",
     "compress_weights",
+    "compress_state",
     "metadata",
 )
 # Linux limits one argument of a program to 128 KiB.

@@ -1,8 +1,8 @@
 // RUN: snug-opt %s -snug-compress-weights=format=int8 | FileCheck %s --check-prefixes=CHECK,INT8
-// RUN: snug-opt %s -snug-compress-weights=format=int4 | FileCheck %s --check-prefixes=CHECK,INT4
-// RUN: not snug-opt %s -snug-compress-weights=format=int2 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// RUN: snug-opt %s -snug-compress-weights=format=int5 | FileCheck %s --check-prefixes=CHECK,INT5
+// RUN: not snug-opt %s -snug-compress-weights=format=int1 2>&1 | FileCheck %s --check-prefix=UNKNOWN
 
-// UNKNOWN: error: unknown weight format 'int2'; there are f16, int8 and int4
+// UNKNOWN: error: unknown weight format 'int1'; there are f16, and int2 to int8
 
 // CHECK: snug.compression
 // CHECK-SAME: weight = "matrix"{{[^>]*}}kept = ""
@@ -11,9 +11,9 @@
 // CHECK-SAME: weight = "returned"{{[^>]*}}kept = "it is needed whole
 // CHECK-SAME: weight = "unbound"{{[^>]*}}kept = "its bytes are not known
 
-// INT8-DAG: snug.constant @matrix.narrow : tensor<8x16x32xi8> recipe
-// INT4-DAG: snug.constant @matrix.narrow : tensor<8x8x32xi8> recipe
-// CHECK-DAG: snug.constant @matrix.scales : tensor<8x32xbf16> recipe
+// INT8: snug.constant @matrix.narrow : tensor<128x32xi8> recipe
+// INT8: snug.constant @matrix.scales : tensor<8x32xbf16> recipe
+// INT5: snug.constant @matrix.scales : tensor<4x32xbf16> recipe
 // CHECK-NOT: .error
 snug.constant @matrix : tensor<128x32xf32> = dense<0.5> : tensor<128x32xf32>
 snug.constant @table : tensor<128x32xf32> = dense<1.5> : tensor<128x32xf32>
@@ -26,7 +26,8 @@ snug.state @memory : tensor<128x32xf32>
 // CHECK-LABEL: @scales_follow_the_outputs
 // CHECK: %[[VALUES:.+]] = snug.load @matrix.narrow
 // CHECK: %[[SCALES:.+]] = snug.load @matrix.scales
-// CHECK: linalg.generic {{.*}} ins(%[[VALUES]], %[[SCALES]] {{.*}}snug.widens
+// INT8: snug.dequantize bits 8 groups [16, 1] %[[VALUES]] scales(%[[SCALES]]
+// INT5: snug.dequantize bits 5 groups [32, 1] %[[VALUES]] scales(%[[SCALES]]
 func.func @scales_follow_the_outputs(%x: tensor<128xf32>, %sum: tensor<32xf32>) -> tensor<32xf32> {
   %w = snug.load @matrix : tensor<128x32xf32>
   %r = linalg.generic {
@@ -41,14 +42,9 @@ func.func @scales_follow_the_outputs(%x: tensor<128xf32>, %sum: tensor<32xf32>) 
   return %r : tensor<32xf32>
 }
 
-// CHECK-LABEL: @gather_keeps_its_row
-// CHECK-SAME: (%[[ROW:[^:]+]]: index
-// CHECK: %[[VALUES:.+]] = snug.load @table.narrow
-// CHECK: %[[SCALES:.+]] = snug.load @table.scales
-// CHECK: tensor.extract %[[VALUES]][%[[ROW]],
-// CHECK: tensor.extract %[[SCALES]][%[[ROW]]
-// CHECK-NOT: linalg.generic
-func.func @gather_keeps_its_row(%row: index, %column: index) -> f32 {
+// CHECK-LABEL: @groups_lie_in_the_rows_of_a_table
+// INT8: snug.dequantize bits 8 groups [1, 16]
+func.func @groups_lie_in_the_rows_of_a_table(%row: index, %column: index) -> f32 {
   %table = snug.load @table : tensor<128x32xf32>
   %element = tensor.extract %table[%row, %column] : tensor<128x32xf32>
   return %element : f32

@@ -33,3 +33,13 @@ func.func @two_roles_keep_the_one_copy(%x: tensor<32x32xf32>) -> tensor<32x32xf3
       outs(%x : tensor<32x32xf32>) -> tensor<32x32xf32>
   return %b : tensor<32x32xf32>
 }
+
+// -----
+// CHECK: snug.constant @bytes.panels : tensor<2x3x32x4xi8> recipe
+snug.constant @bytes : tensor<12x64xi8> = dense_resource<b> : tensor<12x64xi8>
+func.func @a_word_has_four_steps(%x: tensor<9x12xi8>, %y: tensor<9x64xi32>) -> tensor<9x64xi32> {
+  %w = snug.load @bytes : tensor<12x64xi8>
+  %r = linalg.matmul ins(%x, %w : tensor<9x12xi8>, tensor<12x64xi8>)
+      outs(%y : tensor<9x64xi32>) -> tensor<9x64xi32>
+  return %r : tensor<9x64xi32>
+}

@@ -94,14 +94,18 @@ def test_logits_are_those_of_transformers(family):
     compare(program.entries, compute_logits(model, draw_tokens()))
 
 
-def test_compressed_weights_under_a_budget():
-    sizes = {"hidden_size": 128, "intermediate_size": 256, "head_dim": 16}
+def test_compressed_weights_and_cache_under_a_budget():
+    sizes = {"hidden_size": 128, "intermediate_size": 256, "head_dim": 32}
     model = create_model("qwen3", torch.float16, initializer_range=0.05, **sizes)
     expected = compute_logits(model, draw_tokens())
     budget = sum(weight.nbytes for weight in model.parameters()) // 2
     options = {"compress_weights": "int8", "memory_budget": budget, "donate": True}
-    program = snug.causal_lm(model, CAPACITY, CHUNK, target="native", **options)
+    program = snug.causal_lm(
+        model, CAPACITY, CHUNK, target="native", compress_state="int8", **options
+    )
     assert program.report["device_bytes"] <= budget
+    assert program.report["state_bytes"] == 2 * 2 * CAPACITY * (32 + 4)
+    assert program.state["kv_cache.keys_0"].shape == (1, 2, CAPACITY, 32)
     assert not any(weight.numel() for weight in model.parameters())
     compare(program.entries, expected, 0.03)
 

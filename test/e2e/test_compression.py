@@ -6,10 +6,21 @@ import numpy as np
 import pytest
 
 from harness import tool
-from programs import Compiled, assert_close, dense, function, normal, target_file, tensor, type_of
+from programs import (
+    TILINGS,
+    Compiled,
+    assert_close,
+    dense,
+    function,
+    normal,
+    target_file,
+    tensor,
+    type_of,
+)
 
-FORMATS = ["f16", "int8", "int4"]
-MOST_SHARE = {"f16": 0.52, "int8": 0.30, "int4": 0.20}
+MOST_SHARE = {"f16": 0.52, "int8": 0.30, "int7": 0.24, "int6": 0.21, "int5": 0.19, "int4": 0.18}
+MOST_SHARE |= {"int3": 0.14, "int2": 0.11}
+SHIFTS = np.float32([0, 0, 1, -1, 2, -2, 3, -3, 4, -4, 5, -5, 6, -6, 8, -8]) / 8
 
 
 def round_to_bf16(array):
@@ -17,23 +28,50 @@ def round_to_bf16(array):
     return ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).view(np.float32)
 
 
-def quantize(weight, form, group=16):
+def quantize_rows(rows, bits, shifts):
+    """Each row with the scale of least error. Sums are in order, as the compiler's are."""
+    highest = 2 ** (bits - 1) - 1
+    lowest = max(-highest - 1, -127)
+    rows = rows[:, None]
+
+    def total(terms):
+        return terms.cumsum(-1)[..., -1:]
+
+    def nonzero(values):
+        return np.where(values == 0, 1, values)
+
+    def find_codes(scales):
+        return np.rint(rows / nonzero(scales)).clip(lowest, highest)
+
+    extreme = np.take_along_axis(rows, np.abs(rows).argmax(-1, keepdims=True), -1)
+    trials = extreme / (lowest - shifts[:, None])
+    codes = find_codes(trials)
+    scales = total(rows * codes) / nonzero(total(codes**2))
+    scales[:, 0] = trials[:, 0]
+    scales = round_to_bf16(scales)
+    seen = find_codes(scales) * scales
+    squares = ((seen - rows) / nonzero(extreme)) ** 2
+    worst = squares.max(-1, keepdims=True)
+    best = np.where((bits < 8) | (worst <= worst[:, :1]), total(squares), np.inf).argmin(
+        1, keepdims=True
+    )
+    return np.take_along_axis(seen, best, 1)
+
+
+def quantize(weight, form, group=None, shifts=SHIFTS):
     """What kernels see of a weight whose first dimension has the channels.
 
     `group` neighbours along the second dimension share a scale.
     """
     if form == "f16":
-        return weight.astype(np.float16).astype(weight.dtype)
-    lowest, highest = (-127, 127) if form == "int8" else (-8, 7)
+        return weight.astype(np.float16).astype(np.float32)
+    bits = int(form[3:])
+    group = group or (32 if 4 < bits < 8 else 16)
     parts = []
     for start in range(0, weight.shape[1], group):
         part = weight[:, start : start + group].astype(np.float32)
-        rows = part.reshape(len(part), -1)
-        extreme = np.take_along_axis(rows, np.abs(rows).argmax(1, keepdims=True), 1)
-        scale = round_to_bf16(extreme / np.float32(lowest))
-        levels = np.rint(rows / np.where(scale == 0, 1, scale)).clip(lowest, highest)
-        parts.append((levels * scale).reshape(part.shape))
-    return np.concatenate(parts, axis=1).astype(weight.dtype)
+        parts.append(quantize_rows(part.reshape(len(part), -1), bits, shifts).reshape(part.shape))
+    return np.concatenate(parts, axis=1)
 
 
 def uneven(*shape):
@@ -72,7 +110,7 @@ def assert_never_widened(program, weight):
     assert program.report["arena_bytes"] < weight.nbytes / 2
 
 
-@pytest.mark.parametrize(("form", "target"), [*zip(FORMATS, ["gpu", "cpu", "cpu"], strict=True)])
+@pytest.mark.parametrize(("form", "target"), [*zip(MOST_SHARE, TILINGS * 4, strict=True)])
 def test_layer_shrinks_and_reports_its_error(tmp_path, form, target):
     x, weight = normal(5, 256), uneven(96, 256)
     weight[7] = 0
@@ -89,6 +127,9 @@ def test_layer_shrinks_and_reports_its_error(tmp_path, form, target):
         np.linalg.norm(error) / np.linalg.norm(weight)
     )
     assert outcome["max_absolute_error"] == pytest.approx(np.abs(error).max())
+    if form != "f16":
+        plain = quantize(weight, form, shifts=SHIFTS[:1]) - weight
+        assert np.linalg.norm(error) < np.linalg.norm(plain)
     assert outcome["original_bytes"] == weight.nbytes
     assert outcome["stored_bytes"] == sum(c["size"] for c in program.report["constants"])
 
@@ -97,15 +138,15 @@ def test_layer_shrinks_and_reports_its_error(tmp_path, form, target):
 def test_odd_sizes_of_f16(tmp_path, form, target):
     x, weight = normal(3, 75).astype(np.float16), uneven(67, 75).astype(np.float16)
     program = compress(tmp_path, layer(x, weight, "f16"), form, target)
-    # Five groups, which for int4 are padded to whole bytes.
+    # Five groups, which for int4 start on whole bytes.
     seen = quantize(weight, form, 15 if form == "int8" else 16)
-    expected = x.astype(np.float32) @ seen.astype(np.float32).T
+    expected = x.astype(np.float32) @ seen.T
     assert_close(program.run([x])[0], expected, 1e-3)
     assert outcomes(program)[0]["stored_bytes"] < 0.6 * weight.nbytes
     assert_never_widened(program, weight)
 
 
-def test_bf16_from_safetensors(tmp_path):
+def test_bf16_is_not_rounded_on_its_way_to_an_f32_sum(tmp_path):
     x = normal(2, 64)
     bits = (uneven(128, 64).view(np.uint32) >> 16).astype(np.uint16)
     header = {"w": {"dtype": "BF16", "shape": bits.shape, "data_offsets": [0, bits.nbytes]}}
@@ -120,7 +161,7 @@ def test_bf16_from_safetensors(tmp_path):
     program = compress(tmp_path, source, "int8", "cpu", f"--weights={path}")
 
     seen = quantize((bits.astype(np.uint32) << 16).view(np.float32), "int8")
-    assert_close(program.run([x])[0], x @ round_to_bf16(seen).T)
+    assert_close(program.run([x])[0], x @ seen.T)
     assert program.report["constant_bytes"] < 0.6 * bits.nbytes
 
 
@@ -144,7 +185,7 @@ def test_convolution_with_every_binding_taken(tmp_path, form):
     assert_never_widened(program, weight)
 
 
-@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("form", ["f16", "int8", "int5", "int4"])
 def test_tied_table_past_the_binding_limit(tmp_path, form):
     table = uneven(601, 63)
     ids = np.array([0, 600, 300, 9000, -1], np.int32)
@@ -163,7 +204,7 @@ def test_tied_table_past_the_binding_limit(tmp_path, form):
           linalg.yield %element : f32
       }} -> {rows}""" + linear("%r", "%rows", "%table", 5, table.shape)
     text = function([ids], body, ("%rows", rows), ("%r", tensor((5, 601))))
-    limit = {"f16": 49152, "int8": 24576, "int4": 16384}[form]
+    limit = {"f16": 49152, "int8": 24576, "int5": 16384, "int4": 16384}[form]
     target = target_file(tmp_path, tiling="cpu", max_binding_bytes=limit)
     program = compress(tmp_path, text, form, target)
 
@@ -209,6 +250,6 @@ def test_summary_gives_the_error(tmp_path):
     flags = ["-o", tmp_path / "model.snug", "--compress-weights=int8"]
     summary = tool("snug-compile", source, *flags).stdout
     assert f"{np.abs(quantize(weight, 'int8') - weight).max():.2e}" in summary
-    refused = tool("snug-compile", source, *flags[:2], "--compress-weights=int2", check=False)
+    refused = tool("snug-compile", source, *flags[:2], "--compress-weights=int9", check=False)
     assert refused.returncode == 1
     assert "int4" in refused.stderr

@@ -92,7 +92,11 @@ int main(int argc, char **argv) {
       ->needs("--memory-budget");
   app.add_option("--compress-weights", options.weightFormat,
                  "Store and hold large weights narrower, which changes results")
-      ->check(CLI::IsMember({"f16", "int8", "int4"}));
+      ->check(CLI::IsMember(
+          {"f16", "int8", "int7", "int6", "int5", "int4", "int3", "int2"}));
+  app.add_option("--compress-state", options.stateFormat,
+                 "Hold large state narrower, which changes results")
+      ->check(CLI::IsMember({"f16", "int8"}));
   app.add_option("--share-with", options.basePath,
                  "Leave out the constants that this .snug file holds");
   app.add_option("--until", options.until, "End the run at this exposed value");

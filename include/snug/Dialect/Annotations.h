@@ -40,6 +40,8 @@ constexpr Annotation<mlir::ArrayAttr> budget{budgetAttrName};
 /// How many kernels run between an upload and its use.
 constexpr Annotation<mlir::IntegerAttr> lookahead{lookaheadAttrName};
 constexpr Annotation<CompressionAttr> compression{"snug.compression"};
+constexpr Annotation<CompressionAttr> stateCompression{
+    "snug.state_compression"};
 
 // On a function.
 
@@ -72,6 +74,11 @@ constexpr Mark streamed{{streamedAttrName}};
 /// Why work on it was left to run time, for the report.
 constexpr Annotation<mlir::StringAttr> unfolded{unfoldedAttrName};
 
+// On a state.
+
+/// It is compressed, and callers see this type.
+constexpr Annotation<mlir::TypeAttr> encodes{"snug.encodes"};
+
 // On a dispatch, a kernel, and the `spirv.module` that a kernel becomes.
 
 constexpr Mark accumulates{{"snug.accumulates"}};
@@ -84,7 +91,7 @@ constexpr Annotation<mlir::IntegerAttr> work{"snug.work"};
 
 // On other ops.
 
-/// A generic that widens a compressed weight, which each reader must compute in
+/// A generic that widens a compressed tensor, which each reader must compute in
 /// its loads.
 constexpr Mark widens{{widensAttrName}};
 /// A generic that replaces the elements past a size, which each reader computes

@@ -18,7 +18,7 @@ def Snug_Dialect : Dialect {
   let description = [{
     Holds what upstream dialects cannot say about a program whose memory is
     planned ahead of time. The arithmetic itself stays in linalg, but for scans,
-    sorts, scatters, Fourier transforms and random numbers.
+    sorts, scatters, Fourier transforms, random numbers and dequantisation.
   }];
   let hasOperationAttrVerify = 1;
   let hasRegionArgAttrVerify = 1;
@@ -161,6 +161,41 @@ def Snug_StoreOp : Snug_Op<"store",
   }];
   let arguments = (ins FlatSymbolRefAttr:$symbol, AnyStaticShapeTensor:$value);
   let assemblyFormat = "$symbol `,` $value attr-dict `:` type($value)";
+}
+
+def Snug_DequantizeOp : Snug_Op<"dequantize",
+    [Pure, AllShapesMatch<["codes", "result"]>]> {
+  let summary = "Real numbers from integer codes, scales and zero points";
+  let description = [{
+    Each element is `(code - zero) * scale`, computed in f32. A code is the low
+    `bits` bits of its byte, and is signed unless the op says `unsigned`. So is an
+    integer zero point. A group is a box with the sizes `groups`, and has one scale
+    and one zero point; the last group along a dimension may be shorter.
+
+    Readers compute it in their loads, so no wide copy exists. Constant codes and
+    zero points of under 8 bits are packed, in the file and on the device.
+
+    Rules: (R1) `bits` is from 1 to 8; (R2) `groups` has a positive size for each
+    dimension of `codes`; (R3) `scales` and `zeros` have an element for each group.
+
+    ```mlir
+    %w = snug.dequantize bits 4 unsigned groups [1, 32] %codes
+        scales(%s : tensor<8x2xf16>) zeros(%z : tensor<8x2xi8>)
+        : tensor<8x64xi8> -> tensor<8x64xf32>
+    ```
+  }];
+  let arguments = (ins I64Attr:$bits, UnitAttr:$is_unsigned, DenseI64ArrayAttr:$groups,
+                       StaticShapeTensorOf<[I8]>:$codes,
+                       StaticShapeTensorOf<[F16, BF16, F32]>:$scales,
+                       Optional<StaticShapeTensorOf<[I8, F16, BF16, F32]>>:$zeros);
+  let results = (outs StaticShapeTensorOf<[F16, BF16, F32]>:$result);
+  let assemblyFormat = [{
+    `bits` $bits (`unsigned` $is_unsigned^)? `groups` $groups $codes
+    `scales` `(` $scales `:` type($scales) `)`
+    (`zeros` `(` $zeros^ `:` type($zeros) `)`)? attr-dict `:` type($codes) `->`
+    type($result)
+  }];
+  let hasVerifier = 1;
 }
 
 def Snug_ExposeOp : Snug_Op<"expose",

@@ -30,7 +30,7 @@ struct CompileOptions {
   std::vector<TiedState> states;
   /// Names of states, or `all`.
   std::vector<std::string> frozenStates;
-  /// `f16`, `int8` or `int4`; empty to store weights as they are.
+  /// `f16`, or `int2` to `int8`; empty to store weights as they are.
   std::string weightFormat;
   /// A size, or `min`; empty for no limit.
   std::string memoryBudget;
@@ -50,6 +50,8 @@ struct CompileOptions {
   std::map<std::string, std::string> metadata;
   /// Each is `NAME=MOST` or `NAME=LEAST..MOST`, for a size that varies.
   std::vector<std::string> bounds;
+  /// `f16` or `int8`; empty to hold state as it is.
+  std::string stateFormat;
 };
 
 /// Knows every dialect, and prints each diagnostic to `errors` as one line.

@@ -42,6 +42,7 @@ struct Report {
   std::vector<BudgetStep> budgetSteps;
   /// The run-time sizes that have names, by entry point.
   std::multimap<std::string, format::Size> sizes = {};
+  Compression stateCompression = {};
 };
 
 std::string formatJson(const Report &report);

@@ -27,6 +27,8 @@ inline constexpr auto deviceFeatures = std::to_array<Feature>({
      &format::Requirements::float64},
     {"float16", "shaderFloat16", "Float16", &Target::hasFloat16,
      &format::Requirements::float16},
+    {"integer_dot", "shaderIntegerDotProduct", "DotProduct",
+     &Target::hasIntegerDot, &format::Requirements::integerDot},
 });
 
 } // namespace snug

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -30,6 +31,7 @@ struct Requirements {
   uint32_t alignmentBytes = 256;
   /// Zero when the kernels work with any subgroup size.
   uint32_t subgroupSize = 0;
+  bool integerDot = false;
 
   bool operator==(const Requirements &) const = default;
 };
@@ -201,6 +203,10 @@ struct State {
   Tensor tensor;
   uint32_t block = 0;
   uint64_t fillBits = 0;
+  /// If it is compressed, what callers see instead of `tensor`.
+  std::optional<Tensor> decoded = {};
+
+  const Tensor &getSeen() const { return decoded ? *decoded : tensor; }
 
   bool operator==(const State &) const = default;
 };

@@ -44,6 +44,8 @@ struct Target {
   bool unifiedMemory = false;
   /// At once; the default is the least that Vulkan allows.
   uint32_t maxAllocationCount = 4096;
+  /// Of four bytes in a word.
+  bool hasIntegerDot = false;
 
   bool operator==(const Target &) const = default;
 };

@@ -1,4 +1,4 @@
-//===- Compression.h - What snug-compress-weights leaves --------*- C++ -*-===//
+//===- Compression.h - What the compressing passes leave --------*- C++ -*-===//
 
 #ifndef SNUG_PASSES_COMPRESSION_H
 #define SNUG_PASSES_COMPRESSION_H
@@ -7,7 +7,7 @@
 
 namespace snug {
 
-/// What became of one large weight.
+/// What became of one large weight or state. A state has no errors.
 struct WeightOutcome {
   std::string name;
   std::string location;
@@ -30,6 +30,10 @@ struct Compression {
 /// These keep it on the module, as `snug.compression`, for the report.
 void setCompression(mlir::ModuleOp module, const Compression &compression);
 Compression getCompression(mlir::ModuleOp module);
+
+/// Likewise, as `snug.state_compression`.
+void setStateCompression(mlir::ModuleOp module, const Compression &compression);
+Compression getStateCompression(mlir::ModuleOp module);
 
 } // namespace snug
 

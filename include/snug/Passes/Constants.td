@@ -16,6 +16,24 @@ def FreezeStatePass : Pass<"snug-freeze-state", "::mlir::ModuleOp"> {
     ListOption<"names", "names", "std::string", "The states to freeze, or all">];
 }
 
+def CompressStatePass : Pass<"snug-compress-state", "::mlir::ModuleOp"> {
+  let summary = "Hold large float state narrower";
+  let description = [{
+    Needs imported IR with its weights bound. Each large `snug.state` gets a
+    narrow type, and keeps its own in `snug.encodes`. Readers widen it in their
+    loads, and an insertion or a scatter narrows only what it writes. The
+    module's `snug.state_compression` says what became of each.
+
+    Fails on an unknown format.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::math::MathDialect",
+    "::mlir::tensor::TensorDialect"];
+  let options = [
+    Option<"format", "format", "std::string", "\"int8\"", "f16 or int8">];
+}
+
 def HoistConstantsPass : Pass<"snug-hoist-constants", "::mlir::ModuleOp"> {
   let summary = "Give each distinct tensor constant one symbol";
   let description = [{
@@ -31,9 +49,10 @@ def CompressWeightsPass : Pass<"snug-compress-weights", "::mlir::ModuleOp"> {
   let summary = "Store large float weights narrower";
   let description = [{
     Needs hoisted constants. Each large matrix or filter that a reduction or a
-    gather reads becomes recipes for its narrow values and their scales, and is
-    widened where it is read. After `snug-postpone-constants` it compresses what
-    would be stored, with the work on constants already done.
+    gather reads becomes a `snug.dequantize` of recipes for its codes and their
+    scales, or a recipe in f16 that is widened where it is read. After
+    `snug-postpone-constants` it compresses what would be stored, with the work
+    on constants already done.
 
     Runs each weight's recipes once to measure their error, and keeps no bytes.
     The module's `snug.compression` gives that error, or why the weight was kept.
@@ -42,7 +61,7 @@ def CompressWeightsPass : Pass<"snug-compress-weights", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::snug::SnugDialect"];
   let options = [
-    Option<"format", "format", "std::string", "\"int8\"", "f16, int8 or int4">];
+    Option<"format", "format", "std::string", "\"int8\"", "f16, or int2 to int8">];
 }
 
 def PostponeConstantsPass
@@ -56,6 +75,20 @@ def PostponeConstantsPass
     Constants that nothing loads are erased.
   }];
   let dependentDialects = ["::snug::SnugDialect"];
+}
+
+def PackCodesPass : Pass<"snug-pack-codes", "::mlir::ModuleOp"> {
+  let summary = "Pack quantised weights, and unpack them in loads";
+  let description = [{
+    Needs postponed constants. The constant codes and zero points of each
+    `snug.dequantize` become a recipe that packs them along the dimension that is
+    summed over. The op becomes views and generics, which its readers compute in
+    their loads. `snug-split-constants`, `snug-fold-postponed` and
+    `snug-form-dispatches` do the same first, if this pass has not run.
+  }];
+  let dependentDialects = [
+    "::snug::SnugDialect", "::mlir::arith::ArithDialect",
+    "::mlir::linalg::LinalgDialect", "::mlir::tensor::TensorDialect"];
 }
 
 def SplitConstantsPass : Pass<"snug-split-constants", "::mlir::ModuleOp"> {

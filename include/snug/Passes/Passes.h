@@ -28,7 +28,7 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
       *this, "freeze", llvm::cl::desc("States to turn into constants, or all")};
   Option<std::string> compressWeights{
       *this, "compress-weights",
-      llvm::cl::desc("Store large weights as f16, int8 or int4")};
+      llvm::cl::desc("Store large weights as f16, or int2 to int8")};
   Option<std::string> memoryBudget{
       *this, "memory-budget",
       llvm::cl::desc("The most device memory, such as 20MiB, or min")};
@@ -40,6 +40,9 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   ListOption<std::string> bounds{
       *this, "bounds",
       llvm::cl::desc("NAME=MOST or NAME=LEAST..MOST for each varying size")};
+  Option<std::string> compressState{
+      *this, "compress-state",
+      llvm::cl::desc("Hold large state as f16 or int8")};
 };
 
 /// Adds the passes that leave static ops in the types of the device.

@@ -4,6 +4,7 @@
 #define SNUG_TRANSFORMS_REWRITES_H
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/PatternMatch.h"
@@ -58,6 +59,26 @@ mlir::Value mapElements(mlir::ImplicitLocOpBuilder &builder, mlir::Value tensor,
 mlir::Value createRowNumber(mlir::ImplicitLocOpBuilder &builder,
                             mlir::ValueRange indices,
                             llvm::ArrayRef<int64_t> extents);
+
+/// Replaces `gather`, which is directly in a generic, by gathers from what its
+/// tensor is made of, if that is a view or elementwise. Says whether it has.
+bool moveGather(mlir::tensor::ExtractOp gather);
+
+/// `tensor` with zeros after its elements along `axis`, up to `length`.
+mlir::Value padWithZeros(mlir::ImplicitLocOpBuilder &builder,
+                         mlir::Value tensor, unsigned axis, int64_t length);
+
+/// The elements from `start` on along `axis`, of which there are `length`.
+mlir::Value sliceAxis(mlir::ImplicitLocOpBuilder &builder, mlir::Value tensor,
+                      unsigned axis, int64_t start, int64_t length);
+
+/// Makes two dimensions of `axis`, of which the second has `inner` elements.
+mlir::Value splitAxis(mlir::ImplicitLocOpBuilder &builder, mlir::Value tensor,
+                      unsigned axis, int64_t inner);
+
+/// Makes one dimension of `axis` and the next.
+mlir::Value joinAxes(mlir::ImplicitLocOpBuilder &builder, mlir::Value tensor,
+                     unsigned axis);
 
 /// Gives each used result of a `linalg.generic` an op of its own, which keeps
 /// only the other outputs that it depends on, as an argmax does on its maximum.

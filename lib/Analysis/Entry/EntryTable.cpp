@@ -70,6 +70,8 @@ format::Range snug::reserveState(StateOp state, const Target &target,
                           describeForCaller(type, state->getAttrDictionary()),
                           place.block});
   table.states.back().tensor.offsetBytes = place.offsetBytes;
+  if (TypeAttr decoded = attr::encodes.get(state))
+    table.states.back().decoded = describeTensor(decoded.getValue());
   return place;
 }
 

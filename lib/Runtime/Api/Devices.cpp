@@ -22,7 +22,8 @@ Result<BorrowedDevice> readObjects(const snug_vulkan_objects *given) {
       static_cast<VkQueue>(vulkan.queue),
       vulkan.queue_family,
       *static_cast<const VkPhysicalDeviceFeatures *>(vulkan.enabled_features),
-      vulkan.enabled_float16 != 0};
+      vulkan.enabled_float16 != 0,
+      vulkan.enabled_integer_dot != 0};
 }
 
 Result<DeviceOptions> readOptions(const snug_device_options *pointer) {

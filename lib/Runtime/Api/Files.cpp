@@ -74,7 +74,8 @@ snug_status snug_file_get_info(const snug_file *file,
                         .arena_bytes = format::getArenaBytes(program),
                         .streamed_bytes = sumStreamed(program),
                         .needs_float16 = program.requirements.float16,
-                        .metadata_count = program.metadata.size()},
+                        .metadata_count = program.metadata.size(),
+                        .needs_integer_dot = program.requirements.integerDot},
                        out_info);
   });
 }

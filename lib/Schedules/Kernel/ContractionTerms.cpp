@@ -45,13 +45,27 @@ bool snug::followsLastReduction(Block &body) {
          });
 }
 
-ContractionSpace::ContractionSpace(Block &body)
+static int64_t countTermsPerStep(const Contraction &contraction,
+                                 const Target &target) {
+  const LoopNest &nest = contraction.nest;
+  // Lavapipe offers the instruction, but takes the bytes apart again.
+  return target.hasIntegerDot && target.tiling == Tiling::Gpu &&
+                 nest.extents[nest.serial.back()] % 4 == 0 &&
+                 findByteSign(contraction.rows.factor) &&
+                 findByteSign(contraction.columns.factor)
+             ? 4
+             : 1;
+}
+
+ContractionSpace::ContractionSpace(Block &body, const Target &target)
     : contraction(*Contraction::match(getReductions(body).back())),
+      termsPerStep(countTermsPerStep(contraction, target)),
       batchCount(contraction.nest.countIterations(contraction.batch)),
-      stepCount(contraction.nest.countIterations(contraction.nest.serial)) {}
+      stepCount(contraction.nest.countIterations(contraction.nest.serial) /
+                termsPerStep) {}
 
 ContractionTerms::ContractionTerms(KernelContext &kernel)
-    : ContractionSpace(kernel.body), kernel(kernel),
+    : ContractionSpace(kernel.body, kernel.builder.getTarget()), kernel(kernel),
       rows(*followLastReduction(kernel.body)),
       type(contraction.rows.factor.getType()) {}
 
@@ -63,7 +77,7 @@ Index ContractionSpace::getLoops(const Contraction::Side &side,
   Index loops(nest.extents.size());
   nest.setLoops(loops, contraction.batch, batch);
   nest.setLoops(loops, side.loops, position);
-  nest.setLoops(loops, nest.serial, step);
+  nest.setLoops(loops, nest.serial, step * termsPerStep);
   return loops;
 }
 
@@ -71,14 +85,53 @@ Value ContractionTerms::readFactor(const Contraction::Side &side,
                                    const IndexExpr &batch,
                                    const IndexExpr &position,
                                    const IndexExpr &step) {
-  return kernel.reader.evaluate(contraction.nest.op, side.factor,
-                                getLoops(side, batch, position, step));
+  Index loops = getLoops(side, batch, position, step);
+  Values factors;
+  for (int64_t term = 0; term < termsPerStep; ++term) {
+    factors.push_back(
+        kernel.reader.evaluate(contraction.nest.op, side.factor, loops));
+    IndexExpr &innermost = loops[contraction.nest.serial.back()];
+    innermost = innermost + 1;
+  }
+  return termsPerStep == 1 ? factors.front()
+                           : packBytes(kernel.builder, factors);
+}
+
+SmallVector<StoredWord>
+ContractionSpace::findWords(const Contraction::Side &side, int64_t position,
+                            int64_t step) const {
+  linalg::GenericOp op = contraction.nest.op;
+  return findCodeWords(side.operand->get(),
+                       applyMap(op.getMatchingIndexingMap(side.operand),
+                                getLoops(side, 0, position, step)));
+}
+
+int64_t ContractionSpace::countInnermostSteps() const {
+  return contraction.nest.extents[contraction.nest.serial.back()] /
+         termsPerStep;
+}
+
+int64_t
+ContractionSpace::countStepsInWord(const Contraction::Side &side) const {
+  SmallVector<StoredWord> first = findWords(side, 0, 0);
+  if (first.empty())
+    return 0;
+  int64_t count = 1;
+  while (count < 32 && countInnermostSteps() % (2 * count) == 0 &&
+         findWords(side, 0, 2 * count - 1).front().position ==
+             first.front().position)
+    count *= 2;
+  return count;
 }
 
 bool ContractionSpace::areAdjacent(const Contraction::Side &side,
                                    bool inSteps) const {
   if ((inSteps ? stepCount : side.size) < 4)
     return false;
+  if (int64_t inWord = countStepsInWord(side); inWord != 0 && inSteps)
+    return inWord == stepCount ||
+           findWords(side, 0, inWord).front().position ==
+               findWords(side, 0, 0).front().position + 1;
   linalg::GenericOp op = contraction.nest.op;
   auto trace = [&](int64_t number) {
     Index loops =
@@ -106,6 +159,27 @@ Value ContractionTerms::multiplyAdd(Value left, Value right, Value sum) {
   if (type.isFloat())
     return math::FmaOp::create(kernel.builder, left, right, sum);
   return add(sum, arith::MulIOp::create(kernel.builder, left, right));
+}
+
+Value ContractionTerms::multiplyAdd(const Contraction::Side &side, Value own,
+                                    Value other, Value sum) {
+  if (termsPerStep == 1)
+    return multiplyAdd(own, other, sum);
+  const Contraction::Side &otherSide =
+      &side == &contraction.rows ? contraction.columns : contraction.rows;
+  return add(sum, createByteDot(kernel.builder, own, *findByteSign(side.factor),
+                                other, *findByteSign(otherSide.factor)));
+}
+
+Value ContractionTerms::addProducts(const Contraction::Side &side, Values own,
+                                    Values other, Value sum) {
+  Value scale = takeOutScale(other);
+  if (!scale)
+    scale = takeOutScale(own);
+  Value part = scale ? kernel.builder.getZero(type) : sum;
+  for (auto [left, right] : llvm::zip_equal(own, other))
+    part = multiplyAdd(side, left, right, part);
+  return scale ? multiplyAdd(part, scale, sum) : part;
 }
 
 void ContractionTerms::store(const IndexExpr &batch, const IndexExpr &row,

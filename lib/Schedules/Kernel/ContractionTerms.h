@@ -3,6 +3,7 @@
 #ifndef SNUG_LIB_SCHEDULES_KERNEL_CONTRACTIONTERMS_H
 #define SNUG_LIB_SCHEDULES_KERNEL_CONTRACTIONTERMS_H
 
+#include "Codes.h"
 #include "KernelContext.h"
 
 namespace snug {
@@ -22,9 +23,10 @@ bool hasWindow(const Contraction &contraction);
 bool followsLastReduction(mlir::Block &body);
 
 /// The last reduction of a body, which is a contraction. Positions count
-/// through a group of loops in row-major order.
+/// through a group of loops in row-major order. Where the device multiplies
+/// four bytes at once, a step is four terms and a factor is a word of them.
 struct ContractionSpace {
-  explicit ContractionSpace(mlir::Block &body);
+  ContractionSpace(mlir::Block &body, const Target &target);
 
   /// The iteration in which `side` is read.
   Index getLoops(const Contraction::Side &side, const IndexExpr &batch,
@@ -34,8 +36,18 @@ struct ContractionSpace {
   /// neighbours in memory.
   bool areAdjacent(const Contraction::Side &side, bool inSteps) const;
 
+  /// What the side's factor is made from, if that has codes; else nothing.
+  llvm::SmallVector<StoredWord> findWords(const Contraction::Side &side,
+                                          int64_t position, int64_t step) const;
+
+  /// How many steps of the side share a word of codes; 0 if it has none.
+  int64_t countStepsInWord(const Contraction::Side &side) const;
+
+  /// Of the innermost loop of the sum.
+  int64_t countInnermostSteps() const;
+
   Contraction contraction;
-  int64_t batchCount, stepCount;
+  int64_t termsPerStep, batchCount, stepCount;
 };
 
 /// The code that is the same however a contraction is divided.
@@ -46,6 +58,12 @@ struct ContractionTerms : ContractionSpace {
                          const IndexExpr &position, const IndexExpr &step);
   llvm::StringRef getAdditionName() const;
   mlir::Value add(mlir::Value left, mlir::Value right);
+  /// These take a factor of `side` first, and then one of the other side.
+  mlir::Value multiplyAdd(const Contraction::Side &side, mlir::Value own,
+                          mlir::Value other, mlir::Value sum);
+  /// Applies a scale that all of `own` or of `other` share once, to their sum.
+  mlir::Value addProducts(const Contraction::Side &side, Values own,
+                          Values other, mlir::Value sum);
   mlir::Value multiplyAdd(mlir::Value left, mlir::Value right, mlir::Value sum);
   /// Runs the fused consumers on a finished sum, and stores their result.
   void store(const IndexExpr &batch, const IndexExpr &row,

@@ -182,10 +182,13 @@ void KernelBuffers::store(unsigned operand, const Index &index, Value value) {
       builder, arith::ExtUIOp::create(builder, i32, value), shift);
   Value view = getView(binding, i32);
   Value word = builder.emit(position.floorDiv(32 / bits));
-  memref::AtomicRMWOp::create(builder, arith::AtomicRMWKind::andi, others, view,
-                              word);
-  memref::AtomicRMWOp::create(builder, arith::AtomicRMWKind::ori, placed, view,
-                              word);
+  Operation *clear = memref::AtomicRMWOp::create(
+      builder, arith::AtomicRMWKind::andi, others, view, word);
+  Operation *set = memref::AtomicRMWOp::create(
+      builder, arith::AtomicRMWKind::ori, placed, view, word);
+  if (IndexExpr place = position.mod(32 / bits); place.isConstant())
+    fields[{view, set->getBlock(), word, 32 / bits}].push_back(
+        {clear, set, place.getConstant()});
 }
 
 Type KernelBuffers::getRunType(Type word) {
@@ -242,7 +245,26 @@ void KernelBuffers::mergeStores(const Run &run) {
     store->erase();
 }
 
+void KernelBuffers::mergeFields(ArrayRef<FieldStore> stores) {
+  auto last = cast<memref::AtomicRMWOp>(stores.back().set);
+  builder.setInsertionPoint(last);
+  Value word = last.getValue();
+  for (const FieldStore &store : stores.drop_back())
+    word = arith::OrIOp::create(builder, word, store.set->getOperand(0));
+  memref::StoreOp::create(builder, word, last.getMemref(), last.getIndices());
+  for (const FieldStore &store : stores) {
+    store.clear->erase();
+    store.set->erase();
+  }
+}
+
 void KernelBuffers::finish() {
+  for (const auto &[key, stores] : fields)
+    if (std::ranges::is_permutation(
+            stores, llvm::to_vector(llvm::seq<int64_t>(std::get<3>(key))), {},
+            &FieldStore::place))
+      mergeFields(stores);
+
   for (const Run &run : llvm::make_second_range(runs)) {
     // Part of a run would cost lavapipe the whole, as it loads lane by lane.
     if (int64_t(run.lanes.size()) != runLength)

@@ -48,6 +48,12 @@ private:
     llvm::SmallVector<std::pair<mlir::Operation *, int64_t>, 4> lanes;
   };
 
+  /// The two atomics that store a narrow element, and its place in its word.
+  struct FieldStore {
+    mlir::Operation *clear, *set;
+    int64_t place;
+  };
+
   mlir::Value getView(unsigned binding, mlir::Type element);
   mlir::Value loadWord(unsigned binding, mlir::Type type,
                        const IndexExpr &position);
@@ -60,6 +66,7 @@ private:
   mlir::Value joinWords(const Values &words);
   void mergeLoads(const Run &run);
   void mergeStores(const Run &run);
+  void mergeFields(llvm::ArrayRef<FieldStore> stores);
 
   KernelBuilder &builder;
   mlir::gpu::GPUFuncOp function;
@@ -71,6 +78,10 @@ private:
       std::tuple<mlir::OperationName, mlir::Value, mlir::Block *, mlir::Value>,
       Run>
       runs;
+  /// By view, block, word and elements in a word.
+  llvm::MapVector<std::tuple<mlir::Value, mlir::Block *, mlir::Value, unsigned>,
+                  llvm::SmallVector<FieldStore, 4>>
+      fields;
   std::map<std::tuple<unsigned, bool, IndexExpr>, mlir::Value> loaded;
   std::vector<Index> firstResultStores;
 };

@@ -36,8 +36,34 @@ struct Tile {
 };
 
 struct TileSums {
+  Values readSteps(const Contraction::Side &side, const IndexExpr &position,
+                   const IndexExpr &first, int64_t count) {
+    Values factors;
+    for (int64_t k = 0; k < count; ++k)
+      factors.push_back(terms.readFactor(side, batch, position, first + k));
+    return factors;
+  }
+
+  /// Sum by sum, so that each code is unpacked as it is used.
+  Values addCodes(const IndexExpr &first, int64_t count, Values sums) {
+    const Contraction::Side &side = shape.getDown(terms);
+    for (int64_t i = 0; i < down.size; ++i) {
+      Values common = readSteps(side, down.start + i, first, count);
+      for (int64_t j = 0; j < across.size; ++j) {
+        Value &sum = sums[i * across.size + j];
+        sum = terms.addProducts(
+            side, common,
+            readSteps(shape.getAcross(terms), across.start + j, first, count),
+            sum);
+      }
+    }
+    return sums;
+  }
+
   /// Row by row, so that each sum is in a register for all `count` steps.
   Values addSteps(const IndexExpr &first, int64_t count, Values sums) {
+    if (shape.scalesSums(terms))
+      return addCodes(first, count, std::move(sums));
     Values own;
     for (int64_t k = 0; k < count; ++k)
       for (int64_t j = 0; j < across.size; ++j)
@@ -49,7 +75,8 @@ struct TileSums {
                                         down.start + i, first + k);
         for (int64_t j = 0; j < across.size; ++j) {
           Value &sum = sums[i * across.size + j];
-          sum = terms.multiplyAdd(common, own[k * across.size + j], sum);
+          sum = terms.multiplyAdd(shape.getDown(terms), common,
+                                  own[k * across.size + j], sum);
         }
       }
     }

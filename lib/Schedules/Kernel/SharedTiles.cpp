@@ -121,7 +121,7 @@ static void addProducts(ContractionTerms &terms, const SharedTile &shape,
       Value down = rows.readStaged(shape.getOwnPosition(owner[0], i), step);
       for (int64_t j = 0; j < shape.ownSize; ++j) {
         Value &sum = sums[i * shape.ownSize + j];
-        sum = terms.multiplyAdd(down, across[j], sum);
+        sum = terms.multiplyAdd(terms.contraction.rows, down, across[j], sum);
       }
     }
   }

@@ -17,6 +17,15 @@ struct RegisterTile {
     return rowsGoDown ? space.contraction.columns : space.contraction.rows;
   }
 
+  /// Whether a side has codes, and scaling the sums of a trip is less work than
+  /// scaling those.
+  bool scalesSums(const ContractionSpace &space) const {
+    return (down < stepsPerTrip &&
+            space.countStepsInWord(getAcross(space)) != 0) ||
+           (across < stepsPerTrip &&
+            space.countStepsInWord(getDown(space)) != 0);
+  }
+
   bool rowsGoDown = true;
   int64_t stepsPerTrip = 1;
   int64_t down = 1, across = 1;

@@ -32,16 +32,6 @@ ArithValue snug::getLoopIndex(ImplicitLocOpBuilder &body, unsigned loop) {
   return ArithValue(body, linalg::IndexOp::create(body, loop)).resize(32);
 }
 
-Value snug::takeFront(ImplicitLocOpBuilder &builder, Value tensor,
-                      unsigned axis, int64_t length) {
-  ArrayRef<int64_t> shape = getShape(tensor);
-  if (shape[axis] == length)
-    return tensor;
-  return createSlice<tensor::ExtractSliceOp>(
-      builder, builder.getLoc(), SmallVector<int64_t>(shape.size()),
-      withLength(shape, axis, length), tensor);
-}
-
 static bool isWorthSorting(ScatterOp op, const Target &target) {
   int64_t count = getShape(op.getUpdates())[op.getAxis()];
   // Sorted updates are read in any order, so one binding must hold them all.

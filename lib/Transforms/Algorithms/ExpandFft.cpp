@@ -128,8 +128,8 @@ struct FftExpansion {
     Value spectrum = transform(longer, axis, false);
     Value product = multiply(spectrum, axis, transform(filter, 0, false));
     return multiply(
-        takeFront(builder, transform(product, axis, true), axis, length), axis,
-        chirp);
+        sliceAxis(builder, transform(product, axis, true), axis, 0, length),
+        axis, chirp);
   }
 
   ImplicitLocOpBuilder &builder;
@@ -151,7 +151,7 @@ Tensors snug::expand(ImplicitLocOpBuilder &builder, FftOp op) {
                                  op.getInverse(), op.getNumResults() == 1);
   if (needsChirp)
     packed = expansion.convolveWithChirp(packed, axis, op.getInverse());
-  packed = takeFront(builder, packed, axis, wanted[axis]);
+  packed = sliceAxis(builder, packed, axis, 0, wanted[axis]);
 
   Tensors parts;
   for (int64_t word = 0; word < op.getNumResults(); ++word)

@@ -74,7 +74,7 @@ Tensors snug::expand(ImplicitLocOpBuilder &builder, RandomOp op) {
       });
   numbers = createReshape(builder, op.getLoc(), numbers, blocks * 4);
   return {createReshape(builder, op.getLoc(),
-                        takeFront(builder, numbers, 0, count),
+                        sliceAxis(builder, numbers, 0, 0, count),
                         getShape(op.getValues())),
           next};
 }

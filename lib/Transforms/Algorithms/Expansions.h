@@ -35,10 +35,6 @@ mlir::AffineMap getWordMap(mlir::Builder &builder, unsigned loops,
 /// The position in `loop` of the generic that is being built, as an i32.
 ArithValue getLoopIndex(mlir::ImplicitLocOpBuilder &body, unsigned loop);
 
-/// The first `length` elements of `tensor` along `axis`.
-mlir::Value takeFront(mlir::ImplicitLocOpBuilder &builder, mlir::Value tensor,
-                      unsigned axis, int64_t length);
-
 } // namespace snug
 
 #endif // SNUG_LIB_TRANSFORMS_ALGORITHMS_EXPANSIONS_H

@@ -21,9 +21,12 @@
 using namespace mlir;
 using namespace snug;
 
-/// SPIR-V 1.3 is what Vulkan 1.1 takes.
-static spirv::TargetEnvAttr getEnvironment(MLIRContext *context,
-                                           const Target &target) {
+/// What Vulkan 1.1 takes.
+constexpr spirv::Version spirvVersion = spirv::Version::V_1_3;
+
+static spirv::TargetEnvAttr
+getEnvironment(MLIRContext *context, const Target &target,
+               spirv::Version version = spirvVersion) {
   SmallVector<spirv::Capability> capabilities = {spirv::Capability::Shader};
   if (target.subgroupSize != 0)
     capabilities.append({spirv::Capability::GroupNonUniform,
@@ -32,10 +35,14 @@ static spirv::TargetEnvAttr getEnvironment(MLIRContext *context,
     if (target.*feature.isOffered)
       capabilities.push_back(
           *spirv::symbolizeCapability(feature.spirvCapability));
+  SmallVector<spirv::Extension> extensions = {
+      spirv::Extension::SPV_KHR_storage_buffer_storage_class};
+  if (target.hasIntegerDot) {
+    capabilities.push_back(spirv::Capability::DotProductInput4x8BitPacked);
+    extensions.push_back(spirv::Extension::SPV_KHR_integer_dot_product);
+  }
   return spirv::TargetEnvAttr::get(
-      spirv::VerCapExtAttr::get(
-          spirv::Version::V_1_3, capabilities,
-          {spirv::Extension::SPV_KHR_storage_buffer_storage_class}, context),
+      spirv::VerCapExtAttr::get(version, capabilities, extensions, context),
       spirv::getDefaultResourceLimits(context), spirv::ClientAPI::Vulkan);
 }
 
@@ -196,6 +203,26 @@ static void decorateBindings(spirv::ModuleOp module) {
   }
 }
 
+/// Upstream takes dot products to need SPIR-V 1.6, though their extension,
+/// which it also lists, brings them to any version.
+static LogicalResult deduceRequirements(spirv::ModuleOp module,
+                                        const Target &target) {
+  MLIRContext *context = module.getContext();
+  module->setAttr(spirv::getTargetEnvAttrName(),
+                  getEnvironment(context, target, spirv::Version::V_1_6));
+  auto manager = PassManager::on<spirv::ModuleOp>(context);
+  manager.addPass(spirv::createSPIRVUpdateVCEPass());
+  if (failed(manager.run(module)))
+    return failure();
+  spirv::VerCapExtAttr needs = *module.getVceTriple();
+  module.setVceTripleAttr(spirv::VerCapExtAttr::get(
+      std::min(needs.getVersion(), spirvVersion),
+      llvm::to_vector(needs.getCapabilities()),
+      llvm::to_vector(needs.getExtensions()), context));
+  module->removeAttr(spirv::getTargetEnvAttrName());
+  return success();
+}
+
 FailureOr<spirv::ModuleOp> snug::convertToSPIRV(gpu::GPUModuleOp kernels,
                                                 const Target &target) {
   MLIRContext *context = kernels.getContext();
@@ -210,10 +237,8 @@ FailureOr<spirv::ModuleOp> snug::convertToSPIRV(gpu::GPUModuleOp kernels,
   relaxAtomics(module);
   auto manager = PassManager::on<spirv::ModuleOp>(context);
   manager.addPass(spirv::createSPIRVLowerABIAttributesPass());
-  manager.addPass(spirv::createSPIRVUpdateVCEPass());
-  if (failed(manager.run(module)))
+  if (failed(manager.run(module)) || failed(deduceRequirements(module, target)))
     return failure();
-  module->removeAttr(spirv::getTargetEnvAttrName());
   decorateBindings(module);
   return module;
 }

@@ -31,12 +31,12 @@ TEST(Target, PresetsAssumeLittleThatIsOptional) {
 }
 
 TEST(Target, EveryFieldSurvivesADescription) {
-  Target target{"a \"name\"", Tiling::None, true, true, true, 3, 5, 7, 9, 8,
-                1ULL << 33,   1ULL << 34,   32,   2,    true, 11};
+  Target target{"a \"name\"", Tiling::None, true, true, true, 3,  5,   7, 9, 8,
+                1ULL << 33,   1ULL << 34,   32,   2,    true, 11, true};
   Target loaded = require(loadDescription(describeTarget(target)));
   auto getFields = [](const Target &of) {
-    auto [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p] = of;
-    return std::tuple(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p);
+    auto [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q] = of;
+    return std::tuple(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q);
   };
   EXPECT_EQ(getFields(loaded), getFields(target));
 }

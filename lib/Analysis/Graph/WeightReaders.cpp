@@ -4,7 +4,7 @@
 // weight's output channels whatever transposes and broadcasts lie between.
 //===----------------------------------------------------------------------===//
 
-#include "WeightReaders.h"
+#include "snug/Analysis/Graph/WeightReaders.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/Graph/Bodies.h"
@@ -48,20 +48,21 @@ static SmallVector<unsigned> findChannelDims(ArrayRef<OpOperand *> path) {
 namespace {
 class ReaderFinder {
 public:
-  void addBody(Block &body) {
-    for (Operation &op : body)
-      if (isConstantLoad(&op) ||
-          (!hasStoredResults(&op) &&
-           llvm::all_of(getUsedValues(&op), [&](Value used) {
-             return fromConstants.contains(used);
-           })))
-        fromConstants.insert_range(op.getResults());
+  explicit ReaderFinder(ModuleOp module) {
+    for (Block *body : getBodies(module))
+      for (Operation &op : *body)
+        if (isConstantLoad(&op) ||
+            (!hasStoredResults(&op) &&
+             llvm::all_of(getUsedValues(&op), [&](Value used) {
+               return fromConstants.contains(used);
+             })))
+          fromConstants.insert_range(op.getResults());
   }
 
-  void addLoad(LoadOp load, WeightReaders &readers) {
-    readers.loads.push_back(load);
+  void add(Value weight, WeightReaders &readers) {
+    readers.values.push_back(weight);
     seen.clear();
-    follow(load, readers);
+    follow(weight, readers);
   }
 
 private:
@@ -96,6 +97,8 @@ private:
     // alone.
     if (isa<tensor::ExtractOp, tensor::ExtractSliceOp>(op))
       readers.channelDims = getRowDims(getShape(path.front()->get()));
+    else if (isa<DequantizeOp>(op))
+      readers.isQuantizationParameter = true;
     else if (!generic || !generic.hasPureTensorSemantics())
       readers.isNeededWhole = true;
     else if (readers.channelDims.empty() && isReduction(op) &&
@@ -111,15 +114,23 @@ private:
 
 llvm::MapVector<StringRef, WeightReaders>
 snug::findWeightReaders(ModuleOp module) {
-  ReaderFinder finder;
-  for (Block *body : getBodies(module))
-    finder.addBody(*body);
+  ReaderFinder finder(module);
   llvm::MapVector<StringRef, WeightReaders> readers;
   for (auto function : module.getOps<func::FuncOp>())
     function.walk([&](LoadOp load) {
       if (isConstantLoad(load) && isa<TensorType>(load.getType()) &&
           llvm::count_if(getShape(load), isLong) >= 2)
-        finder.addLoad(load, readers[load.getSymbol()]);
+        finder.add(load, readers[load.getSymbol()]);
     });
   return readers;
+}
+
+std::vector<WeightReaders>
+snug::findWeightReaders(ModuleOp module, ArrayRef<SmallVector<Value>> weights) {
+  ReaderFinder finder(module);
+  std::vector<WeightReaders> all(weights.size());
+  for (auto [values, readers] : llvm::zip_equal(weights, all))
+    for (Value value : values)
+      finder.add(value, readers);
+  return all;
 }

@@ -1,7 +1,7 @@
 //===- WeightReaders.h - How the kernels read each constant -----*- C++ -*-===//
 
-#ifndef SNUG_PASSES_CONSTANTS_WEIGHTREADERS_H
-#define SNUG_PASSES_CONSTANTS_WEIGHTREADERS_H
+#ifndef SNUG_ANALYSIS_GRAPH_WEIGHTREADERS_H
+#define SNUG_ANALYSIS_GRAPH_WEIGHTREADERS_H
 
 #include "snug/Dialect/Snug.h"
 #include "llvm/ADT/MapVector.h"
@@ -10,7 +10,8 @@
 namespace snug {
 
 struct WeightReaders {
-  llvm::SmallVector<LoadOp> loads;
+  /// The weight, in each place where it is made.
+  llvm::SmallVector<mlir::Value> values;
   /// The ops that take it, or a view of it, together with run-time values.
   llvm::SetVector<mlir::Operation *> ops;
   /// The dimensions that choose a row of a table, or else an output of a sum,
@@ -18,6 +19,8 @@ struct WeightReaders {
   llvm::SmallVector<unsigned> channelDims;
   /// It is returned, stored or carried by a loop, so no load can widen it.
   bool isNeededWhole = false;
+  /// A `snug.dequantize` takes it.
+  bool isQuantizationParameter = false;
 };
 
 /// By symbol, for the constants of two or more dimensions that entry points
@@ -25,6 +28,11 @@ struct WeightReaders {
 llvm::MapVector<llvm::StringRef, WeightReaders>
 findWeightReaders(mlir::ModuleOp module);
 
+/// For weights that are computed from constants, each in one or more places.
+std::vector<WeightReaders>
+findWeightReaders(mlir::ModuleOp module,
+                  llvm::ArrayRef<llvm::SmallVector<mlir::Value>> weights);
+
 } // namespace snug
 
-#endif // SNUG_PASSES_CONSTANTS_WEIGHTREADERS_H
+#endif // SNUG_ANALYSIS_GRAPH_WEIGHTREADERS_H
