@@ -89,6 +89,7 @@ from .indexing import (
 )
 from .module import Entry, Files, Module
 from .noise import random
+from .quantized import dequantize
 from .reductions import Reduction, contract, convolve, get_neutral, reduce, reduce_windows
 from .refusals import Place, RefusalError, Refusals
 from .requirements import (
@@ -117,6 +118,7 @@ from .sizes import (
 from .tensor import (
     MAX_TRACKED_ELEMENTS,
     Operand,
+    Origin,
     Tensor,
     as_tensor,
     constant,
@@ -156,11 +158,12 @@ __all__ = [  # noqa: RUF022
     "slice_axis", "take", "take_along_axis", "wrap_negative",
     "Entry", "Files", "Module",
     "random",
+    "dequantize",
     "Reduction", "contract", "convolve", "get_neutral", "reduce", "reduce_windows",
     "Place", "RefusalError", "Refusals",
     "fft", "inverse_real_fft", "real_fft", "scan", "sort", "top_k",
-    "MAX_TRACKED_ELEMENTS", "Operand", "Tensor", "as_tensor", "broadcast_shapes", "constant",
-    "full", "fuse", "normalize_axis", "unify",
+    "MAX_TRACKED_ELEMENTS", "Operand", "Origin", "Tensor", "as_tensor", "broadcast_shapes",
+    "constant", "full", "fuse", "normalize_axis", "unify",
     "find_true", "nonzero", "to_checked_size", "to_size", "from_sizes", "conform",
     "decide_equal", "may_equal", "may_match", "require_at_most", "require_equal",
     "Bound", "Shape", "Size", "Varying", "evaluate_at_bounds", "get_lower", "get_upper",

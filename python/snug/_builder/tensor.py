@@ -10,7 +10,7 @@ take no memory. Small values that depend only on sizes are tracked too, as array
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -40,6 +40,13 @@ def _reflected(name: str) -> Callable[["Tensor", Operand], "Tensor"]:
     return lambda self, other: apply(name, other, self)
 
 
+class Origin(NamedTuple):
+    """Where the model stores a weight. Reading it takes its size in memory."""
+
+    name: str
+    read: Callable[[], Array]
+
+
 class Tensor:
     """Operators broadcast as NumPy's do, but take only equal types, or a number that fits."""
 
@@ -63,6 +70,8 @@ class Tensor:
         """Its value, if that is known at compile time."""
         self.symbolic = symbolic
         """Its elements, if they depend on sizes and on nothing else."""
+        self.origin: Origin | None = None
+        """Set by a front end, for a weight of integers as the model has it."""
         self._name, self._filler = name, filler
 
     @property
@@ -136,7 +145,12 @@ class Tensor:
         return function.emit(f"tensor.extract {self.value}[{zeros}] : {self.type}")
 
     def __repr__(self) -> str:
-        return f"<{format_shape(self.shape)} {self.dtype}>"
+        name = f"{self.origin.name} " if self.origin else ""
+        return f"{name}<{format_shape(self.shape)} {self.dtype}>"
+
+    def peek(self) -> Array | None:
+        """Its value, if that is known or has an origin."""
+        return self.origin.read() if self.known is None and self.origin else self.known
 
     def __bool__(self) -> bool:
         raise TypeError("a tensor has no truth value at compile time")

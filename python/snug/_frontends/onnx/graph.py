@@ -215,7 +215,7 @@ class Lowerer:
                 function, attributes, inputs, _Scope(path, scope.opsets, reports=scope.reports)
             )
         if not _is_known(domain, node.op_type, scope.opsets):
-            raise b.RefusalError("")
+            raise b.RefusalError(_name_codes(inputs))
         if domain not in scope.opsets:
             raise b.RefusalError("the model imports no opset for its domain")
         opset = scope.opsets[domain]
@@ -307,7 +307,18 @@ class Lowerer:
         weight = self._entry.read_weight(
             model.name_weight(scope.path, name), shape, dtype, take_bytes
         )
-        return Tensor(shape, dtype, weight.value, known)
+        tensor = Tensor(shape, dtype, weight.value, known)
+        if dtype.is_integer:
+            tensor.origin = b.Origin(name, lambda: dtype.hold(model.read(stored, name)))
+        return tensor
+
+
+def _name_codes(inputs: Sequence[Value | None]) -> str:
+    """An unknown op that reads stored bytes is likely a scheme of quantisation."""
+    for each in inputs:
+        if isinstance(each, Tensor) and each.origin and each.dtype.bits <= 8:
+            return f"it reads the quantised weight {each}"
+    return ""
 
 
 def _is_known(domain: str, name: str, opsets: Mapping[str, int]) -> bool:

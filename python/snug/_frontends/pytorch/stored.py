@@ -60,7 +60,10 @@ class StoredTensors:
             and not (spec.is_complex or spec.dtype.is_small_float)
         ):
             return b.full(spec.shape, tensor.item(), spec.dtype)
-        return spec.unpack(entry.read_weight(*arguments))
+        weight = entry.read_weight(*arguments)
+        if spec.dtype.is_integer:
+            weight.origin = b.Origin(name, lambda: tensor.detach().cpu().numpy())
+        return spec.unpack(weight)
 
     def donate(self, tensors: Iterable[torch.Tensor]) -> None:
         """Free each of these once its bytes are taken."""

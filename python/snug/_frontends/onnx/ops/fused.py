@@ -1,4 +1,4 @@
-"""What ONNX Runtime's optimiser and quantiser fuse, apart from attention."""
+"""What ONNX Runtime's optimiser fuses, apart from attention."""
 
 import functools
 import operator
@@ -8,8 +8,7 @@ from .... import _builder as b
 from ...._builder import Tensor
 from ...._maths import activations, norms
 from ...._maths.arithmetic import clamp
-from ...._maths.products import linear, matmul
-from ...._maths.quantization import dequantize, spread
+from ...._maths.products import matmul
 from ..lowering import MICROSOFT, lowers
 from .elementwise import create_activation
 from .indexing import gather
@@ -149,71 +148,3 @@ def fused_conv(
         parameters = iter(activation_params)
         total = create_activation(activation, parameters, parameters)(total)
     return b.cast(total, x.dtype)
-
-
-def _unpack(packed: Tensor, bits: int, count: b.Size) -> Tensor:
-    """The first `count` codes of each row of bytes. A byte's low bits come first."""
-    if bits not in (2, 4, 8):
-        raise b.RefusalError(f"codes of {bits} bits are not supported")
-    if bits < 8:
-        shifts = b.iota(8 // bits, b.U8) * bits
-        codes = b.fuse(lambda x, n: (x >> n) & (2**bits - 1), b.unsqueeze(packed, -1), shifts)
-        packed = b.reshape(codes, [*packed.shape[:-1], packed.shape[-1] * 8 // bits])
-    return b.slice_axis(packed, -1, 0, count)
-
-
-@lowers("MatMulNBits", domain=MICROSOFT)
-def mat_mul_n_bits(
-    x: Tensor,
-    packed: Tensor,
-    scales: Tensor,
-    zeros: Tensor | None = None,
-    groups: Tensor | None = None,
-    bias: Tensor | None = None,
-    *,
-    k: int,
-    n: int,
-    block_size: int,
-    accuracy_level: int = 0,
-    bits: int = 4,
-) -> Tensor:
-    del accuracy_level  # It is the least that will do, and f32 is the most.
-    if groups is not None:
-        raise b.RefusalError("its g_idx is not supported")
-    blocks = -(-k // block_size)
-    codes = _unpack(b.reshape(packed, [n, blocks, block_size * bits // 8]), bits, block_size)
-    if zeros is None:
-        zeros = b.full([n, blocks], 2 ** (bits - 1), b.U8)
-    elif zeros.dtype == b.U8:
-        zeros = _unpack(b.reshape(zeros, [n, -1]), bits, blocks)
-    scales, zeros = (b.reshape(each, [n, blocks, 1]) for each in (scales, zeros))
-    weight = b.reshape(dequantize(codes, scales, zeros, x.dtype.wide), [n, blocks * block_size])
-    return b.cast(linear(b.widen(x), b.slice_axis(weight, 1, 0, k), bias), x.dtype)
-
-
-@lowers("GatherBlockQuantized", domain=MICROSOFT)
-def gather_block_quantized(
-    table: Tensor,
-    indices: Tensor,
-    scales: Tensor,
-    zeros: Tensor | None = None,
-    *,
-    bits: int = 4,
-    block_size: int = 128,
-    gather_axis: int = 0,
-    quantize_axis: int = 1,
-) -> Tensor:
-    if table.dtype == b.U8:
-        table = _unpack(table, bits, table.shape[-1] * 8 // bits)
-        middle = b.constant(2 ** (bits - 1), b.U8)
-        zeros = middle if zeros is None else _unpack(zeros, bits, scales.shape[-1])
-    axis = b.normalize_axis(gather_axis, table.rank)
-
-    def look_up(values: Tensor) -> Tensor:
-        each = spread(values, table, quantize_axis, block_size)
-        return gather(each, indices, axis=axis) if each.rank else each
-
-    zeros = None if zeros is None else look_up(zeros)
-    rows = dequantize(gather(table, indices, axis=axis), look_up(scales), zeros, scales.dtype)
-    places = b.reshape(indices, [*indices.shape, *[1] * (table.rank - axis - 1)])
-    return b.where((places >= -table.shape[axis]) & (places < table.shape[axis]), rows, 0)

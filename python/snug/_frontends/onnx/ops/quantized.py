@@ -9,25 +9,18 @@ from .... import _builder as b
 from ...._builder import Tensor
 from ...._maths import activations, statistics
 from ...._maths.norms import along_channels
-from ...._maths.products import matmul
-from ...._maths.quantization import dequantize, round_to_codes, spread
-from ..lowering import MICROSOFT, lowers
+from ...._maths.quantization import (
+    align,
+    centre,
+    dequantize_along,
+    multiply_codes,
+    round_to_codes,
+    spread,
+)
+from ..lowering import LOWERINGS, MICROSOFT, Node, lowers
 from ..model import read_type
 from .elementwise import convert
-from .products import gemm
-from .windows import Convolution
-
-
-def _drop_if_zero(zero: Tensor | None) -> Tensor | None:
-    return None if zero is None or (zero.known is not None and not zero.known.any()) else zero
-
-
-def _centre(codes: Tensor, zero: Tensor | None) -> Tensor:
-    if not codes.dtype.is_integer:
-        raise b.RefusalError(f"its codes must be integers, not {codes.dtype}")
-    if (zero := _drop_if_zero(zero)) is None:
-        return b.cast(codes, b.I32)
-    return b.compute(operator.sub, codes, zero, within=b.I32, result=b.I32)
+from .windows import Convolution, Pooling, average_pool
 
 
 def _per_row(values: Tensor) -> Tensor:
@@ -35,6 +28,12 @@ def _per_row(values: Tensor) -> Tensor:
     if values.size == 1:
         return b.reshape(values, ())
     return b.unsqueeze(values, 1) if values.rank == 1 else values
+
+
+def _check_per_column(scales: Tensor, weight: Tensor) -> None:
+    count = scales.shape[-1] if scales.rank and weight.rank > 1 else 1
+    if count != 1 and not b.may_equal(count, weight.shape[-1]):
+        raise b.RefusalError(f"the scales {scales} do not fit the columns of {weight}")
 
 
 def _requantize(total: Tensor, scales: Sequence[Tensor], scale: Tensor, zero: Tensor) -> Tensor:
@@ -78,13 +77,8 @@ def dequantize_linear(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Tensor:
-    zero = _drop_if_zero(zero)
-    return dequantize(
-        codes,
-        spread(scale, codes, axis, block_size),
-        None if zero is None else spread(zero, codes, axis, block_size),
-        read_type(output_dtype) if output_dtype else scale.dtype,
-    )
+    dtype = read_type(output_dtype) if output_dtype else scale.dtype
+    return dequantize_along(codes, scale, zero, dtype, axis, block_size)
 
 
 @lowers("DynamicQuantizeLinear")
@@ -100,7 +94,7 @@ def mat_mul_integer(
     left: Tensor, right: Tensor, left_zero: Tensor | None = None, right_zero: Tensor | None = None
 ) -> Tensor:
     left_zero = None if left_zero is None else _per_row(left_zero)
-    return matmul(_centre(left, left_zero), _centre(right, right_zero))
+    return multiply_codes(left, left_zero, right, right_zero)
 
 
 @lowers("QLinearMatMul")
@@ -114,6 +108,7 @@ def q_linear_mat_mul(
     scale: Tensor,
     zero: Tensor,
 ) -> Tensor:
+    _check_per_column(right_scale, right)
     total = mat_mul_integer(left, right, left_zero, right_zero)
     return _requantize(total, [_per_row(left_scale), right_scale], _per_row(scale), _per_row(zero))
 
@@ -129,7 +124,7 @@ def conv_integer(
 ) -> Tensor:
     x_zero = None if x_zero is None else b.reshape(x_zero, ())
     weight_zero = None if weight_zero is None else spread(weight_zero, weight, 0)
-    return convolution.apply(_centre(x, x_zero), _centre(weight, weight_zero), None)
+    return convolution.apply(centre(x, x_zero), centre(weight, weight_zero), None)
 
 
 @lowers("QLinearConv")
@@ -146,6 +141,7 @@ def q_linear_conv(
     *,
     convolution: Convolution,
 ) -> Tensor:
+    align(weight_scale, weight, 0)
     total = conv_integer(x, weight, x_zero, weight_zero, convolution=convolution)
     if bias is not None:
         total += along_channels(bias, x.rank)
@@ -162,6 +158,7 @@ def mat_mul_integer_to_float(
     right_zero: Tensor | None = None,
     bias: Tensor | None = None,
 ) -> Tensor:
+    _check_per_column(right_scale, right)
     total = b.cast(mat_mul_integer(left, right, left_zero, right_zero), b.F32)
     # The optimiser takes the scales from a product that follows, so both broadcast to the result.
     total *= b.widen(left_scale) * b.widen(right_scale)
@@ -174,6 +171,13 @@ def dynamic_quantize_mat_mul(
 ) -> Tensor:
     codes, x_scale, x_zero = dynamic_quantize_linear(x)
     return mat_mul_integer_to_float(codes, weight, x_scale, scale, x_zero, zero, bias)
+
+
+def _turn(matrix: Tensor) -> Tensor:
+    turned = b.transpose(matrix, [1, 0])
+    if (origin := matrix.origin) and turned is not matrix:
+        turned.origin = b.Origin(origin.name, lambda: origin.read().T)
+    return turned
 
 
 @lowers("QGemm", domain=MICROSOFT)
@@ -192,8 +196,20 @@ def q_gemm(
     trans_a: bool = False,
     trans_b: bool = False,
 ) -> Tensor:
-    weight = _centre(right, spread(right_zero, right, 0 if trans_b else 1))
-    total = gemm(_centre(left, left_zero), weight, bias, trans_a=trans_a, trans_b=trans_b)
+    if left.rank != 2 or right.rank != 2:
+        raise b.RefusalError(f"{left} and {right} must be matrices")
+    right_scale, right_zero = (
+        b.reshape(align(each, right, 0 if trans_b else 1), [-1])
+        for each in (right_scale, right_zero)
+    )
+    total = multiply_codes(
+        _turn(left) if trans_a else left,
+        _per_row(left_zero),
+        _turn(right) if trans_b else right,
+        right_zero,
+    )
+    if bias is not None:
+        total += b.broadcast_to(bias, total.shape)
     if scale is None or zero is None:
         return b.cast(total, b.F32) * (left_scale * alpha * right_scale)
     return _requantize(total, [left_scale * alpha, right_scale], scale, zero)
@@ -232,6 +248,67 @@ def q_linear_sigmoid(
     x: Tensor, x_scale: Tensor, x_zero: Tensor | None, scale: Tensor, zero: Tensor | None
 ) -> Tensor:
     return _apply_to_codes(activations.sigmoid, [x, x_scale, x_zero], scale, zero)
+
+
+@lowers("QLinearLeakyRelu", domain=MICROSOFT)
+def q_linear_leaky_relu(
+    x: Tensor,
+    x_scale: Tensor,
+    x_zero: Tensor | None,
+    scale: Tensor,
+    zero: Tensor | None,
+    *,
+    alpha: float = 0.01,
+) -> Tensor:
+    function = functools.partial(activations.leaky_relu, slope=alpha)
+    return _apply_to_codes(function, [x, x_scale, x_zero], scale, zero)
+
+
+@lowers("QLinearSoftmax", domain=MICROSOFT)
+def q_linear_softmax(
+    x: Tensor,
+    x_scale: Tensor,
+    x_zero: Tensor | None,
+    scale: Tensor,
+    zero: Tensor,
+    *,
+    opset: int,
+    axis: int = -1,
+) -> Tensor:
+    def softmax(real: Tensor) -> Tensor:
+        node = Node(opset, 1, {})
+        result: Tensor = LOWERINGS["", "Softmax"](real, axis=axis, node=node)
+        return result
+
+    return _apply_to_codes(softmax, [x, x_scale, x_zero], scale, zero)
+
+
+@lowers("QLinearWhere", domain=MICROSOFT)
+def q_linear_where(condition: Tensor, *inputs: Tensor) -> Tensor:
+    *choices, scale, zero = inputs
+    return _apply_to_codes(functools.partial(b.where, condition), choices, scale, zero)
+
+
+@lowers("QLinearAveragePool", domain=MICROSOFT)
+def q_linear_average_pool(
+    x: Tensor,
+    x_scale: Tensor,
+    x_zero: Tensor | None,
+    scale: Tensor,
+    zero: Tensor | None,
+    *,
+    channels_last: bool = False,
+    count_include_pad: bool = False,
+    given: Pooling,
+) -> Tensor:
+    channels = -1 if channels_last else 1
+
+    def pool(real: Tensor) -> Tensor:
+        image = b.move_axis(real, channels, 1)
+        means = average_pool(image, count_include_pad=count_include_pad, given=given)
+        return b.move_axis(means, 1, channels)
+
+    return _apply_to_codes(pool, [x, x_scale, x_zero], scale, zero)
 
 
 @lowers("QLinearConcat", domain=MICROSOFT)

@@ -1,7 +1,10 @@
 """The ops of PyTorch's export quantisation, and fake quantisation."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from .... import _builder as b
 from ...._builder import Tensor
@@ -42,8 +45,63 @@ def _dequantize(codes: Tensor, scale: Scalar, zero: Scalar | None, out: Spec) ->
     return quantization.dequantize(codes, convert(scale, out.dtype.wide), zero, out.dtype)
 
 
+def _count_bits(codes: Tensor, zeros: Tensor | None, limits: Sequence[Any]) -> int | None:
+    """The width that the op's limits give a weight, if its values keep to that."""
+    if not (codes.origin and codes.dtype.bits == 8 and codes.size):
+        return None
+    arrays = [each.peek() for each in (codes, zeros) if each is not None]
+    if not all(isinstance(end, int) for end in limits) or any(each is None for each in arrays):
+        return 8
+    ends = [
+        *limits,
+        *(int(f(each)) for each in arrays if each is not None for f in (np.min, np.max)),
+    ]
+    if codes.dtype.kind == "uint":
+        return 8 if min(ends) < 0 else min(max(max(ends).bit_length(), 1), 8)
+    return min(max(max(ends), ~min(ends)).bit_length() + 1, 8)
+
+
+def _dequantize_along(
+    codes: Tensor,
+    scales: Scalar,
+    zeros: Scalar | None,
+    limits: Sequence[Any],
+    out: Spec,
+    axis: int = 0,
+    block_size: int = 0,
+) -> Tensor:
+    if zeros is not None and not isinstance(zeros, Tensor):
+        zeros = convert(zeros, b.I32)
+    is_whole = zeros is None or zeros.dtype.is_integer
+    bits = _count_bits(codes, zeros if is_whole else None, limits[:2])
+    if zeros is not None and quantization.is_zero(zeros):
+        zeros = None
+    elif zeros is not None and is_whole and bits is not None and bits < 8:
+        zeros = b.cast(zeros, codes.dtype)
+    # Narrow scales stay so; kernels widen them.
+    if not (isinstance(scales, Tensor) and scales.dtype in (b.F16, b.BF16)):
+        scales = convert(scales, out.dtype.wide)
+    if block_size:
+        shape = [*codes.shape[:-1], -(-codes.shape[-1] // block_size)]
+        scales = _in_groups(scales, shape, codes)
+        zeros = None if zeros is None else _in_groups(zeros, shape, codes)
+    return quantization.dequantize_along(
+        codes, scales, zeros, out.dtype, axis, block_size, bits=bits
+    )
+
+
+def _in_groups(values: Tensor, shape: Sequence[b.Size], codes: Tensor) -> Tensor:
+    if not b.may_equal(values.size, math.prod(shape)):
+        raise b.RefusalError(f"the scales or zero points {values} do not fit the groups of {codes}")
+    return b.reshape(values, shape)
+
+
 def _per_tensor(value: Scalar) -> Scalar:
     return b.reshape(value, ()) if isinstance(value, Tensor) else value
+
+
+def _flatten(values: Any) -> Any:
+    return values if values is None or values.rank == 1 else b.reshape(values, [-1])
 
 
 def _per_axis(values: Any, x: Tensor, axis: int) -> Any:
@@ -96,9 +154,9 @@ def quantize_per_token(x: Tensor, scales: Tensor, zeros: Tensor, *limits: Any, o
 
 @lowers(_name("dequantize_per_tensor.*"))
 def dequantize_per_tensor(
-    codes: Tensor, scale: Scalar, zero: Scalar, *_limits: Any, out: Spec, out_dtype: Any = None
+    codes: Tensor, scale: Scalar, zero: Scalar, *limits: Any, out: Spec, out_dtype: Any = None
 ) -> Tensor:
-    return _dequantize(codes, _per_tensor(scale), _per_tensor(zero), out)
+    return _dequantize_along(codes, _per_tensor(scale), _per_tensor(zero), limits, out)
 
 
 @lowers(_name("dequantize_per_channel"))
@@ -107,19 +165,20 @@ def dequantize_per_channel(
     scales: Tensor,
     zeros: Any,
     axis: int,
-    *_limits: Any,
+    *limits: Any,
     out: Spec,
     out_dtype: Any = None,
 ) -> Tensor:
-    return _dequantize(codes, _per_axis(scales, codes, axis), _per_axis(zeros, codes, axis), out)
+    scales, zeros = (_flatten(each) for each in (scales, zeros))
+    return _dequantize_along(codes, scales, zeros, limits, out, axis)
 
 
 @lowers(_name("dequantize_per_channel_group"))
 def dequantize_per_group(
     codes: Tensor, scales: Tensor, zeros: Any, *rest: Any, out: Spec
 ) -> Tensor:
-    *_limits, size, _dtype = rest
-    return _dequantize(codes, _per_group(scales, codes, size), _per_group(zeros, codes, size), out)
+    *limits, size, _dtype = rest
+    return _dequantize_along(codes, scales, zeros, limits, out, -1, min(size, int(codes.shape[-1])))
 
 
 @lowers(_name("dequantize_per_token"))
