@@ -19,7 +19,7 @@ from trials import Figures, Trial, create_parser, run_trials
 from workloads import BUILD_DIR, TOLERANCE, Workload, prepare_workload
 
 PLAIN = "f32"
-FORMATS = (PLAIN, "f16", "int8", "int4")
+FORMATS = (PLAIN, "f16", "int8", "int5", "int4")
 SENTENCES = (
     "The train to the coast leaves at half past seven.",
     "She added a pinch of salt and stirred the soup.",

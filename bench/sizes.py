@@ -1,49 +1,17 @@
 """Time programs whose sizes vary against static ones, and a long cache against a short one."""
 
-import argparse
-import sys
-import tempfile
-from pathlib import Path
-from typing import Any
-
 import numpy as np
 from huggingface_hub import hf_hub_download
 
 import snug
+from pairs import Bench, create_parser, open_bench
 from tables import format_mebibytes, print_table
-from timing import BenchmarkError, Command, time_in_turns
 
 DECODER_NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 BOUND = (2, 512)
 SIZES = [(1, 32), BOUND]
 CAPACITIES = (256, 4096)
 FILLED, CHUNK = 70, 16
-
-
-class Bench:
-    def __init__(self, tools: Path, folder: Path, rounds: int) -> None:
-        self.tools, self.folder, self.rounds = tools, folder, rounds
-        self.file_count = 0
-
-    def create_path(self, ending: str) -> Path:
-        self.file_count += 1
-        return self.folder / f"{self.file_count}{ending}"
-
-    def save(self, program: snug.Program) -> Path:
-        program.save(path := self.create_path(".snug"))
-        return path
-
-    def call(self, path: Path, *inputs: Any, entry: str = "main") -> Command:
-        command = [str(self.tools / "snug-run"), str(path), f"--entry={entry}"]
-        for values in inputs:
-            np.save(saved := self.create_path(".npy"), values)
-            command.append(f"--input={saved}")
-        return command
-
-    def compare(self, first: Command, second: Command) -> list[str]:
-        """Return the milliseconds of each, and their ratio."""
-        one, other = (each * 1e3 for each in time_in_turns([first, second], self.rounds))
-        return [f"{one:.0f}", f"{other:.0f}", f"{one / other:.2f}"]
 
 
 def print_encoder(bench: Bench) -> None:
@@ -88,18 +56,12 @@ def print_decoder(bench: Bench) -> None:
 
 def main() -> None:
     parts = {"encoder": print_encoder, "decoder": print_decoder}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
-    parser.add_argument("--rounds", type=int, default=3, help="further runs of each program")
+    parser = create_parser(__doc__)
     parser.add_argument("--only", choices=parts)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.build / "bin", Path(folder), arguments.rounds)
-        try:
-            for name in [arguments.only] if arguments.only else parts:
-                parts[name](bench)
-        except BenchmarkError as error:
-            sys.exit(str(error))
+    with open_bench(arguments) as bench:
+        for name in [arguments.only] if arguments.only else parts:
+            parts[name](bench)
 
 
 if __name__ == "__main__":
