@@ -139,8 +139,9 @@ static ArithValue searchScale(ImplicitLocOpBuilder &body, ElementGroup &group,
   ArithValue best = getLane(scales, 0), least = getLane(errors[0], 0);
   for (int64_t lane = 1; lane < type.getNumElements(); ++lane) {
     ArithValue error = getLane(errors[0], lane), isBetter = error < least;
-    // With so many codes the gain is small, and not worth a worse element.
-    if (range.highest == INT8_MAX)
+    // Clipping an outlier costs a model more than its square says, unless codes
+    // are very few.
+    if (range.highest >= 7)
       isBetter = isBetter & (getLane(errors[1], lane) <= getLane(errors[1], 0));
     best = isBetter.select(getLane(scales, lane), best);
     least = isBetter.select(error, least);

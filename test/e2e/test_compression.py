@@ -52,7 +52,7 @@ def quantize_rows(rows, bits, shifts):
     seen = find_codes(scales) * scales
     squares = ((seen - rows) / nonzero(extreme)) ** 2
     worst = squares.max(-1, keepdims=True)
-    best = np.where((bits < 8) | (worst <= worst[:, :1]), total(squares), np.inf).argmin(
+    best = np.where((bits < 4) | (worst <= worst[:, :1]), total(squares), np.inf).argmin(
         1, keepdims=True
     )
     return np.take_along_axis(seen, best, 1)

@@ -119,6 +119,7 @@ public:
   /// Gives each use that it has packed the unpacked value.
   DenseMap<OpOperand *, Value> packAll() {
     std::vector<SmallVector<Value>> weights;
+    weights.reserve(all.size());
     for (const ConstantCodes &codes : all)
       weights.push_back(llvm::map_to_vector(codes.uses, [](OpOperand *use) {
         return Value(use->getOwner()->getResult(0));
