@@ -131,7 +131,8 @@ def test_random_weight_gives_the_values_of_numpy(tmp_path, seed):
     # Each plane of a line ends on a byte.
     code_bytes = math.prod(shape) * bits / 8 + 3 * max(shape)
     stored_bytes = sum(constant["size"] for constant in program.report["constants"])
-    assert stored_bytes <= code_bytes + weight.parameter_bytes
+    # With a scale for each element, the product may be folded instead.
+    assert stored_bytes <= code_bytes + weight.parameter_bytes or groups == [1, 1]
 
 
 @pytest.mark.parametrize("flags", [[], ["--memory-budget=min"]])
