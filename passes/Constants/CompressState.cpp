@@ -332,9 +332,7 @@ struct CompressStatePass
           {state.getSymName().str(), formatLocation(state.getLoc()), reason,
            *getSizeBytes(type), *getSizeBytes(state.getTensorType())});
     }
-    SmallVector<Block *> bodies = getBodies(module);
-    for (Block *body : llvm::reverse(bodies))
-      eraseDeadOps(*body);
+    eraseDeadOps(getBodies(module));
     setStateCompression(module, compression);
   }
 };

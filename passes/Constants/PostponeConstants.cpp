@@ -180,8 +180,7 @@ struct PostponeConstantsPass
       if (std::string reason = graph.explainUnfolded(node); !reason.empty())
         attr::unfolded.set(stored, StringAttr::get(&getContext(), reason));
     }
-    for (Block *body : llvm::reverse(bodies))
-      eraseDeadOps(*body);
+    eraseDeadOps(bodies);
     eraseUnusedSymbols(module);
   }
 

@@ -29,3 +29,19 @@ def product(name, left, right, rows, inner, columns, element="f32"):
       %{name}_zeros = arith.constant dense<0.0> : {result}
       %{name} = linalg.matmul ins(%{left}, %{right} : {operands})
           outs(%{name}_zeros : {result}) -> {result}"""
+
+
+def gather(name, ids_name, ids, table_name, table):
+    result = tensor([len(ids), table.shape[1]])
+    index = f"i{8 * ids.itemsize}"
+    return f"""
+      %{name}_empty = tensor.empty() : {result}
+      %{name} = linalg.generic {{indexing_maps = [affine_map<(i, j) -> (i)>, {MATRIX}],
+                                 iterator_types = ["parallel", "parallel"]}}
+          ins(%{ids_name} : {type_of(ids)}) outs(%{name}_empty : {result}) {{
+      ^bb0(%id: {index}, %out: f32):
+        %row = arith.index_cast %id : {index} to index
+        %column = linalg.index 1 : index
+        %element = tensor.extract %{table_name}[%row, %column] : {type_of(table)}
+        linalg.yield %element : f32
+      }} -> {result}"""

@@ -15,6 +15,8 @@ from harness import BUILD, tool
 
 LLVM_TOOLS = Path("/usr/lib/llvm-22/bin")
 TILINGS = ["gpu", "cpu"]
+# Target fields with which no rounding or staging swamps a small program.
+EXACT = {"unified_memory": True, "allocation_granule_bytes": 16, "alignment_bytes": 16}
 DTYPES = {
     "i1": np.bool_,
     "i8": np.int8,

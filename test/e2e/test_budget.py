@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from harness import tool
-from programs import TILINGS, Call, Compiled, read_kernels, run_on_cpu, target_file
+from programs import EXACT, TILINGS, Call, Compiled, read_kernels, run_on_cpu, target_file
 from random_graph import RandomGraph
 from random_program import RandomProgram
 from torch_programs import Exported
@@ -21,9 +21,7 @@ KIB, MIB = 1 << 10, 1 << 20
 
 
 def exact_target(folder, tiling="cpu"):
-    """One without the rounding and staging that would swamp a small program."""
-    fields = {"unified_memory": True, "allocation_granule_bytes": 16, "alignment_bytes": 16}
-    return target_file(folder, tiling=tiling, **fields)
+    return target_file(folder, tiling=tiling, **EXACT)
 
 
 def fit(folder, exported, budget_bytes, target=None):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from harness import tool
+from ops import gather
 from programs import (
     TILINGS,
     Compiled,
@@ -190,19 +191,8 @@ def test_tied_table_past_the_binding_limit(tmp_path, form):
     table = uneven(601, 63)
     ids = np.array([0, 600, 300, 9000, -1], np.int32)
     rows = tensor((5, 63))
-    body = f"""
-      %table = {dense(table)}
-      %empty = tensor.empty() : {rows}
-      %rows = linalg.generic {{
-          indexing_maps = [affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i, j)>],
-          iterator_types = ["parallel", "parallel"]}}
-          ins(%x0 : {type_of(ids)}) outs(%empty : {rows}) {{
-        ^bb0(%id: i32, %out: f32):
-          %row = arith.index_cast %id : i32 to index
-          %column = linalg.index 1 : index
-          %element = tensor.extract %table[%row, %column] : {type_of(table)}
-          linalg.yield %element : f32
-      }} -> {rows}""" + linear("%r", "%rows", "%table", 5, table.shape)
+    body = f"%table = {dense(table)}" + gather("rows", "x0", ids, "table", table)
+    body += linear("%r", "%rows", "%table", 5, table.shape)
     text = function([ids], body, ("%rows", rows), ("%r", tensor((5, 601))))
     limit = {"f16": 49152, "int8": 24576, "int5": 16384, "int4": 16384}[form]
     target = target_file(tmp_path, tiling="cpu", max_binding_bytes=limit)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from harness import tool
-from ops import MATRIX, product, resource, resources, transposed
+from ops import gather, product, resource, resources, transposed
 from programs import (
     TILINGS,
     Call,
@@ -34,27 +34,12 @@ def linear(name, rows, weight, source):
     }}\n"""
 
 
-def gather(name, ids, table):
-    result = tensor([len(ids), table.shape[1]])
-    return f"""
-      %{name}_empty = tensor.empty() : {result}
-      %{name} = linalg.generic {{indexing_maps = [affine_map<(i, j) -> (i)>, {MATRIX}],
-                                 iterator_types = ["parallel", "parallel"]}}
-          ins(%ids : {type_of(ids)}) outs(%{name}_empty : {result}) {{
-      ^bb0(%id: i64, %out: f32):
-        %row = arith.index_cast %id : i64 to index
-        %column = linalg.index 1 : index
-        %element = tensor.extract %table[%row, %column] : {type_of(table)}
-        linalg.yield %element : f32
-      }} -> {result}"""
-
-
 def tied_head(ids, table):
     """Gathers rows of the table, and multiplies them by its transpose."""
     rows, width = table.shape
     result = tensor([len(ids), rows])
     return f"""func.func @main(%ids: {type_of(ids)}) -> {result} {{
-      %table = {resource("table", table)} {gather("rows", ids, table)}
+      %table = {resource("table", table)} {gather("rows", "ids", ids, "table", table)}
       {transposed("t", "table", table)} {product("r", "rows", "t", len(ids), width, rows)}
       return %r : {result}
     }}\n"""
@@ -205,7 +190,7 @@ def test_b2_a_tied_table_is_stored_once(tmp_path, is_apart):
     calls, expected = [Call("main", [ids], 1)], [table[ids] @ table.T]
     if is_apart:
         text = f"""func.func @embed(%ids: tensor<3xi64>) -> tensor<3x24xf32> {{
-          %table = {resource("table", table)} {gather("rows", ids, table)}
+          %table = {resource("table", table)} {gather("rows", "ids", ids, "table", table)}
           return %rows : tensor<3x24xf32>
         }} {linear("head", 3, table, resource("table", table))}"""
         calls = [Call("embed", [ids], 1), Call("head", [table[ids]], 1)]

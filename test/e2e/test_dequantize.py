@@ -7,7 +7,9 @@ import random
 import numpy as np
 import pytest
 
+from ops import gather
 from programs import (
+    EXACT,
     TILINGS,
     Compiled,
     assert_close,
@@ -21,7 +23,6 @@ from programs import (
 )
 
 SEEDS = range(int(os.environ.get("SNUG_SEEDS", "16")))
-EXACT = {"unified_memory": True, "allocation_granule_bytes": 16, "alignment_bytes": 16}
 
 
 class Weight:
@@ -77,22 +78,6 @@ def product(left, right, rows, inner, columns, *, is_turned=False, types=("f32",
       }} -> {result}"""
 
 
-def look_up(ids, table):
-    rows = tensor((len(ids), table.shape[1]))
-    return f"""
-      %empty = tensor.empty() : {rows}
-      %rows = linalg.generic {{
-          indexing_maps = [affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i, j)>],
-          iterator_types = ["parallel", "parallel"]}}
-          ins(%x1 : {type_of(ids)}) outs(%empty : {rows}) {{
-        ^bb0(%id: i32, %out: f32):
-          %row = arith.index_cast %id : i32 to index
-          %column = linalg.index 1 : index
-          %element = tensor.extract %w[%row, %column] : {type_of(table)}
-          linalg.yield %element : f32
-      }} -> {rows}"""
-
-
 def choose_options(folder, seed):
     tiling = TILINGS[seed // 4 % 2]
     match seed % 4:
@@ -118,7 +103,7 @@ def test_random_weight_gives_the_values_of_numpy(tmp_path, seed):
     body = weight.text + product("%x0", "%w", rows, inner, columns, is_turned=is_turned)
     results = [("%product", tensor((rows, columns)))]
     if is_tied := choose([False, True]):
-        body += look_up(ids, weight.wide)
+        body += gather("rows", "x1", ids, "w", weight.wide)
         results.append(("%rows", tensor((3, shape[1]))))
     program = Compiled(
         tmp_path, function([x, ids], body, *results), *choose_options(tmp_path, seed)
@@ -140,7 +125,9 @@ def test_zero_points_with_four_bindings_are_not_copied(tmp_path, flags):
     weight = Weight(0, (512, 256), 4, (1, 32), True, "codes")
     x, ids = normal(2, 256), np.int32([511, 0, 3])
     body = (
-        weight.text + product("%x0", "%w", 2, 256, 512, is_turned=True) + look_up(ids, weight.wide)
+        weight.text
+        + product("%x0", "%w", 2, 256, 512, is_turned=True)
+        + gather("rows", "x1", ids, "w", weight.wide)
     )
     text = function([x, ids], body, ("%product", tensor((2, 512))), ("%rows", tensor((3, 256))))
     program = Compiled(tmp_path, text, target_file(tmp_path, max_bindings=4, **EXACT), *flags)

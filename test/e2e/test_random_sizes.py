@@ -6,12 +6,10 @@ import numpy as np
 import pytest
 
 from harness import tool
-from programs import TILINGS, Call, Compiled, target_file
+from programs import EXACT, TILINGS, Call, Compiled, target_file
 from random_sized_program import RandomSizedProgram
 
 SEEDS = range(int(os.environ.get("SNUG_SEEDS", "12")))
-# No rounding or staging swamps a small program.
-EXACT = {"unified_memory": True, "allocation_granule_bytes": 16, "alignment_bytes": 16}
 
 
 def find_small_target(folder, source, tiling):

@@ -11,10 +11,19 @@ from safetensors.numpy import load_file, save_file
 
 import snug
 from harness import tool
-from programs import TILINGS, Call, Compiled, assert_close, normal, refuse_run, target_file, tensor
+from programs import (
+    EXACT,
+    TILINGS,
+    Call,
+    Compiled,
+    assert_close,
+    normal,
+    refuse_run,
+    target_file,
+    tensor,
+)
 
 SEEDS = range(int(os.environ.get("SNUG_SEEDS", "8")))
-EXACT = {"unified_memory": True, "allocation_granule_bytes": 16, "alignment_bytes": 16}
 
 
 def narrow(array, form):

@@ -52,6 +52,11 @@ void snug::eraseDeadOps(Block &block) {
       op.erase();
 }
 
+void snug::eraseDeadOps(ArrayRef<Block *> bodies) {
+  for (Block *body : llvm::reverse(bodies))
+    eraseDeadOps(*body);
+}
+
 llvm::hash_code snug::hashRegion(Region &region) {
   llvm::hash_code hash(0);
   region.walk([&](Operation *op) {

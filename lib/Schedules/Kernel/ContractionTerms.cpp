@@ -128,7 +128,7 @@ bool ContractionSpace::areAdjacent(const Contraction::Side &side,
                                    bool inSteps) const {
   if ((inSteps ? stepCount : side.size) < 4)
     return false;
-  if (int64_t inWord = countStepsInWord(side); inWord != 0 && inSteps)
+  if (int64_t inWord = inSteps ? countStepsInWord(side) : 0; inWord != 0)
     return inWord == stepCount ||
            findWords(side, 0, inWord).front().position ==
                findWords(side, 0, 0).front().position + 1;

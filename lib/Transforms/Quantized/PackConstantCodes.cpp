@@ -31,12 +31,15 @@ static Subgraph traceToConstants(Value value) {
           }};
 }
 
-/// A constant in no module; null unless `subgraph` starts at constants alone.
+static bool startsAtConstants(const Subgraph &subgraph) {
+  return subgraph.inputs.empty() &&
+         llvm::any_of(subgraph.ops, llvm::IsaPred<LoadOp>);
+}
+
+/// A constant in no module, for a `subgraph` that starts at constants.
 static OwningOpRef<ConstantOp> createRecipe(const Subgraph &subgraph,
                                             StringRef suffix) {
   const auto *source = llvm::find_if(subgraph.ops, llvm::IsaPred<LoadOp>);
-  if (!subgraph.inputs.empty() || source == subgraph.ops.end())
-    return nullptr;
   Value result = subgraph.result;
   ImplicitLocOpBuilder builder(result.getLoc(), result.getContext());
   auto constant = ConstantOp::create(
@@ -53,8 +56,9 @@ static void shareParameterBindings(ModuleOp module,
   SymbolTable symbols(module);
   std::unordered_map<size_t, SmallVector<ConstantOp, 1>> byHash;
   for (DequantizeOp op : ops) {
-    if (!op.getZeros() || !createRecipe(traceToConstants(op.getScales()), "") ||
-        !createRecipe(traceToConstants(op.getZeros()), ""))
+    if (!op.getZeros() ||
+        !startsAtConstants(traceToConstants(op.getScales())) ||
+        !startsAtConstants(traceToConstants(op.getZeros())))
       continue;
     ImplicitLocOpBuilder builder(op.getLoc(), op);
     OwningOpRef<ConstantOp> fresh =
@@ -78,9 +82,7 @@ static void shareParameterBindings(ModuleOp module,
     op.getScalesMutable().assign(take(0));
     op.getZerosMutable().assign(take(1));
   }
-  SmallVector<Block *> bodies = getBodies(module);
-  for (Block *body : llvm::reverse(bodies))
-    eraseDeadOps(*body);
+  eraseDeadOps(getBodies(module));
 }
 
 namespace {
@@ -108,10 +110,9 @@ public:
         countElements(use.get()) < 2)
       return;
     Subgraph subgraph = traceToConstants(use.get());
-    OwningOpRef<ConstantOp> constant = createRecipe(subgraph, ".packed");
-    if (!constant)
+    if (!startsAtConstants(subgraph))
       return;
-    ConstantCodes &codes = findOrAdd(std::move(constant), bits);
+    ConstantCodes &codes = findOrAdd(createRecipe(subgraph, ".packed"), bits);
     codes.uses.push_back(&use);
     codes.ops.insert_range(subgraph.ops);
   }
@@ -243,14 +244,17 @@ void snug::packCodes(ModuleOp module) {
       function.walk([&](DequantizeOp op) { ops.push_back(op); });
     return ops;
   };
-  if (findOps().empty())
+  SmallVector<DequantizeOp> ops = findOps();
+  if (ops.empty())
     return;
   module.getContext()
       ->loadDialect<arith::ArithDialect, linalg::LinalgDialect,
                     tensor::TensorDialect>();
-  if (getTarget(module).maxBindings < bindingsWithZeros)
-    shareParameterBindings(module, findOps());
-  SmallVector<DequantizeOp> ops = findOps();
+  if (getTarget(module).maxBindings < bindingsWithZeros) {
+    shareParameterBindings(module, ops);
+    // Dead ones are gone.
+    ops = findOps();
+  }
   CodePacker packer(module);
   for (DequantizeOp op : ops)
     for (OpOperand &operand : op->getOpOperands())

@@ -328,9 +328,7 @@ static LogicalResult bufferize(func::FuncOp function) {
   // For pipelines that lack snug-upload-rows. A budget has chosen its own rows.
   if (!attr::budget.isOn(function->getParentOp()))
     uploadRows(function);
-  SmallVector<Block *> bodies = getBodies(function);
-  for (Block *body : llvm::reverse(bodies))
-    eraseDeadOps(*body);
+  eraseDeadOps(getBodies(function));
   if (failed(checkFunction(function)))
     return failure();
 

@@ -28,6 +28,8 @@ struct Subgraph {
 
 /// Erases the ops of `block` that have neither users nor effects.
 void eraseDeadOps(mlir::Block &block);
+/// The same in each of `bodies`, last first, so that inner users go first.
+void eraseDeadOps(llvm::ArrayRef<mlir::Block *> bodies);
 
 /// Equal for regions that differ in locations alone.
 llvm::hash_code hashRegion(mlir::Region &region);
