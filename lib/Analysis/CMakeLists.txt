@@ -4,6 +4,8 @@ snug_add_compiler_layer(Analysis
   Buffers/Forwarding.cpp
   Buffers/Hazards.cpp
   Buffers/Ownership.cpp
+  Buffers/SizeBounds.cpp
+  Buffers/StepGraph.cpp
   Entry/DeviceBytes.cpp
   Entry/EntryPlan.cpp
   Entry/EntryPoint.cpp

@@ -9,14 +9,18 @@ foreach(kind html css js)
        CONTENT "R\"asset(@text@)asset\"\n" @ONLY)
 endforeach()
 
-snug_add_compiler_layer(Emit
+# Apart from the rest, since snug-plan-memory writes reports too.
+snug_add_compiler_layer(Report
   CompressionReport.cpp
+  HtmlReport.cpp
+  Report.cpp
+  SourceLines.cpp
+  USES SnugAnalysis SnugFormat)
+
+snug_add_compiler_layer(Emit
   ConstantStore.cpp
   EmitProgram.cpp
   Folding.cpp
-  HtmlReport.cpp
   Kernels.cpp
-  Report.cpp
-  SourceLines.cpp
   EXPORT SnugCompilerTargets
-  USES SnugEvaluate SPIRV-Tools-static)
+  USES SnugEvaluate SnugReport SPIRV-Tools-static)

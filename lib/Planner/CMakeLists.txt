@@ -5,6 +5,7 @@ snug_add_layer(Planner
   Baselines/Simple.cpp
   Best.cpp
   GapFit.cpp
+  Holes.cpp
   LowestFirst.cpp
   Occupancy.cpp
   Ordering/OpGraph.cpp

@@ -8,17 +8,6 @@
 
 namespace snug::planner {
 
-/// The lowest offset, from `least` up, at which `item` fits.
-static uint64_t findFirstFit(Occupancy::Gaps &gaps, const Item &item,
-                             uint64_t least = 0) {
-  for (;;) {
-    Occupancy::Range gap = gaps.takeNext();
-    uint64_t offset = alignUp(std::max(gap.begin, least), item.alignment);
-    if (addSaturating(offset, item.size) <= gap.end)
-      return offset;
-  }
-}
-
 static uint64_t findBestFit(Occupancy::Gaps &gaps, const Item &item) {
   std::optional<uint64_t> best;
   for (uint64_t bestWidth = overflowed; bestWidth != item.size;) {
@@ -57,7 +46,7 @@ Placement placeFirstFit(const Problem &problem,
                         const std::vector<uint32_t> &order, Cutoff cutoff) {
   return placeInGaps(problem, order, cutoff,
                      [&](Occupancy::Gaps &gaps, uint32_t index) {
-                       return findFirstFit(gaps, problem.items[index]);
+                       return gaps.findFirstFit(problem.items[index], 0);
                      });
 }
 
@@ -81,7 +70,7 @@ Placement liftToAlignment(const Problem &problem, Placement placement) {
       sortPositions(offsets.size(),
                     [&](uint32_t index) { return offsets[index]; }),
       Cutoff(), [&](Occupancy::Gaps &gaps, uint32_t index) {
-        return findFirstFit(gaps, problem.items[index], offsets[index]);
+        return gaps.findFirstFit(problem.items[index], offsets[index]);
       });
   lifted.height = std::max(lifted.height, placement.height);
   return lifted;

@@ -41,6 +41,15 @@ Range Occupancy::Gaps::takeNext() {
   }
 }
 
+uint64_t Occupancy::Gaps::findFirstFit(const Item &item, uint64_t least) {
+  for (;;) {
+    Range gap = takeNext();
+    uint64_t offset = alignUp(std::max(gap.begin, least), item.alignment);
+    if (addSaturating(offset, item.size) <= gap.end)
+      return offset;
+  }
+}
+
 template <typename Inside, typename Above>
 void Occupancy::visit(const Item &item, uint32_t node, uint32_t first,
                       uint32_t end, Inside inside, Above above) {

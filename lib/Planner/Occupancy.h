@@ -29,6 +29,8 @@ public:
   public:
     /// The last gap ends at `overflowed`.
     Range takeNext();
+    /// The lowest offset, from `least` up, at which `item` fits.
+    uint64_t findFirstFit(const Item &item, uint64_t least);
 
   private:
     friend class Occupancy;

@@ -3,21 +3,19 @@
 #include "Arena.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace snug;
 
-FailureOr<planner::Plan>
-snug::runPlanner(Operation *function,
-                 const std::vector<planner::Buffer> &buffers,
-                 const planner::Options &options) {
-  Result<planner::Plan> plan = planner::plan(buffers, options);
+FailureOr<planner::Plan> snug::checkPlan(Operation *owner,
+                                         Result<planner::Plan> plan) {
   if (!plan.ok())
-    return emitError(function->getLoc(), "cannot plan the arena: ")
+    return emitError(owner->getLoc(), "cannot plan the arena: ")
            << plan.error().message;
   if (!llvm::isUInt<63>(plan->arenaBytes))
-    return emitError(function->getLoc(), "the arena would take ")
+    return emitError(owner->getLoc(), "the arena would take ")
            << plan->arenaBytes << " bytes, which is 2^63 or more";
   return std::move(*plan);
 }
@@ -32,14 +30,16 @@ InFlightDiagnostic snug::explainArena(Location location,
                     plan.lowerBoundBytes, noReuseBytes));
 }
 
-bool snug::isArena(memref::AllocOp alloc) {
+bool snug::isArena(Operation *alloc) {
+  auto onHost = dyn_cast<memref::AllocOp>(alloc);
   return isa<func::FuncOp>(alloc->getParentOp()) &&
-         alloc->getBlock()->isEntryBlock() && alloc.getAlignment() &&
-         alloc.getType().hasStaticShape() &&
+         alloc->getBlock()->isEntryBlock() &&
+         (!onHost || onHost.getAlignment()) && alloc->getNumOperands() == 0 &&
          llvm::any_of(alloc->getUsers(), llvm::IsaPred<memref::ViewOp>) &&
-         llvm::all_of(alloc->getUsers(),
-                      llvm::IsaPred<memref::ViewOp, memref::DeallocOp,
-                                    memref::ExtractAlignedPointerAsIndexOp>);
+         llvm::all_of(
+             alloc->getUsers(),
+             llvm::IsaPred<memref::ViewOp, memref::DeallocOp, gpu::DeallocOp,
+                           memref::ExtractAlignedPointerAsIndexOp>);
 }
 
 memref::AllocOp snug::createArena(func::FuncOp function, uint64_t sizeBytes,
@@ -53,8 +53,7 @@ memref::AllocOp snug::createArena(func::FuncOp function, uint64_t sizeBytes,
 }
 
 Value snug::createView(OpBuilder &builder, Location location, MemRefType type,
-                       Value arena, uint64_t offsetBytes) {
+                       Value arena, uint64_t offsetBytes, ValueRange sizes) {
   Value shift = arith::ConstantIndexOp::create(builder, location, offsetBytes);
-  return memref::ViewOp::create(builder, location, type, arena, shift,
-                                ValueRange());
+  return memref::ViewOp::create(builder, location, type, arena, shift, sizes);
 }

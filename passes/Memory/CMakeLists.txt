@@ -1,3 +1,4 @@
+add_subdirectory(EmitC)
 add_subdirectory(Verify)
 
 snug_add_compiler_layer(MemoryPasses
@@ -9,9 +10,12 @@ snug_add_compiler_layer(MemoryPasses
   EntryPoints/LowerCopies.cpp
   EntryPoints/PlanEntryPoint.cpp
   EntryPoints/StreamWeights.cpp
+  Functions/FunctionRoles.cpp
   Functions/MovableBuffers.cpp
   Functions/MoveIntoArena.cpp
+  Functions/PackArena.cpp
+  Functions/ParallelBodies.cpp
   Functions/PlanFunction.cpp
   PlanMemory.cpp
   Stages.cpp
-  USES SnugDispatchPasses)
+  USES SnugDispatchPasses SnugReport)

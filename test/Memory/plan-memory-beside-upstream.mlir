@@ -6,11 +6,15 @@
 // RUN: FileCheck %s --input-file=%t.upstream --check-prefix=UPSTREAM --implicit-check-not='memref.alloc() {alignment'
 // RUN: mlir-opt %t --load-pass-plugin=%plugin --pass-pipeline='builtin.module(buffer-deallocation-pipeline,snug-plan-memory)' -verify-diagnostics -o %t.snug
 // RUN: FileCheck %s --input-file=%t.snug --check-prefix=SNUG --implicit-check-not=memref.alloc --implicit-check-not=memref.dealloc
+// RUN: mlir-opt %t --load-pass-plugin=%plugin --pass-pipeline='builtin.module(buffer-deallocation-pipeline,snug-plan-memory{scope=module strict},snug-verify-plan)' -o %t.module
+// RUN: FileCheck %s --input-file=%t.module --check-prefix=MODULE --implicit-check-not=memref.alloc
+// MODULE: memref.alloc() {alignment = 64 : i64} : memref<12288xi8>
 
 // DEFINE: %{lower} = mlir-opt -convert-linalg-to-loops -expand-strided-metadata -convert-scf-to-cf -convert-vector-to-llvm -convert-to-llvm -reconcile-unrealized-casts
 // DEFINE: %{run} = mlir-runner --entry-point-result=void --shared-libs=%llvm_lib/libmlir_c_runner_utils.so
 // RUN: %{lower} %t.upstream | %{run} | FileCheck %s --check-prefix=OUTPUT --match-full-lines
 // RUN: %{lower} %t.snug | %{run} | FileCheck %s --check-prefix=OUTPUT --match-full-lines
+// RUN: %{lower} %t.module | %{run} | FileCheck %s --check-prefix=OUTPUT --match-full-lines
 
 !tensor = tensor<1024xi32>
 

@@ -4,9 +4,21 @@
 !buffer = memref<16xf32>
 
 func.func @dynamic_size(%length: index) {
-  // expected-remark @below {{buffer is not planned: it has a dynamic size}}
+  // expected-remark @below {{buffer is not planned: it has a dynamic size with no bound}}
   %a = memref.alloc(%length) : memref<?xf32>
   memref.dealloc %a : memref<?xf32>
+  return
+}
+
+func.func @useless_bounds(%length: index, %narrow: i32) {
+  %wide = arith.index_cast %narrow : i32 to index
+  // expected-remark @below {{it has a dynamic size with no bound}}
+  %a = memref.alloc(%wide) : memref<?xf32>
+  %most = affine.min affine_map<()[n] -> (n, 268435457)>()[%length]
+  // expected-remark @below {{whose bound is as much as 268435457 bytes}}
+  %b = memref.alloc(%most) : memref<?xi8>
+  // expected-remark @below {{whose bound is 2^63 bytes or more}}
+  %c = memref.alloc(%most, %most, %most) : memref<?x?x?xi8>
   return
 }
 
@@ -25,12 +37,16 @@ func.func @parallel_loops(%from: index, %to: index, %step: index) {
     // expected-remark @below {{it is allocated in a parallel loop}}
     %a = memref.alloc() : !buffer
   }
-  scf.forall (%i) in (4) {
-    // expected-remark @below {{it is allocated in a parallel loop}}
+  affine.parallel (%i) = (0) to (symbol(%to)) {
+    // expected-remark @below {{it is allocated in a parallel loop of unknown size}}
     %a = memref.alloc() : !buffer
   }
-  affine.parallel (%i) = (0) to (4) {
-    // expected-remark @below {{it is allocated in a parallel loop}}
+  scf.forall (%i) in (4) {
+    // expected-remark @below {{it is allocated in device code}}
+    %a = memref.alloc() : !buffer
+  } {mapping = [#gpu.block<x>]}
+  scf.forall (%i) in (4194305) {
+    // expected-remark @below {{slices for 4194305 parallel iterations would take 268435520 bytes}}
     %a = memref.alloc() : !buffer
   }
   omp.parallel {
@@ -41,8 +57,26 @@ func.func @parallel_loops(%from: index, %to: index, %step: index) {
   return
 }
 
+func.func @on_a_device(%n: index) {
+  %start = gpu.wait async
+  // expected-remark @below {{it is allocated asynchronously}}
+  %a, %token = gpu.alloc async [%start] () : !buffer
+  // expected-remark @below {{an asynchronous op uses it}}
+  %b = gpu.alloc () : !buffer
+  // expected-note @below {{through this 'gpu.memcpy'}}
+  %copied = gpu.memcpy async [%token] %b, %a : !buffer, !buffer
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %n, %gy = %n, %gz = %n) threads(%tx, %ty, %tz) in (%sx = %n, %sy = %n, %sz = %n) {
+    // expected-remark @below {{it is allocated in device code}}
+    %c = memref.alloc() : memref<16xf32, #gpu.address_space<workgroup>>
+    gpu.terminator
+  }
+  return
+}
+
+!shared = memref<16xf32, #gpu.address_space<workgroup>>
 gpu.module @device {
-  gpu.func @kernel() kernel {
+  // expected-remark @below {{workgroup memory is not planned}}
+  gpu.func @kernel() workgroup(%first: !shared, %second: !shared) kernel {
     // expected-remark @below {{it is not in a 'func.func' of the host}}
     %a = memref.alloc() : memref<16xf32, #gpu.address_space<workgroup>>
     gpu.return

@@ -22,6 +22,7 @@ PAGES = [
     "language-models.md",
     "python.md",
     "sizes.md",
+    "tutorial-c.md",
     "tutorial-mlir.md",
     "tutorial-models.md",
 ]

@@ -72,11 +72,14 @@ def PlanMemoryPass : Pass<"snug-plan-memory", "::mlir::ModuleOp"> {
     size, and no buffer that fits one crosses their borders.
 
     Any other function gets an arena for each memory space, of upstream ops
-    only, and frees it on every exit if it freed its buffers. A buffer that
-    escapes, has a dynamic size or is allocated in a parallel loop stays as it
-    is, with a remark that says why.
+    only, and frees it on every exit if it freed its buffers. A dynamic size is
+    planned at its bound, and a parallel loop gets a slice for each iteration.
+    With `scope=module`, a function that is called takes its arena, and the
+    buffers that it returns, as arguments. A buffer that cannot be planned stays
+    as it is, with a remark that says why.
 
-    Fails if a buffer or an arena has 2^63 bytes or more.
+    Fails if a buffer or an arena has 2^63 bytes or more, and with `strict` if a
+    buffer is not planned.
   }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::memref::MemRefDialect",
@@ -89,7 +92,15 @@ def PlanMemoryPass : Pass<"snug-plan-memory", "::mlir::ModuleOp"> {
     Option<"alignment", "alignment", "uint64_t", "1",
            "Every offset is a multiple of this many bytes; a power of two">,
     Option<"explain", "explain", "bool", "false",
-           "Describe each arena and its buffers in a remark">];
+           "Describe each arena and its buffers in a remark">,
+    Option<"scope", "scope", "std::string", "\"function\"",
+           "function, or module to share one arena between callers and callees">,
+    Option<"storage", "storage", "std::string", "\"heap\"",
+           "Where an arena lies: heap, global or argument">,
+    Option<"strict", "strict", "bool", "false",
+           "Fail on a buffer that is not planned">,
+    ListOption<"report", "report", "std::string",
+               "Write the plan to these .json or .html files">];
 }
 
 def InsertBarriersPass : Pass<"snug-insert-barriers", "::mlir::ModuleOp"> {
@@ -107,13 +118,28 @@ def InsertBarriersPass : Pass<"snug-insert-barriers", "::mlir::ModuleOp"> {
 def VerifyPlanPass : Pass<"snug-verify-plan", "::mlir::ModuleOp"> {
   let summary = "Check a memory plan, independently of the planner";
   let description = [{
-    Needs nothing and changes nothing; IR without an arena passes. An arena is a
-    `memref.alloc` of bytes that has `memref.view`s at constant offsets.
+    Needs nothing and changes nothing; IR without an arena passes. An arena is an
+    allocation, a global or an argument of bytes that has `memref.view`s at
+    constant offsets, or one iteration's slice of such a view.
 
     Fails if two buffers that are live together share a byte, if a view leaves
-    its arena or its buffer, or if a buffer is misaligned. In an entry point it
-    also fails if two dispatches conflict with no `snug.barrier` between them,
+    its arena or its buffer, if parallel iterations share a slice, or if a
+    buffer is misaligned. In an entry point it also fails if two dispatches conflict with no `snug.barrier` between them,
     or if a dispatch writes bytes that it reads, other than as `overwrites`
     allows.
+  }];
+}
+
+def LowerToEmitCPass : Pass<"snug-lower-to-emitc", "::mlir::ModuleOp"> {
+  let summary = "Lower planned loops on memrefs to EmitC";
+  let description = [{
+    Needs functions of linalg, affine, scf, arith, math and memref ops, on
+    scalars and strided memrefs of them. Leaves only EmitC, for `mlir-translate
+    --mlir-to-cpp`. A memref becomes a pointer that may alias any type, followed
+    by the offset, sizes and strides that its type leaves open. Parallel loops
+    run in order.
+
+    Fails on vectors, tensors, branches between blocks, and a public name that
+    is no identifier of C.
   }];
 }

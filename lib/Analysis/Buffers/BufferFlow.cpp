@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -18,6 +19,8 @@
 #include "mlir/Interfaces/AlignmentAttrInterface.h"
 #include "snug/Analysis/Buffers/Forwarding.h"
 #include "snug/Analysis/Buffers/Ownership.h"
+
+#include <deque>
 
 using namespace mlir;
 using namespace snug;
@@ -75,7 +78,7 @@ static bool hasMemoryOfMemRefs(Operation *op) {
 /// Memory effects cannot tell this: they say neither when an access happens nor
 /// whether the address is kept, and DMA and GPU ops declare plain reads.
 static bool isDoneWithOperandsAtItsEnd(Operation *op) {
-  if (isa<memref::ReshapeOp>(op))
+  if (isa<memref::ReshapeOp, gpu::MemcpyOp, gpu::MemsetOp>(op))
     return true;
   return isa_and_present<affine::AffineDialect, linalg::LinalgDialect,
                          bufferization::BufferizationDialect,
@@ -87,25 +90,50 @@ static bool isDoneWithOperandsAtItsEnd(Operation *op) {
          llvm::all_of(op->getResultTypes(), isNumeric);
 }
 
-BufferFlow::Use BufferFlow::classifyCall(OpOperand &operand) {
-  auto call = cast<func::CallOp>(operand.getOwner());
-  auto callee =
-      symbols.lookupNearestSymbolFrom<func::FuncOp>(call, call.getCalleeAttr());
+/// The argument that `operand` becomes in a callee or a kernel with a body.
+BlockArgument BufferFlow::findParameter(OpOperand &operand) {
+  Operation *op = operand.getOwner();
+  SymbolRefAttr name;
   unsigned position = operand.getOperandNumber();
-  if (!callee || callee.isExternal()) {
+  if (auto call = dyn_cast<func::CallOp>(op)) {
+    name = call.getCalleeAttr();
+  } else if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op);
+             launch && launch.getNumKernelOperands() != 0) {
+    name = launch.getKernel();
+    position -= launch.getKernelOperands().getBeginOperandIndex();
+  } else {
+    return nullptr;
+  }
+  Operation *callee = symbols.lookupNearestSymbolFrom(op, name);
+  if (!isa_and_present<func::FuncOp, gpu::GPUFuncOp>(callee) ||
+      position >= callee->getRegion(0).getNumArguments())
+    return nullptr;
+  return callee->getRegion(0).getArgument(position);
+}
+
+BufferFlow::Use BufferFlow::classifyCall(OpOperand &operand) {
+  Operation *call = operand.getOwner();
+  BlockArgument parameter = findParameter(operand);
+  if (!parameter) {
+    auto direct = dyn_cast<func::CallOp>(call);
+    auto callee = direct ? symbols.lookupNearestSymbolFrom<func::FuncOp>(
+                               call, direct.getCalleeAttr())
+                         : nullptr;
     // The printers are those of MLIR's runner library.
-    if (callee && (callee.getArgAttr(position, "llvm.nocapture") ||
-                   callee.getName().starts_with("printMemref")))
-      return {.accesses = true, .passesTo = getMemRefs(call.getResults())};
+    if (callee &&
+        (callee.getArgAttr(operand.getOperandNumber(), "llvm.nocapture") ||
+         callee.getName().starts_with("printMemref")))
+      return {.accesses = true, .passesTo = getMemRefs(call->getResults())};
     return {.escapeReason = "a function without a body may keep it"};
   }
 
-  const ArgumentSummary &summary = summaries[callee.getArgument(position)];
+  const ArgumentSummary &summary = summaries[parameter];
   if (summary.escapes)
     return {.escapeReason = "a callee may keep it"};
   Use use = {.accesses = true, .calleeMayFree = summary.mayBeFreed};
-  for (unsigned result : summary.results)
-    use.passesTo.push_back(call.getResult(result));
+  if (isa<func::CallOp>(call))
+    for (unsigned result : summary.results)
+      use.passesTo.push_back(call->getResult(result));
   return use;
 }
 
@@ -116,9 +144,14 @@ BufferFlow::Use BufferFlow::classify(OpOperand &operand) {
     return {.escapeReason = "a region that may run at any time uses it"};
   if (isa<func::ReturnOp>(op))
     return {.returns = true};
-  if (isa<func::CallOp>(op))
+  if (isa<func::CallIndirectOp>(op))
+    return {.escapeReason = "an indirect call may keep it"};
+  if (auto async = dyn_cast<gpu::AsyncOpInterface>(op);
+      async && async.getAsyncToken())
+    return {.escapeReason = "an asynchronous op uses it"};
+  if (isa<func::CallOp, gpu::LaunchFuncOp>(op))
     return classifyCall(operand);
-  if (isa<memref::DeallocOp>(op))
+  if (isa<memref::DeallocOp, gpu::DeallocOp>(op))
     return {.deallocates = true};
   if (auto dealloc = dyn_cast<bufferization::DeallocOp>(op)) {
     if (!llvm::all_of(dealloc.getResults(), isOwnershipFlag))
@@ -129,7 +162,7 @@ BufferFlow::Use BufferFlow::classify(OpOperand &operand) {
                 !matchPattern(dealloc.getConditions()[position], m_Zero())};
   }
   if (auto address = dyn_cast<memref::ExtractAlignedPointerAsIndexOp>(op))
-    return isOnlyComparedForOwnership(address)
+    return arenaTests.contains(op) || isOnlyComparedForOwnership(address)
                ? Use{}
                : Use{.escapeReason = addressIsTaken};
   if (isa<memref::DimOp, memref::RankOp>(op))
@@ -177,7 +210,6 @@ BufferTrace BufferFlow::trace(Value buffer) {
   return trace;
 }
 
-/// Returns whether the summary grew.
 uint64_t BufferFlow::findDeclaredAlignmentBytes(const BufferTrace &uses) {
   uint64_t alignmentBytes = 1;
   for (Value holder : uses.holders)
@@ -188,24 +220,30 @@ uint64_t BufferFlow::findDeclaredAlignmentBytes(const BufferTrace &uses) {
     if (auto aligned = dyn_cast<AlignmentAttrOpInterface>(access->getOwner()))
       alignmentBytes = std::max(alignmentBytes,
                                 aligned.getMaybeAlign().valueOrOne().value());
-    auto call = dyn_cast<func::CallOp>(access->getOwner());
-    auto callee = call ? symbols.lookupNearestSymbolFrom<func::FuncOp>(
-                             call, call.getCalleeAttr())
-                       : nullptr;
-    if (callee && !callee.isExternal())
+    if (Value parameter = findParameter(*access))
       alignmentBytes =
-          std::max(alignmentBytes,
-                   summaries[callee.getArgument(access->getOperandNumber())]
-                       .alignmentBytes);
+          std::max(alignmentBytes, summaries[parameter].alignmentBytes);
   }
   return alignmentBytes;
 }
 
+/// Returns whether the summary grew.
 bool BufferFlow::summarize(BlockArgument argument) {
   if (summaries[argument].escapes)
     return false;
   BufferTrace uses = trace(argument);
+  for (OpOperand *access : uses.accesses)
+    if (Value parameter = findParameter(*access))
+      dependents[parameter].insert(argument);
   uint64_t alignmentBytes = findDeclaredAlignmentBytes(uses);
+  // A caller's arena, once it has been planned, is such an argument.
+  if (auto declared =
+          cast<FunctionOpInterface>(argument.getOwner()->getParentOp())
+              .getArgAttrOfType<IntegerAttr>(argument.getArgNumber(),
+                                             "llvm.align");
+      declared && declared.getValue().isPowerOf2())
+    alignmentBytes =
+        std::max(alignmentBytes, declared.getValue().getLimitedValue());
   ArgumentSummary &summary = summaries[argument];
   summary.escapes = static_cast<bool>(uses.escape);
   bool grew = summary.escapes;
@@ -219,17 +257,30 @@ bool BufferFlow::summarize(BlockArgument argument) {
 }
 
 BufferFlow::BufferFlow(Operation *module) {
-  SmallVector<Value> arguments;
-  module->walk<WalkOrder::PreOrder>([&](func::FuncOp function) {
-    if (!function.isExternal())
-      llvm::append_range(arguments, getMemRefs(function.getArguments()));
+  std::deque<Value> pending;
+  module->walk<WalkOrder::PreOrder>([&](FunctionOpInterface function) {
+    if (function.isExternal() || !isa<func::FuncOp, gpu::GPUFuncOp>(function))
+      return;
+    llvm::append_range(pending, getMemRefs(function.getArguments().take_front(
+                                    function.getNumArguments())));
   });
   // Summaries start empty and only grow, which settles recursion too.
-  for (bool grew = true; grew;) {
-    grew = false;
-    for (Value argument : arguments)
-      grew |= summarize(cast<BlockArgument>(argument));
+  DenseSet<Value> queued(llvm::from_range, pending);
+  for (; !pending.empty(); pending.pop_front()) {
+    queued.erase(pending.front());
+    if (summarize(cast<BlockArgument>(pending.front())))
+      for (Value dependent : dependents[pending.front()])
+        if (queued.insert(dependent).second)
+          pending.push_back(dependent);
   }
+}
+
+void BufferFlow::addArenaArgument(BlockArgument arena,
+                                  ArrayRef<unsigned> results,
+                                  ArrayRef<unsigned> certain) {
+  ArgumentSummary &summary = summaries[arena];
+  summary.results.insert_range(results);
+  summary.certainResults.assign(certain);
 }
 
 /// Whether `memref`, which `sourceCount` uses pass a buffer on to, can get one
@@ -242,27 +293,27 @@ static bool hasOwnOrigin(Value memref, unsigned sourceCount) {
   return sourceCount == 0;
 }
 
-DenseSet<Value> snug::findOtherHolders(Operation *function,
-                                       const DenseSet<Value> &buffers) {
-  SmallVector<Value> memrefs;
-  function->walk([&](Block *block) {
-    llvm::append_range(memrefs, getMemRefs(block->getArguments()));
-    for (Operation &op : *block)
-      llvm::append_range(memrefs, getMemRefs(op.getResults()));
-  });
-
+DenseSet<Value> BufferFlow::findOtherHolders(Region &region,
+                                             const DenseSet<Value> &buffers) {
+  SetVector<Value> memrefs;
   DenseMap<Value, SmallVector<Value>> targets;
   DenseMap<Value, unsigned> sourceCounts;
-  for (Value memref : memrefs) {
-    for (OpOperand &use : memref.getUses()) {
+  region.walk([&](Operation *op) {
+    for (OpOperand &use : op->getOpOperands()) {
+      if (!isMemRef(use.get()))
+        continue;
+      memrefs.insert(use.get());
       SmallVector<Value> passedTo = getViews(use);
       llvm::append_range(passedTo, getForwardedValues(use));
+      if (Value parameter = findParameter(use))
+        for (unsigned result : summaries[parameter].certainResults)
+          passedTo.push_back(op->getResult(result));
       for (Value target : passedTo) {
-        targets[memref].push_back(target);
+        targets[use.get()].push_back(target);
         ++sourceCounts[target];
       }
     }
-  }
+  });
 
   SmallVector<Value> pending =
       llvm::filter_to_vector(memrefs, [&](Value memref) {

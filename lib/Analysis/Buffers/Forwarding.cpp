@@ -7,8 +7,10 @@
 #include "snug/Analysis/Buffers/Forwarding.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/OpenMP/OpenMPDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/Interfaces/ControlFlowInterfaces.h"
@@ -16,7 +18,16 @@
 using namespace mlir;
 using namespace snug;
 
+static bool isEnclosedOpenMP(Operation *op) {
+  return isa<omp::ParallelOp, omp::WsloopOp, omp::SimdOp, omp::LoopNestOp,
+             omp::SectionsOp, omp::SectionOp, omp::SingleOp, omp::MasterOp,
+             omp::CriticalOp>(op);
+}
+
 RegionOrder snug::getRegionOrder(Operation *op) {
+  auto launch = dyn_cast<gpu::LaunchOp>(op);
+  if ((launch && !launch.getAsyncToken()) || isEnclosedOpenMP(op))
+    return RegionOrder::Enclosed;
   if (!isa_and_present<affine::AffineDialect, linalg::LinalgDialect,
                        memref::MemRefDialect, scf::SCFDialect,
                        vector::VectorDialect>(op->getDialect()))

@@ -29,9 +29,11 @@ static bool isOnlyReadByHelper(Value list) {
 }
 
 /// With several buffers to free, upstream passes lists of their addresses and
-/// flags to a function that compares them.
+/// flags to a function that compares them. One may have been planned already.
 static bool isListForHelper(Value list) {
-  return list.getDefiningOp<memref::AllocOp>() && isOnlyReadByHelper(list);
+  return isa_and_present<memref::AllocOp, memref::ViewOp>(
+             list.getDefiningOp()) &&
+         isOnlyReadByHelper(list);
 }
 
 static bool freesOrClones(scf::IfOp branch) {
@@ -44,10 +46,13 @@ static bool freesOrClones(scf::IfOp branch) {
            clone->getNextNode() == branch.elseYield() &&
            llvm::equal(branch.thenYield().getResults(), clone->getOperands()) &&
            llvm::equal(branch.elseYield().getResults(), clone->getResults());
+  // Planning may have put a test of the address around the deallocation.
   return !branch.elseBlock() &&
-         llvm::all_of(*branch.thenBlock(),
-                      llvm::IsaPred<memref::DeallocOp, scf::YieldOp,
-                                    memref::ExtractStridedMetadataOp>);
+         llvm::all_of(*branch.thenBlock(), [](Operation &op) {
+           auto inner = dyn_cast<scf::IfOp>(op);
+           return inner ? freesOrClones(inner)
+                        : isa<memref::DeallocOp>(op) || isMemoryEffectFree(&op);
+         });
 }
 
 bool snug::isOwnershipFlag(Value flag) {

@@ -30,7 +30,8 @@ static LogicalResult placeBuffers(func::FuncOp entry,
     buffers.push_back({steps.lower, steps.upper,
                        llvm::alignTo(sizeBytes, granuleBytes), alignmentBytes});
   }
-  FailureOr<planner::Plan> plan = runPlanner(entry, buffers, options.planner);
+  FailureOr<planner::Plan> plan =
+      checkPlan(entry, planner::plan(buffers, options.planner));
   if (failed(plan))
     return failure();
   *plan = planner::fitSegments(buffers, std::move(*plan),

@@ -2,8 +2,7 @@
 
 #include "PlanFunction.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
-#include "snug/Analysis/Buffers/Forwarding.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "snug/Dialect/Snug.h"
 #include "snug/Dialect/StaticLayout.h"
 
@@ -41,9 +40,27 @@ static std::optional<ElementLayout> getElementLayout(Type type) {
   return ElementLayout{vector.getNumElements() / lanes * rowBytes, rowBytes};
 }
 
+bool snug::isAllocation(Operation *op) {
+  return isa<memref::AllocOp, gpu::AllocOp>(op);
+}
+
+ValueRange snug::getDynamicSizes(Operation *alloc) {
+  if (auto onHost = dyn_cast<memref::AllocOp>(alloc))
+    return onHost.getDynamicSizes();
+  return cast<gpu::AllocOp>(alloc).getDynamicSizes();
+}
+
+static uint64_t getPromisedAlignmentBytes(Operation *alloc) {
+  // What CUDA's and HIP's allocators give, and kernels may count on.
+  constexpr uint64_t deviceAlignmentBytes = 256;
+  auto onHost = dyn_cast<memref::AllocOp>(alloc);
+  return onHost ? std::max<uint64_t>(onHost.getAlignment().value_or(1), 1)
+                : deviceAlignmentBytes;
+}
+
 /// The most that the allocation promises, or that the elements of a view need.
 static uint64_t getAlignmentBytes(MovableBuffer &buffer) {
-  uint64_t alignmentBytes = buffer.alloc.getAlignment().value_or(1);
+  uint64_t alignmentBytes = getPromisedAlignmentBytes(buffer.alloc);
   for (Value holder : buffer.trace.holders) {
     if (std::optional<ElementLayout> element =
             getElementLayout(getElementTypeOrSelf(holder)))
@@ -62,25 +79,23 @@ static uint64_t getSpanElements(MemRefType type, const StaticLayout &layout) {
   return llvm::SaturatingAdd<uint64_t>(last, 1);
 }
 
-static LogicalResult measure(MovableBuffer &buffer) {
-  MemRefType type = buffer.alloc.getType();
+/// Saturates. Nothing if a dynamic size has no bound.
+static std::optional<uint64_t> getSpanElements(const MovableBuffer &buffer,
+                                               SizeBounds &bounds) {
+  if (!buffer.type.getLayout().isIdentity())
+    return getSpanElements(buffer.type, *getStaticLayout(buffer.type));
   uint64_t spanElements = 1;
-  if (type.getLayout().isIdentity()) {
-    for (int64_t extent : type.getShape())
-      spanElements = llvm::SaturatingMultiply<uint64_t>(spanElements, extent);
-    // Even a buffer without elements needs an address inside the arena.
-    spanElements = std::max<uint64_t>(spanElements, 1);
-  } else {
-    spanElements = getSpanElements(type, *getStaticLayout(type));
+  auto size = getDynamicSizes(buffer.alloc).begin();
+  for (std::optional<int64_t> extent : buffer.type.getShape()) {
+    if (ShapedType::isDynamic(*extent))
+      extent = bounds.findUpperBound(*size++);
+    if (!extent)
+      return std::nullopt;
+    spanElements = llvm::SaturatingMultiply<uint64_t>(
+        spanElements, std::max<int64_t>(*extent, 0));
   }
-  buffer.sizeBytes = llvm::SaturatingMultiply(
-      spanElements, getElementLayout(type.getElementType())->sizeBytes);
-  if (!llvm::isUInt<63>(buffer.sizeBytes))
-    return emitError(buffer.alloc.getLoc())
-           << type << " takes 2^63 bytes or more";
-  buffer.spanElements = spanElements;
-  buffer.alignmentBytes = getAlignmentBytes(buffer);
-  return success();
+  // Even a buffer without elements needs an address inside the arena.
+  return std::max<uint64_t>(spanElements, 1);
 }
 
 static bool hasPlainStrides(MemRefType type) {
@@ -91,60 +106,84 @@ static bool hasPlainStrides(MemRefType type) {
          llvm::all_of(strides, [](int64_t stride) { return stride >= 0; });
 }
 
-static std::optional<std::string> findObstacleInType(memref::AllocOp alloc) {
-  MemRefType type = alloc.getType();
-  if (!type.hasStaticShape())
-    return "it has a dynamic size";
+static std::optional<std::string> findObstacleInOp(const MovableBuffer &buffer,
+                                                   Region &scope) {
+  MemRefType type = buffer.type;
   if (!getElementLayout(type.getElementType()))
     return "the size of its elements is not known";
   if (!type.getLayout().isIdentity() && !hasPlainStrides(type))
     return "its layout is not one of static, non-negative strides";
-  uint64_t alignmentBytes = alloc.getAlignment().value_or(0);
-  if (alignmentBytes != 0 && !llvm::isPowerOf2_64(alignmentBytes))
+  if (!type.getLayout().isIdentity() && !type.hasStaticShape())
+    return "it has a dynamic size and a layout";
+  if (!llvm::isPowerOf2_64(getPromisedAlignmentBytes(buffer.alloc)))
     return "its alignment is not a power of two";
+  auto onDevice = dyn_cast<gpu::AllocOp>(buffer.alloc);
+  if (onDevice &&
+      (onDevice.getAsyncToken() || !onDevice.getAsyncDependencies().empty()))
+    return "it is allocated asynchronously";
+  if (!isa<func::FuncOp>(scope.getParentOp()) &&
+      (onDevice ||
+       isa_and_present<gpu::AddressSpaceAttr>(type.getMemorySpace())))
+    return "it is device memory, allocated in a parallel loop";
   return std::nullopt;
 }
 
-static std::optional<std::string> findObstacleInPlace(memref::AllocOp alloc,
-                                                      Operation *function) {
-  for (Operation *op = alloc->getParentOp(); op != function;
-       op = op->getParentOp()) {
-    if (op->hasTrait<OpTrait::HasParallelRegion>() ||
-        isa<affine::AffineParallelOp>(op))
-      return "it is allocated in a parallel loop";
-    if (getRegionOrder(op) != RegionOrder::Sequential)
-      return ("it is allocated in '" + op->getName().getStringRef() +
-              "', which may run its region several times at once")
-          .str();
-  }
+/// Fills in the size, if there is one worth planning.
+static std::optional<std::string> measure(MovableBuffer &buffer,
+                                          SizeBounds &bounds,
+                                          const ArenaOptions &options) {
+  std::optional<uint64_t> spanElements = getSpanElements(buffer, bounds);
+  if (!spanElements)
+    return "it has a dynamic size with no bound";
+  buffer.spanElements = int64_t(*spanElements);
+  buffer.sizeBytes = llvm::SaturatingMultiply(
+      *spanElements, getElementLayout(buffer.type.getElementType())->sizeBytes);
+  if (buffer.type.hasStaticShape())
+    return std::nullopt;
+  if (!llvm::isUInt<63>(buffer.sizeBytes))
+    return "it has a dynamic size, whose bound is 2^63 bytes or more";
+  if (options.isWasteful(buffer.sizeBytes))
+    return "it has a dynamic size, whose bound is as much as " +
+           std::to_string(buffer.sizeBytes) + " bytes";
   return std::nullopt;
 }
 
 /// Then no callee can have freed it first.
-static bool isAlwaysFreedByItsFunction(memref::AllocOp alloc) {
-  return llvm::any_of(alloc->getUsers(), [&](Operation *user) {
+static bool isAlwaysFreedByItsFunction(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [&](Operation *user) {
     return isa<memref::DeallocOp>(user) &&
-           user->getBlock() == alloc->getBlock();
+           user->getBlock() == buffer.getParentBlock();
   });
 }
 
-static Escape findEscape(MovableBuffer &buffer) {
-  const BufferTrace &trace = buffer.trace;
+Escape snug::findEscape(const BufferTrace &trace,
+                        const llvm::SmallBitVector &placedResults) {
   if (trace.escape)
     return trace.escape;
-  if (!trace.returns.empty())
-    return {trace.returns.front()->getOwner(), "it is returned"};
-  if (trace.freeingCall && !isAlwaysFreedByItsFunction(buffer.alloc))
+  Value buffer = trace.holders.front();
+  bool isOnDevice = buffer.getDefiningOp<gpu::AllocOp>();
+  for (OpOperand *returned : trace.returns)
+    if (isOnDevice || placedResults.empty() ||
+        !placedResults[returned->getOperandNumber()])
+      return {returned->getOwner(),
+              isOnDevice || placedResults.empty()
+                  ? "it is returned"
+                  : "it is returned to a caller that cannot place it"};
+  if (trace.freeingCall && !isAlwaysFreedByItsFunction(buffer))
     return {trace.freeingCall, "a callee may free it"};
 
   // These may need their addresses compared with the arena's.
   auto isInOtherSpace = [&](Value memref) {
     return cast<BaseMemRefType>(memref.getType()).getMemorySpace() !=
-           buffer.alloc.getType().getMemorySpace();
+           cast<BaseMemRefType>(buffer.getType()).getMemorySpace();
   };
-  for (OpOperand *freed : trace.deallocations)
+  for (OpOperand *freed : trace.deallocations) {
     if (isInOtherSpace(freed->get()))
       return {freed->getOwner(), "it is freed in another memory space"};
+    if (isa<gpu::DeallocOp>(freed->getOwner()) != isOnDevice ||
+        (isOnDevice && freed->get() != buffer))
+      return {freed->getOwner(), "device memory is freed under another name"};
+  }
   for (Value holder : trace.holders)
     if (isInOtherSpace(holder) && !holder.getDefiningOp<ViewLikeOpInterface>())
       return {trace.sources.at(holder).front()->getOwner(),
@@ -152,42 +191,56 @@ static Escape findEscape(MovableBuffer &buffer) {
   return {};
 }
 
-InFlightDiagnostic snug::explainUnplanned(memref::AllocOp alloc,
-                                          const Twine &reason) {
-  return emitRemark(alloc.getLoc(), "buffer is not planned: " + reason);
+/// An allocation that has no scope is explained once, with its function's.
+static SmallVector<Operation *> findAllocations(Region &region,
+                                                Operation *function,
+                                                SizeBounds &bounds,
+                                                ModulePlanning &planning) {
+  SmallVector<Operation *> allocs;
+  region.walk([&](Operation *op) {
+    if (!isAllocation(op) ||
+        op->getParentOfType<FunctionOpInterface>() != function)
+      return;
+    Scope scope = findScope(op, bounds);
+    if (scope.region == &region)
+      allocs.push_back(op);
+    else if (!scope.region && region.getParentOp() == function)
+      planning.explainUnplanned(op->getLoc(), scope.obstacle);
+  });
+  return allocs;
 }
 
 FailureOr<std::vector<MovableBuffer>>
-snug::findMovableBuffers(func::FuncOp function, BufferFlow &flow) {
-  SmallVector<memref::AllocOp> allocs;
-  function.walk([&](memref::AllocOp alloc) {
-    if (alloc->getParentOfType<FunctionOpInterface>() == function)
-      allocs.push_back(alloc);
-  });
-
+snug::findMovableBuffers(Region &region, const FunctionRole &role,
+                         SizeBounds &bounds, ModulePlanning &planning) {
   std::vector<MovableBuffer> buffers;
-  for (memref::AllocOp alloc : allocs) {
-    std::optional<std::string> obstacle = findObstacleInType(alloc);
-    if (!obstacle)
-      obstacle = findObstacleInPlace(alloc, function);
-    if (obstacle) {
-      explainUnplanned(alloc, *obstacle);
-      continue;
-    }
+  for (Operation *alloc :
+       findAllocations(region, role.function, bounds, planning)) {
     MovableBuffer buffer;
     buffer.alloc = alloc;
-    buffer.trace = flow.trace(alloc);
-    if (Escape escape = findEscape(buffer)) {
-      if (!isArena(alloc))
-        explainUnplanned(alloc, "it escapes, since " + escape.reason)
+    buffer.type = cast<MemRefType>(alloc->getResult(0).getType());
+    std::optional<std::string> obstacle = findObstacleInOp(buffer, region);
+    if (!obstacle)
+      obstacle = measure(buffer, bounds, planning.options);
+    if (obstacle) {
+      planning.explainUnplanned(alloc->getLoc(), *obstacle);
+      continue;
+    }
+    buffer.trace = planning.flow.trace(alloc->getResult(0));
+    if (Escape escape = findEscape(buffer.trace, role.placedResults)) {
+      if (!isArena(alloc) || !planning.options.mayKeepHeap())
+        planning.explainUnplanned(alloc->getLoc(),
+                                  "it escapes, since " + escape.reason)
                 .attachNote(escape.op->getLoc())
             << "through this '" << escape.op->getName() << "'";
       continue;
     }
-    if (failed(measure(buffer)))
-      return failure();
-    buffer.alignmentBytes = std::max(
-        buffer.alignmentBytes, flow.findDeclaredAlignmentBytes(buffer.trace));
+    if (!llvm::isUInt<63>(buffer.sizeBytes))
+      return emitError(alloc->getLoc())
+             << buffer.type << " takes 2^63 bytes or more";
+    buffer.alignmentBytes =
+        std::max(getAlignmentBytes(buffer),
+                 planning.flow.findDeclaredAlignmentBytes(buffer.trace));
     buffers.push_back(std::move(buffer));
   }
   return buffers;

@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
@@ -15,11 +16,16 @@ using namespace snug;
 
 /// Whether `memref` starts outside the `sizeBytes` at which `range` starts.
 static Value createIsOutside(OpBuilder &builder, Location location,
-                             Value memref, Value range, uint64_t sizeBytes) {
-  Value address =
-      memref::ExtractAlignedPointerAsIndexOp::create(builder, location, memref);
-  Value start =
-      memref::ExtractAlignedPointerAsIndexOp::create(builder, location, range);
+                             Value memref, Value range, uint64_t sizeBytes,
+                             BufferFlow &flow) {
+  auto getAddress = [&](Value of) -> Value {
+    auto address =
+        memref::ExtractAlignedPointerAsIndexOp::create(builder, location, of);
+    flow.addArenaTest(address);
+    return address;
+  };
+  Value address = getAddress(memref);
+  Value start = getAddress(range);
   // An address below the start wraps around to a large distance.
   Value distance = arith::SubIOp::create(builder, location, address, start);
   Value size = arith::ConstantIndexOp::create(builder, location, sizeBytes);
@@ -29,16 +35,18 @@ static Value createIsOutside(OpBuilder &builder, Location location,
 
 /// Views a slot that no carrier holds.
 static Value createFreeSlot(OpBuilder &builder, MovableBuffer &buffer,
-                            MemRefType type, Value arena) {
-  Location location = buffer.alloc.getLoc();
+                            MemRefType type, Value arena, BufferFlow &flow) {
+  Location location = buffer.alloc->getLoc();
   ArrayRef<uint64_t> offsetsBytes = buffer.offsetsBytes;
-  Value chosen = createView(builder, location, type, arena, offsetsBytes[0]);
+  ValueRange sizes = getDynamicSizes(buffer.alloc);
+  Value chosen =
+      createView(builder, location, type, arena, offsetsBytes[0], sizes);
   for (uint64_t offsetBytes : offsetsBytes.drop_front()) {
-    Value slot = createView(builder, location, type, arena, offsetBytes);
+    Value slot = createView(builder, location, type, arena, offsetBytes, sizes);
     Value isFree;
     for (Value carrier : buffer.life.carriers) {
-      Value isElsewhere =
-          createIsOutside(builder, location, carrier, slot, buffer.sizeBytes);
+      Value isElsewhere = createIsOutside(builder, location, carrier, slot,
+                                          buffer.sizeBytes, flow);
       isFree =
           isFree ? arith::AndIOp::create(builder, location, isFree, isElsewhere)
                  : isElsewhere;
@@ -48,20 +56,21 @@ static Value createFreeSlot(OpBuilder &builder, MovableBuffer &buffer,
   return chosen;
 }
 
-static Value createReplacement(MovableBuffer &buffer, Value arena) {
+static Value createReplacement(MovableBuffer &buffer, Value arena,
+                               BufferFlow &flow) {
   OpBuilder builder(buffer.alloc);
-  MemRefType type = buffer.alloc.getType();
+  MemRefType type = buffer.type;
   if (type.getLayout().isIdentity())
-    return createFreeSlot(builder, buffer, type, arena);
+    return createFreeSlot(builder, buffer, type, arena, flow);
 
   // `memref.view` makes identity layouts only.
   auto flatType = MemRefType::get(buffer.spanElements, type.getElementType(),
                                   AffineMap(), type.getMemorySpace());
   auto [strides, offset] = type.getStridesAndOffset();
   return memref::ReinterpretCastOp::create(
-      builder, buffer.alloc.getLoc(), type,
-      createFreeSlot(builder, buffer, flatType, arena), offset, type.getShape(),
-      strides);
+      builder, buffer.alloc->getLoc(), type,
+      createFreeSlot(builder, buffer, flatType, arena, flow), offset,
+      type.getShape(), strides);
 }
 
 namespace {
@@ -69,12 +78,14 @@ namespace {
 /// Keeps deallocations from freeing any part of an arena.
 class DeallocationRewriter {
 public:
-  DeallocationRewriter(memref::AllocOp arena, DenseSet<Value> otherHolders)
-      : arena(arena), otherHolders(std::move(otherHolders)) {}
+  DeallocationRewriter(const DenseSet<Value> &otherHolders, BufferFlow &flow)
+      : otherHolders(otherHolders), flow(flow) {}
 
-  void rewrite(OpOperand &freed) {
+  void rewrite(OpOperand &freed, const FunctionArena &arena) {
+    if (isa<gpu::DeallocOp>(freed.getOwner()))
+      return freed.getOwner()->erase();
     if (auto dealloc = dyn_cast<memref::DeallocOp>(freed.getOwner()))
-      return rewrite(dealloc);
+      return rewrite(dealloc, arena);
     auto dealloc = cast<bufferization::DeallocOp>(freed.getOwner());
     OpOperand &condition =
         dealloc.getConditionsMutable()[freed.getOperandNumber()];
@@ -82,8 +93,9 @@ public:
     Location location = dealloc.getLoc();
     noteUnused(condition.get());
     if (otherHolders.contains(freed.get()))
-      condition.set(arith::AndIOp::create(builder, location, condition.get(),
-                                          isOutsideArena(builder, freed)));
+      condition.set(
+          arith::AndIOp::create(builder, location, condition.get(),
+                                isOutsideArena(builder, freed, arena)));
     else
       condition.set(arith::ConstantIntOp::create(builder, location, 0, 1));
     leftovers.insert(dealloc);
@@ -107,10 +119,11 @@ public:
   }
 
 private:
-  void rewrite(memref::DeallocOp dealloc) {
+  void rewrite(memref::DeallocOp dealloc, const FunctionArena &arena) {
     if (otherHolders.contains(dealloc.getMemref())) {
       OpBuilder builder(dealloc);
-      Value isOutside = isOutsideArena(builder, dealloc.getMemrefMutable());
+      Value isOutside =
+          isOutsideArena(builder, dealloc.getMemrefMutable(), arena);
       auto guard = scf::IfOp::create(builder, dealloc.getLoc(), isOutside);
       dealloc->moveBefore(guard.thenYield());
       return;
@@ -121,9 +134,10 @@ private:
     dealloc.erase();
   }
 
-  Value isOutsideArena(OpBuilder &builder, OpOperand &freed) {
+  Value isOutsideArena(OpBuilder &builder, OpOperand &freed,
+                       const FunctionArena &arena) {
     return createIsOutside(builder, freed.getOwner()->getLoc(), freed.get(),
-                           arena, arena.getType().getNumElements());
+                           arena.bytes, arena.sizeBytes, flow);
   }
 
   void noteUnused(Value value) {
@@ -141,44 +155,33 @@ private:
     return op->use_empty() && isMemoryEffectFree(op);
   }
 
-  memref::AllocOp arena;
-  DenseSet<Value> otherHolders;
+  const DenseSet<Value> &otherHolders;
+  BufferFlow &flow;
   SetVector<Operation *> leftovers;
 };
 
 } // namespace
 
-static void deallocateOnEveryExit(memref::AllocOp arena) {
-  for (Block &block : *arena->getParentRegion()) {
-    if (block.getNumSuccessors() != 0)
-      continue;
-    OpBuilder builder(&block.back());
-    memref::DeallocOp::create(builder, arena.getLoc(), arena);
-  }
-}
-
-void snug::moveIntoArena(MutableArrayRef<MovableBuffer> buffers,
-                         memref::AllocOp arena) {
-  DenseSet<Value> moved;
-  SetVector<OpOperand *> deallocations;
-  for (MovableBuffer &buffer : buffers) {
-    moved.insert(buffer.alloc);
-    deallocations.insert_range(buffer.trace.deallocations);
-  }
-  DeallocationRewriter rewriter(arena,
-                                findOtherHolders(arena->getParentOp(), moved));
-
+void snug::moveIntoArenas(ArrayRef<FunctionArena> arenas,
+                          const DenseSet<Value> &otherHolders,
+                          BufferFlow &flow) {
   // All are made first, since they name carriers, which must not be erased.
-  SmallVector<Value> replacements;
-  for (MovableBuffer &buffer : buffers)
-    replacements.push_back(createReplacement(buffer, arena));
-  for (OpOperand *freed : deallocations)
-    rewriter.rewrite(*freed);
-  rewriter.eraseLeftovers();
-  for (auto [buffer, replacement] : llvm::zip(buffers, replacements)) {
-    buffer.alloc.replaceAllUsesWith(replacement);
-    buffer.alloc.erase();
+  SmallVector<std::pair<Operation *, Value>> replacements;
+  llvm::MapVector<OpOperand *, const FunctionArena *> deallocations;
+  for (const FunctionArena &arena : arenas) {
+    for (MovableBuffer *buffer : arena.getBuffers()) {
+      replacements.emplace_back(buffer->alloc,
+                                createReplacement(*buffer, arena.bytes, flow));
+      for (OpOperand *freed : buffer->trace.deallocations)
+        deallocations[freed] = &arena;
+    }
   }
-  if (!deallocations.empty())
-    deallocateOnEveryExit(arena);
+  DeallocationRewriter rewriter(otherHolders, flow);
+  for (auto [freed, arena] : deallocations)
+    rewriter.rewrite(*freed, *arena);
+  rewriter.eraseLeftovers();
+  for (auto [alloc, replacement] : replacements) {
+    alloc->getResult(0).replaceAllUsesWith(replacement);
+    alloc->erase();
+  }
 }

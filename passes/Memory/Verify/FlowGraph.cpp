@@ -2,9 +2,8 @@
 
 #include "FlowGraph.h"
 
-#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/RegionGraphTraits.h"
 #include "llvm/ADT/DepthFirstIterator.h"
 
@@ -13,6 +12,26 @@ using namespace snug::verify;
 
 static bool isMemRef(Value value) {
   return value && isa<BaseMemRefType>(value.getType());
+}
+
+static bool runsInOrder(Operation *op) {
+  return isa<RegionBranchOpInterface>(op) && !isParallel(op);
+}
+
+/// Whether its op sets each element of `operand`, and reads none through it.
+static bool isFilled(OpOperand &operand) {
+  return TypeSwitch<Operation *, bool>(operand.getOwner())
+      .Case([&](memref::CopyOp) { return operand.getOperandNumber() == 1; })
+      .Case([&](memref::StoreOp store) {
+        MemRefType type = store.getMemRefType();
+        return type.hasStaticShape() && type.getNumElements() == 1;
+      })
+      .Case([&](linalg::LinalgOp op) {
+        return !op.isDpsInput(&operand) &&
+               !op.payloadUsesValueFromOperand(&operand) &&
+               op.getMatchingIndexingMap(&operand).isPermutation();
+      })
+      .Default(false);
 }
 
 namespace {
@@ -60,6 +79,7 @@ private:
   void addMove(FlowNode &node, Value from, Value to);
   void addEdge(unsigned from, unsigned to, ValueRange sources,
                ValueRange targets);
+  bool overwritesBuffer(OpOperand &operand) const;
   void addAccess(Operation *op, unsigned &last);
   void addChoices(Operation *op, unsigned &last);
   void addBranchingRegions(RegionBranchOpInterface op, unsigned &last);
@@ -93,13 +113,50 @@ void GraphBuilder::addEdge(unsigned from, unsigned to, ValueRange sources,
   link(from, to);
 }
 
+bool GraphBuilder::overwritesBuffer(OpOperand &operand) const {
+  Value whole = operand.get();
+  const Buffer *buffer = plan.places.lookup(whole).buffer;
+  if (!buffer || !isFilled(operand))
+    return false;
+  for (; whole != buffer->view; whole = whole.getDefiningOp()->getOperand(0))
+    if (!isa<memref::CastOp, memref::CollapseShapeOp, memref::ExpandShapeOp>(
+            whole.getDefiningOp()))
+      return false;
+  Operation *op = operand.getOwner();
+  for (Operation *outer = op;
+       outer->getParentRegion() != whole.getParentRegion();
+       outer = outer->getParentOp())
+    if (!runsInOrder(outer->getParentOp()))
+      return false;
+  unsigned uses = 0;
+  op->walk([&](Operation *user) {
+    for (OpOperand &use : user->getOpOperands())
+      uses += plan.places.lookup(use.get()).buffer == buffer && isAccess(use);
+  });
+  return uses == 1;
+}
+
 void GraphBuilder::addAccess(Operation *op, unsigned &last) {
   SmallVector<Name, 2> accessed;
-  for (OpOperand &operand : op->getOpOperands())
-    if (isAccess(operand))
+  SmallVector<Name, 1> overwritten;
+  // The caller reads what is returned, and a slice stands for all its uses.
+  bool handsOn =
+      isa<func::ReturnOp>(op) ||
+      (isa<memref::ViewOp>(op) && plan.slices.contains(op->getResult(0)));
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (handsOn ? isMemRef(operand.get()) : isAccess(operand))
       accessed.push_back(getName(operand.get()));
-  if (!accessed.empty())
-    append(last, op).accessed = accessed;
+    if (overwritesBuffer(operand))
+      overwritten.push_back(getName(operand.get()));
+  }
+  auto inCallee = plan.calleeBuffers.find(op);
+  if (accessed.empty() && inCallee == plan.calleeBuffers.end())
+    return;
+  FlowNode &node = append(last, op);
+  node.accessed = accessed;
+  node.overwritten = overwritten;
+  if (inCallee != plan.calleeBuffers.end())
+    node.calleeBuffers = inCallee->second;
 }
 
 /// For results that may be one of several operands.
@@ -177,13 +234,12 @@ void GraphBuilder::addSuccessors(Operation *terminator, unsigned last) {
 }
 
 void GraphBuilder::addOp(Operation *op, unsigned &last) {
-  auto branching = dyn_cast<RegionBranchOpInterface>(op);
-  if (branching &&
-      !isa<scf::ForallOp, scf::ParallelOp, affine::AffineParallelOp>(op))
-    return addBranchingRegions(branching, last);
+  if (runsInOrder(op))
+    return addBranchingRegions(cast<RegionBranchOpInterface>(op), last);
   if (op->getNumRegions() > 0)
     return addRepeatedRegions(op, last);
-  if (!isa<BranchOpInterface, RegionBranchTerminatorOpInterface>(op))
+  if (isa<func::ReturnOp>(op) ||
+      !isa<BranchOpInterface, RegionBranchTerminatorOpInterface>(op))
     addAccess(op, last);
   addChoices(op, last);
   addSuccessors(op, last);
@@ -251,12 +307,24 @@ FlowGraph snug::verify::buildFlowGraph(func::FuncOp function, const Plan &plan,
   return GraphBuilder(plan, returned, symbols).build(function);
 }
 
-void snug::verify::findLiveNames(FlowGraph &graph) {
+MoveTargets::MoveTargets(const FlowGraph &graph) {
+  for (const FlowNode &node : graph.nodes)
+    for (Move move : node.moves)
+      targets[move.from].push_back(move.to);
+}
+
+SetVector<Name> MoveTargets::follow(Name name) const {
+  SetVector<Name> reached;
+  reached.insert(name);
+  for (unsigned i = 0; i < reached.size(); ++i)
+    reached.insert_range(targets.lookup(reached[i]));
+  return reached;
+}
+
+void snug::verify::findLiveNames(FlowGraph &graph,
+                                 const DenseSet<Name> &wanted) {
   // Each item is a node and a name that is live before it.
   SmallVector<std::pair<unsigned, Name>> worklist;
-  DenseSet<Name> everDefined;
-  for (FlowNode &node : graph.nodes)
-    everDefined.insert_range(node.defined);
   for (auto [number, node] : llvm::enumerate(graph.nodes)) {
     for (Name name : node.accessed)
       worklist.emplace_back(number, name);
@@ -265,7 +333,7 @@ void snug::verify::findLiveNames(FlowGraph &graph) {
   }
   while (!worklist.empty()) {
     auto [number, name] = worklist.pop_back_val();
-    if (!everDefined.contains(name))
+    if (!wanted.contains(name))
       continue;
     for (unsigned before : graph.nodes[number].predecessors) {
       FlowNode &node = graph.nodes[before];
@@ -274,44 +342,4 @@ void snug::verify::findLiveNames(FlowGraph &graph) {
         worklist.emplace_back(before, name);
     }
   }
-}
-
-/// The pairs of an argument and a result, given those known of callees.
-static SetVector<std::pair<unsigned, unsigned>>
-traceArguments(func::FuncOp function, const FlowGraph &graph) {
-  DenseMap<Name, SmallVector<Name>> targets;
-  for (const FlowNode &node : graph.nodes)
-    for (Move move : node.moves)
-      targets[move.from].push_back(move.to);
-  SetVector<std::pair<unsigned, unsigned>> pairs;
-  for (BlockArgument argument : function.getArguments()) {
-    if (!graph.names.contains(argument))
-      continue;
-    SetVector<Name> reached;
-    reached.insert(graph.names.lookup(argument));
-    for (unsigned i = 0; i < reached.size(); ++i)
-      reached.insert_range(targets.lookup(reached[i]));
-    for (auto exit : function.getOps<func::ReturnOp>())
-      for (OpOperand &result : exit->getOpOperands())
-        if (reached.contains(graph.names.lookup(result.get())))
-          pairs.insert({argument.getArgNumber(), result.getOperandNumber()});
-  }
-  return pairs;
-}
-
-ReturnedArguments
-snug::verify::findReturnedArguments(ModuleOp module,
-                                    SymbolTableCollection &symbols) {
-  ReturnedArguments returned;
-  Plan noPlan;
-  // Recursion makes this a fixed point.
-  for (bool grew = true; std::exchange(grew, false);)
-    module.walk([&](func::FuncOp function) {
-      if (llvm::none_of(function.getResultTypes(),
-                        llvm::IsaPred<BaseMemRefType>))
-        return;
-      FlowGraph graph = buildFlowGraph(function, noPlan, returned, symbols);
-      grew |= returned[function].set_union(traceArguments(function, graph));
-    });
-  return returned;
 }

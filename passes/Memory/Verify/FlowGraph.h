@@ -21,6 +21,9 @@ struct Move {
 struct FlowNode {
   mlir::Operation *op = nullptr;
   llvm::SmallVector<Name, 2> accessed;
+  /// Those of them whose old contents no longer matter.
+  llvm::SmallVector<Name, 1> overwritten;
+  llvm::ArrayRef<Buffer> calleeBuffers;
   const Buffer *created = nullptr;
   llvm::SmallVector<Move, 1> moves;
   /// The names that stand for something else from here on.
@@ -41,8 +44,23 @@ FlowGraph buildFlowGraph(mlir::func::FuncOp function, const Plan &plan,
                          const ReturnedArguments &returned,
                          mlir::SymbolTableCollection &symbols);
 
-/// Fills in `liveAfter`.
-void findLiveNames(FlowGraph &graph);
+/// Where the moves of a graph lead.
+class MoveTargets {
+public:
+  explicit MoveTargets(const FlowGraph &graph);
+
+  /// `name`, and all names that it may be moved to.
+  llvm::SetVector<Name> follow(Name name) const;
+
+private:
+  llvm::DenseMap<Name, llvm::SmallVector<Name>> targets;
+};
+
+/// The names of all buffers that may be part of an overlap, and of some others.
+llvm::DenseSet<Name> findSuspects(const FlowGraph &graph, const Plan &plan);
+
+/// Fills in `liveAfter`, for the `wanted` names.
+void findLiveNames(FlowGraph &graph, const llvm::DenseSet<Name> &wanted);
 
 } // namespace snug::verify
 

@@ -9,6 +9,7 @@
 #include "StridedBytes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "llvm/ADT/MapVector.h"
 
 #include <deque>
 
@@ -36,7 +37,49 @@ struct Place {
 struct Plan {
   std::deque<Buffer> buffers;
   llvm::DenseMap<mlir::Value, Place> places;
+  /// Views of a buffer that are the arenas of parallel iterations.
+  llvm::DenseSet<mlir::Value> slices;
+  /// For each global that is an arena, the value that stands for it here.
+  llvm::MapVector<mlir::Operation *, mlir::Value> globals;
+  /// For each call, the buffers in those globals that its callees use.
+  llvm::DenseMap<mlir::Operation *, llvm::SmallVector<Buffer, 1>> calleeBuffers;
 };
+
+/// A plan points into itself, so it must never be copied to make room.
+using Plans = llvm::MapVector<mlir::Operation *, Plan,
+                              llvm::DenseMap<mlir::Operation *, unsigned>,
+                              std::deque<std::pair<mlir::Operation *, Plan>>>;
+
+/// The most that the dynamic sizes of a function may be.
+class Limits {
+public:
+  explicit Limits(mlir::func::FuncOp function);
+
+  std::optional<int64_t> find(mlir::OpFoldResult size);
+  std::optional<int64_t> findSizeBytes(mlir::memref::ViewOp view);
+
+private:
+  llvm::DenseMap<mlir::Value, std::optional<int64_t>> limits;
+};
+
+/// Where a view lies in all the parallel iterations that make it.
+struct Spread {
+  /// From the start of its source.
+  ByteRange bytes;
+  /// Divides each of its offsets.
+  int64_t divisorBytes = 0;
+  /// An op of which two iterations may share bytes.
+  mlir::Operation *sharingLoop = nullptr;
+};
+
+/// Nothing unless a parallel op lies between `view` and its source, and its
+/// offset is understood.
+std::optional<Spread> readSpread(mlir::memref::ViewOp view, int64_t sizeBytes,
+                                 Limits &limits);
+
+mlir::LogicalResult checkApart(mlir::memref::ViewOp view, const Spread &spread);
+
+bool isParallel(mlir::Operation *op);
 
 /// Prints `[begin, end)`.
 mlir::Diagnostic &operator<<(mlir::Diagnostic &diagnostic, ByteRange bytes);
@@ -50,7 +93,8 @@ bool isAccess(mlir::OpOperand &operand);
 /// Fills `plan`, and reports each overflow and misalignment. Buffers must start
 /// at multiples of `alignmentBytes`, and of what their elements need.
 mlir::LogicalResult readPlan(mlir::func::FuncOp function,
-                             int64_t alignmentBytes, Plan &plan);
+                             int64_t alignmentBytes,
+                             mlir::SymbolTableCollection &symbols, Plan &plan);
 
 /// Reports that `op` uses `intruder` while `victim`, which `laterUse` needs, is
 /// live.
@@ -68,6 +112,10 @@ using ReturnedArguments =
 
 ReturnedArguments findReturnedArguments(mlir::ModuleOp module,
                                         mlir::SymbolTableCollection &symbols);
+
+/// Fills in `calleeBuffers`, and reports parallel calls that share a global.
+mlir::LogicalResult findCalleeBuffers(mlir::ModuleOp module, Plans &plans,
+                                      mlir::SymbolTableCollection &symbols);
 
 /// Reports overlaps on any path through `function`.
 mlir::LogicalResult verifyFunction(mlir::func::FuncOp function,

@@ -2,6 +2,7 @@
 
 #include "Verify.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Interfaces/AlignmentAttrInterface.h"
 #include "snug/Dialect/Snug.h"
@@ -44,27 +45,9 @@ bool snug::verify::isAccess(OpOperand &operand) {
     return false;
   if (auto view = dyn_cast<ViewLikeOpInterface>(op))
     return operand.get() != view.getViewSource();
-  return !isa<memref::DeallocOp, bufferization::DeallocOp,
+  return !isa<memref::DeallocOp, bufferization::DeallocOp, gpu::DeallocOp,
               memref::DistinctObjectsOp>(op) &&
          (op->getNumRegions() > 0 || !isMemoryEffectFree(op));
-}
-
-/// Bytes that are used directly, or viewed at offsets known only at run time,
-/// are someone's own buffer.
-static bool isViewedAsArena(memref::AllocOp alloc) {
-  MemRefType type = alloc.getType();
-  if (type.getRank() != 1 || !type.hasStaticShape() ||
-      !type.getElementType().isInteger(8))
-    return false;
-  return llvm::all_of(alloc->getUses(), [](OpOperand &use) {
-    Operation *user = use.getOwner();
-    if (auto view = dyn_cast<memref::ViewOp>(user))
-      return getConstantIntValue(view.getByteShift()) &&
-             getStridedBytes(view, /*baseBytes=*/0);
-    return isa<memref::DeallocOp, bufferization::DeallocOp,
-               memref::ExtractAlignedPointerAsIndexOp,
-               memref::ExtractStridedMetadataOp>(user);
-  });
 }
 
 static LogicalResult checkAlignment(memref::ViewOp view, int64_t offsetBytes,
@@ -80,30 +63,6 @@ static int64_t getElementAlignment(memref::ViewOp view) {
   return getElementSize(view.getType().getElementType(), view)
       .value_or(ElementSize())
       .alignmentBytes;
-}
-
-static LogicalResult checkBuffer(const Buffer &buffer, int64_t alignmentBytes) {
-  auto view = buffer.view.getDefiningOp<memref::ViewOp>();
-  auto arena = buffer.arena.getDefiningOp<memref::AllocOp>();
-  int64_t arenaBytes = arena.getType().getDimSize(0);
-  if (buffer.bytes.begin < 0 || buffer.bytes.end > arenaBytes) {
-    InFlightDiagnostic diagnostic = emitError(view.getLoc());
-    diagnostic << "buffer at bytes " << buffer.bytes << " leaves its arena";
-    diagnostic.attachNote(arena.getLoc())
-        << "the arena holds " << arenaBytes << " bytes";
-    return diagnostic;
-  }
-  int64_t elementAlignment = getElementAlignment(view);
-  if (std::optional<uint64_t> promised = arena.getAlignment();
-      promised && *promised < uint64_t(elementAlignment)) {
-    InFlightDiagnostic diagnostic = emitError(view.getLoc());
-    diagnostic << "buffer needs an alignment of " << elementAlignment;
-    diagnostic.attachNote(arena.getLoc())
-        << "its arena is aligned to " << *promised;
-    return diagnostic;
-  }
-  return checkAlignment(view, buffer.bytes.begin,
-                        std::max(alignmentBytes, elementAlignment));
 }
 
 /// Upstream checks only the bounds that are attributes.
@@ -166,25 +125,181 @@ static LogicalResult checkView(OpResult result, Place &place) {
   return diagnostic;
 }
 
-/// An access that declares an alignment counts on its buffer to have that.
-static LogicalResult checkAccess(Operation *op, const Buffer &buffer) {
-  auto access = dyn_cast<AlignmentAttrOpInterface>(op);
-  auto view = buffer.view.getDefiningOp<memref::ViewOp>();
-  if (!access || !view)
-    return success();
-  return checkAlignment(view, buffer.bytes.begin,
-                        int64_t(access.getMaybeAlign().valueOrOne().value()));
+namespace {
+struct Arena {
+  /// Stands for all values that are these bytes.
+  Value bytes;
+  std::optional<uint64_t> alignmentBytes;
+};
+
+class PlanReader {
+public:
+  PlanReader(func::FuncOp function, int64_t alignmentBytes,
+             SymbolTableCollection &symbols, Plan &plan)
+      : function(function), leastAlignmentBytes(alignmentBytes),
+        symbols(symbols), plan(plan), limits(function) {}
+
+  LogicalResult read();
+
+private:
+  bool isViewedAsArena(Value bytes);
+  void findArenas();
+  LogicalResult checkAligned(const Buffer &buffer, int64_t alignmentBytes);
+  LogicalResult checkBuffer(const Buffer &buffer);
+  LogicalResult checkAccess(OpOperand &use, const Buffer &buffer);
+  LogicalResult addSlice(memref::ViewOp slice, const Spread &spread,
+                         const Buffer &buffer);
+  LogicalResult addViews(Value whole, const Buffer &buffer);
+  LogicalResult addBuffer(memref::ViewOp view, Value arena);
+  LogicalResult addStates();
+
+  func::FuncOp function;
+  int64_t leastAlignmentBytes;
+  SymbolTableCollection &symbols;
+  Plan &plan;
+  Limits limits;
+  DenseMap<Value, Arena> arenas;
+  /// The regions that may still hold views of an arena.
+  SmallVector<Region *> unread;
+};
+} // namespace
+
+/// Bytes that are used directly, or viewed at offsets known only at run time,
+/// are someone's own buffer.
+bool PlanReader::isViewedAsArena(Value bytes) {
+  auto type = dyn_cast<MemRefType>(bytes.getType());
+  if (!type || type.getRank() != 1 || !type.hasStaticShape() ||
+      !type.getElementType().isInteger(8))
+    return false;
+  return llvm::all_of(bytes.getUsers(), [&](Operation *user) {
+    if (auto view = dyn_cast<memref::ViewOp>(user))
+      return getConstantIntValue(view.getByteShift()) &&
+             limits.findSizeBytes(view);
+    return isa<memref::DeallocOp, bufferization::DeallocOp, gpu::DeallocOp,
+               memref::ExtractAlignedPointerAsIndexOp,
+               memref::ExtractStridedMetadataOp>(user);
+  });
 }
 
-static LogicalResult addViews(Value whole, const Buffer &buffer, Plan &plan) {
+static std::optional<uint64_t> getDeclaredAlignment(func::FuncOp function,
+                                                    unsigned position) {
+  auto declared =
+      function.getArgAttrOfType<IntegerAttr>(position, "llvm.align");
+  if (!declared || !declared.getValue().isPowerOf2())
+    return std::nullopt;
+  return declared.getValue().getLimitedValue(INT64_MAX);
+}
+
+void PlanReader::findArenas() {
+  auto consider = [&](Value bytes, std::optional<uint64_t> alignmentBytes) {
+    return isViewedAsArena(bytes) &&
+           arenas.insert({bytes, {bytes, alignmentBytes}}).second;
+  };
+  for (BlockArgument argument : function.getArguments())
+    if (auto declared = getDeclaredAlignment(function, argument.getArgNumber()))
+      consider(argument, declared);
+  for (auto alloc : function.front().getOps<memref::AllocOp>())
+    consider(alloc, alloc.getAlignment());
+  for (auto alloc : function.front().getOps<gpu::AllocOp>())
+    consider(alloc.getMemref(), std::nullopt);
+  for (auto read : function.front().getOps<memref::GetGlobalOp>()) {
+    auto global = symbols.lookupNearestSymbolFrom<memref::GlobalOp>(
+        read, read.getNameAttr());
+    if (global.isPrivate() && global.isUninitialized() &&
+        consider(read, global.getAlignment()))
+      arenas[read].bytes = plan.globals.try_emplace(global, read).first->second;
+  }
+}
+
+LogicalResult PlanReader::checkAligned(const Buffer &buffer,
+                                       int64_t alignmentBytes) {
+  auto view = buffer.view.getDefiningOp<memref::ViewOp>();
+  if (std::optional<uint64_t> promised = arenas[buffer.arena].alignmentBytes;
+      promised && *promised < uint64_t(alignmentBytes)) {
+    InFlightDiagnostic diagnostic = emitError(view.getLoc());
+    diagnostic << "buffer needs an alignment of " << alignmentBytes;
+    diagnostic.attachNote(buffer.arena.getLoc())
+        << "its arena is aligned to " << *promised;
+    return diagnostic;
+  }
+  return checkAlignment(view, buffer.bytes.begin,
+                        std::max(leastAlignmentBytes, alignmentBytes));
+}
+
+LogicalResult PlanReader::checkBuffer(const Buffer &buffer) {
+  auto view = buffer.view.getDefiningOp<memref::ViewOp>();
+  int64_t arenaBytes = cast<MemRefType>(buffer.arena.getType()).getDimSize(0);
+  if (buffer.bytes.begin < 0 || buffer.bytes.end > arenaBytes) {
+    InFlightDiagnostic diagnostic = emitError(view.getLoc());
+    diagnostic << "buffer at bytes " << buffer.bytes << " leaves its arena";
+    diagnostic.attachNote(buffer.arena.getLoc())
+        << "the arena holds " << arenaBytes << " bytes";
+    return diagnostic;
+  }
+  if (std::optional<Spread> spread =
+          readSpread(view, buffer.bytes.end - buffer.bytes.begin, limits);
+      spread && failed(checkApart(view, *spread)))
+    return failure();
+  return checkAligned(buffer, getElementAlignment(view));
+}
+
+/// An access or a callee that declares an alignment counts on the buffer's.
+LogicalResult PlanReader::checkAccess(OpOperand &use, const Buffer &buffer) {
+  auto view = buffer.view.getDefiningOp<memref::ViewOp>();
+  if (!view)
+    return success();
+  if (auto access = dyn_cast<AlignmentAttrOpInterface>(use.getOwner()))
+    return checkAlignment(view, buffer.bytes.begin,
+                          int64_t(access.getMaybeAlign().valueOrOne().value()));
+  auto call = dyn_cast<func::CallOp>(use.getOwner());
+  if (!call || use.get() != buffer.view)
+    return success();
+  auto callee =
+      symbols.lookupNearestSymbolFrom<func::FuncOp>(call, call.getCalleeAttr());
+  return checkAligned(
+      buffer,
+      int64_t(
+          getDeclaredAlignment(callee, use.getOperandNumber()).value_or(1)));
+}
+
+LogicalResult PlanReader::addSlice(memref::ViewOp slice, const Spread &spread,
+                                   const Buffer &buffer) {
+  if (failed(checkApart(slice, spread)))
+    return failure();
+  int64_t bufferBytes = buffer.bytes.end - buffer.bytes.begin;
+  if (spread.bytes.begin < 0 || spread.bytes.end > bufferBytes) {
+    InFlightDiagnostic diagnostic = emitError(slice.getLoc());
+    diagnostic << "slices at bytes " << spread.bytes << " leave their buffer";
+    diagnostic.attachNote(buffer.view.getLoc())
+        << "the buffer holds " << bufferBytes << " bytes";
+    return diagnostic;
+  }
+  uint64_t addressBits = spread.divisorBytes | buffer.bytes.begin |
+                         arenas[buffer.arena].alignmentBytes.value_or(0);
+  arenas[slice] = {slice, llvm::MinAlign(addressBits, uint64_t(1) << 62)};
+  plan.slices.insert(slice);
+  unread.push_back(slice->getParentRegion());
+  return success();
+}
+
+LogicalResult PlanReader::addViews(Value whole, const Buffer &buffer) {
   plan.places[whole] = {&buffer, buffer.bytes.begin};
   SmallVector<Value> worklist = {whole};
   while (!worklist.empty()) {
     Value source = worklist.pop_back_val();
-    for (Operation *user : source.getUsers()) {
-      if (failed(checkAccess(user, buffer)))
+    for (OpOperand &use : source.getUses()) {
+      if (failed(checkAccess(use, buffer)))
         return failure();
-      for (OpResult result : user->getResults()) {
+      auto slice = dyn_cast<memref::ViewOp>(use.getOwner());
+      if (std::optional<Spread> spread =
+              slice && source == whole && isViewedAsArena(slice)
+                  ? readSpread(slice, slice.getType().getDimSize(0), limits)
+                  : std::nullopt) {
+        if (failed(addSlice(slice, *spread, buffer)))
+          return failure();
+        continue;
+      }
+      for (OpResult result : use.getOwner()->getResults()) {
         if (getViewedMemRef(result) != source)
           continue;
         Place place = plan.places.lookup(source);
@@ -198,22 +313,18 @@ static LogicalResult addViews(Value whole, const Buffer &buffer, Plan &plan) {
   return success();
 }
 
-LogicalResult snug::verify::readPlan(func::FuncOp function,
-                                     int64_t alignmentBytes, Plan &plan) {
-  DenseSet<Value> arenas;
-  for (auto alloc : function.front().getOps<memref::AllocOp>())
-    if (isViewedAsArena(alloc))
-      arenas.insert(alloc);
+LogicalResult PlanReader::addBuffer(memref::ViewOp view, Value arena) {
+  int64_t offsetBytes = *getConstantIntValue(view.getByteShift());
+  int64_t endBytes = llvm::checkedAdd(offsetBytes, *limits.findSizeBytes(view))
+                         .value_or(INT64_MAX);
+  const Buffer &buffer =
+      plan.buffers.emplace_back(Buffer{view, arena, {offsetBytes, endBytes}});
+  return success(succeeded(checkBuffer(buffer)) &&
+                 succeeded(addViews(view, buffer)));
+}
+
+LogicalResult PlanReader::addStates() {
   bool isValid = true;
-  function.walk([&](memref::ViewOp view) {
-    if (!arenas.contains(view.getSource()))
-      return;
-    int64_t offsetBytes = *getConstantIntValue(view.getByteShift());
-    plan.buffers.push_back(
-        {view, view.getSource(), getStridedBytes(view, offsetBytes)->span});
-    isValid &= succeeded(checkBuffer(plan.buffers.back(), alignmentBytes)) &&
-               succeeded(addViews(view, plan.buffers.back(), plan));
-  });
   DenseMap<Attribute, const Buffer *> states;
   function.walk([&](snug::LoadOp load) {
     if (!load.getIsState() || !isa<MemRefType>(load.getType()))
@@ -223,7 +334,27 @@ LogicalResult snug::verify::readPlan(func::FuncOp function,
         getStridedBytes(load, /*baseBytes=*/0);
     if (!buffer && strided)
       buffer = &plan.buffers.emplace_back(Buffer{load, load, strided->span});
-    isValid &= !buffer || succeeded(addViews(load, *buffer, plan));
+    isValid &= !buffer || succeeded(addViews(load, *buffer));
   });
   return success(isValid);
+}
+
+LogicalResult PlanReader::read() {
+  findArenas();
+  bool isValid = true;
+  DenseSet<Operation *> added;
+  for (unread = {&function.getBody()}; !unread.empty();)
+    unread.pop_back_val()->walk([&](memref::ViewOp view) {
+      if (Value arena = arenas.lookup(view.getSource()).bytes;
+          arena && added.insert(view).second)
+        isValid &= succeeded(addBuffer(view, arena));
+    });
+  return success(succeeded(addStates()) && isValid);
+}
+
+LogicalResult snug::verify::readPlan(func::FuncOp function,
+                                     int64_t alignmentBytes,
+                                     SymbolTableCollection &symbols,
+                                     Plan &plan) {
+  return PlanReader(function, alignmentBytes, symbols, plan).read();
 }

@@ -4,7 +4,8 @@
 // follows one buffer at a time through the names that carry it, and when a
 // rival is created on its bytes it follows the two together. So buffers that
 // meet only on different paths, such as those that two arms yield, never clash.
-// Cost: the total length of all lives, times the names that carry each buffer.
+// An op that overwrites all of a buffer starts its life again.
+// Cost: the total length of the suspects' lives, times the names of each.
 // Weakness: conditions are ignored, and a choice by address is taken on trust.
 //===----------------------------------------------------------------------===//
 
@@ -53,11 +54,13 @@ private:
 
   const Plan &plan;
   const FlowGraph &graph;
+  MoveTargets targets;
   DenseMap<Operation *, SlotChoice> slotChoices;
   /// The operands that a result of a select or a call may be.
   DenseMap<Name, SmallVector<Name>> options;
   DenseMap<Name, const Buffer *> views;
   DenseSet<Name> movedNames;
+  DenseSet<Name> overwrittenNames;
   /// Each fact holds before its node. Taking them in order finds the shortest
   /// path, which is the easiest to follow.
   std::deque<std::pair<unsigned, Fact>> worklist;
@@ -68,12 +71,13 @@ private:
 } // namespace
 
 Search::Search(const Plan &plan, const FlowGraph &graph)
-    : plan(plan), graph(graph) {
+    : plan(plan), graph(graph), targets(graph) {
   for (const FlowNode &node : graph.nodes) {
     if (node.created)
       views[node.defined[0]] = node.created;
     for (Move move : node.moves)
       movedNames.insert(move.from);
+    overwrittenNames.insert_range(node.overwritten);
     if (!node.op)
       continue;
     for (Move move : node.moves)
@@ -121,13 +125,20 @@ void Search::findSlotChoice(arith::SelectOp select) {
 
 /// Whether `node` never names `slot` `chosen` while `other` is in it. A name
 /// that is not compared is trusted to be a copy of one that is, unless it is a
-/// view.
+/// view, or its buffer never gets to such a name.
 bool Search::isAvoided(const FlowNode &node, Name chosen, const Buffer *slot,
                        Name other, const Buffer *otherBuffer) const {
   auto choice = slotChoices.find(node.op);
-  return choice != slotChoices.end() && chosen == node.defined[0] &&
-         slot->bytes == otherBuffer->bytes &&
-         (choice->second.compared.contains(other) || !views.contains(other));
+  if (choice == slotChoices.end() || chosen != node.defined[0] ||
+      slot->bytes != otherBuffer->bytes)
+    return false;
+  auto isCompared = [&](Name name) {
+    return choice->second.compared.contains(name);
+  };
+  return isCompared(other) ||
+         (!views.contains(other) &&
+          llvm::any_of(targets.follow(graph.names.lookup(otherBuffer->view)),
+                       isCompared));
 }
 
 bool Search::mayChoose(Name choice, Name name) const {
@@ -180,6 +191,9 @@ const Buffer *Search::findUsedRival(const FlowNode &node,
     if (const Buffer *other = views.lookup(name);
         other && other != fact.buffer && other->overlaps(*fact.buffer))
       return other;
+  for (const Buffer &other : node.calleeBuffers)
+    if (other.overlaps(*fact.buffer))
+      return &other;
   return nullptr;
 }
 
@@ -210,15 +224,24 @@ void Search::passMoves(unsigned number, const Fact &fact) {
 
 LogicalResult Search::passAccess(unsigned number, Fact fact) {
   const FlowNode &node = graph.nodes[number];
+  if (fact.contents == Contents::Lost &&
+      llvm::is_contained(node.overwritten, fact.name))
+    return success();
   bool isUsed = llvm::is_contained(node.accessed, fact.name);
   if (fact.contents == Contents::Unused &&
       (isUsed || llvm::any_of(node.accessed, [&](Name name) {
          return name != fact.rivalName && mayChoose(name, fact.name);
        })))
     fact.contents = Contents::Held;
-  if (fact.contents == Contents::Held)
-    if (const Buffer *rival = findUsedRival(node, fact))
-      fact = {fact.name, fact.buffer, Contents::Lost, noName, rival, node.op};
+  if (const Buffer *rival = fact.contents == Contents::Held
+                                ? findUsedRival(node, fact)
+                                : nullptr) {
+    // For the next life, since the fact of the loss ends where that starts.
+    fact.contents = Contents::Unused;
+    if (overwrittenNames.contains(fact.name))
+      pass(number, fact);
+    fact = {fact.name, fact.buffer, Contents::Lost, noName, rival, node.op};
+  }
   if (fact.contents == Contents::Lost && isUsed) {
     reportOverlap(fact.intrusion, *fact.rival, *fact.buffer, node.op);
     return failure();
@@ -251,6 +274,6 @@ LogicalResult snug::verify::verifyFunction(func::FuncOp function,
                                            const ReturnedArguments &returned,
                                            SymbolTableCollection &symbols) {
   FlowGraph graph = buildFlowGraph(function, plan, returned, symbols);
-  findLiveNames(graph);
+  findLiveNames(graph, findSuspects(graph, plan));
   return Search(plan, graph).run();
 }

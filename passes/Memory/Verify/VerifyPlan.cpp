@@ -21,27 +21,33 @@ namespace {
 struct VerifyPlan : snug::impl::VerifyPlanPassBase<VerifyPlan> {
   void runOnOperation() override {
     SymbolTableCollection symbols;
-    ReturnedArguments returned = findReturnedArguments(getOperation(), symbols);
+    Plans plans;
     getOperation().walk([&](func::FuncOp function) {
-      if (!function.isExternal() && failed(check(function, returned, symbols)))
+      if (function.isExternal())
+        return;
+      int64_t alignmentBytes =
+          isEntryPoint(function) ? getTarget(function).alignmentBytes : 1;
+      Plan plan;
+      if (failed(readPlan(function, alignmentBytes, symbols, plan)))
         signalPassFailure();
+      else if (!plan.buffers.empty())
+        plans.try_emplace(function, std::move(plan));
     });
+    if (failed(findCalleeBuffers(getOperation(), plans, symbols)))
+      signalPassFailure();
+    ReturnedArguments returned = findReturnedArguments(getOperation(), symbols);
+    for (auto &[op, plan] : plans) {
+      auto function = cast<func::FuncOp>(op);
+      if (failed(isEntryPoint(function)
+                     ? verifyEntryPoint(function, plan)
+                     : verifyFunction(function, plan, returned, symbols)))
+        signalPassFailure();
+    }
     markAllAnalysesPreserved();
   }
 
-  static LogicalResult check(func::FuncOp function,
-                             const ReturnedArguments &returned,
-                             SymbolTableCollection &symbols) {
-    bool isEntryPoint = !function.getOps<ReceiveOp>().empty();
-    int64_t alignmentBytes =
-        isEntryPoint ? getTarget(function).alignmentBytes : 1;
-    Plan plan;
-    if (failed(readPlan(function, alignmentBytes, plan)))
-      return failure();
-    if (plan.buffers.empty())
-      return success();
-    return isEntryPoint ? verifyEntryPoint(function, plan)
-                        : verifyFunction(function, plan, returned, symbols);
+  static bool isEntryPoint(func::FuncOp function) {
+    return !function.getOps<ReceiveOp>().empty();
   }
 };
 } // namespace

@@ -1,6 +1,7 @@
 add_executable(SnugPlannerTests
   BaselinesTest.cpp
   Cases.cpp
+  HolesTest.cpp
   OrderingTest.cpp
   PlannerTest.cpp
   SearchTest.cpp

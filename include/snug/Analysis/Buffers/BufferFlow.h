@@ -26,7 +26,7 @@ struct BufferTrace {
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::OpOperand *, 1>> sources;
   /// The uses that may read or write it.
   llvm::SmallVector<mlir::OpOperand *> accesses;
-  /// Its uses by `memref.dealloc` and `bufferization.dealloc`.
+  /// Its uses by the `dealloc` ops of memref, bufferization and gpu.
   llvm::SmallVector<mlir::OpOperand *> deallocations;
   llvm::SmallVector<mlir::OpOperand *> returns;
   /// A call whose callee may free it.
@@ -45,6 +45,21 @@ public:
   /// The most that an access or an assumption declares, in callees too.
   uint64_t findDeclaredAlignmentBytes(const BufferTrace &uses);
 
+  /// The memrefs in `region` that may be, or view, something other than the
+  /// `buffers`.
+  llvm::DenseSet<mlir::Value>
+  findOtherHolders(mlir::Region &region,
+                   const llvm::DenseSet<mlir::Value> &buffers);
+
+  /// Notes a new argument of a function, which its `results` may lie in. Those
+  /// in `certain` lie in such an argument whatever happens.
+  void addArenaArgument(mlir::BlockArgument arena,
+                        llvm::ArrayRef<unsigned> results,
+                        llvm::ArrayRef<unsigned> certain);
+
+  /// Notes an op that takes an address only to tell parts of an arena apart.
+  void addArenaTest(mlir::Operation *op) { arenaTests.insert(op); }
+
 private:
   struct ArgumentSummary {
     bool escapes = false;
@@ -52,22 +67,21 @@ private:
     uint64_t alignmentBytes = 1;
     /// The positions of the results that may hold the argument.
     llvm::SetVector<unsigned> results;
+    llvm::SmallVector<unsigned, 1> certainResults;
   };
   struct Use;
 
   bool summarize(mlir::BlockArgument argument);
+  mlir::BlockArgument findParameter(mlir::OpOperand &operand);
   Use classify(mlir::OpOperand &operand);
   Use classifyCall(mlir::OpOperand &operand);
 
   mlir::SymbolTableCollection symbols;
   llvm::DenseMap<mlir::Value, ArgumentSummary> summaries;
+  /// For each argument, those whose summaries were made from its own.
+  llvm::DenseMap<mlir::Value, llvm::SetVector<mlir::Value>> dependents;
+  llvm::DenseSet<mlir::Operation *> arenaTests;
 };
-
-/// The memrefs in `function` that may be, or view, something other than the
-/// `buffers`.
-llvm::DenseSet<mlir::Value>
-findOtherHolders(mlir::Operation *function,
-                 const llvm::DenseSet<mlir::Value> &buffers);
 
 } // namespace snug
 

@@ -1,0 +1,5 @@
+snug_add_compiler_layer(EmitCPasses
+  Declarations.cpp
+  LowerMemRefs.cpp
+  LowerToEmitC.cpp
+  USES SnugDialect)
