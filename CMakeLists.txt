@@ -25,6 +25,7 @@ list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(SnugCcache)
 include(SnugInstall)
 include(SnugLayers)
+include(SnugPlatform)
 
 add_compile_options(-Wall -Wextra -Wno-unused-parameter
                     -Wno-missing-field-initializers)
@@ -32,6 +33,10 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter
 if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 20)
   add_compile_options(
     $<$<COMPILE_LANGUAGE:CXX>:--warning-suppression-mappings=${PROJECT_SOURCE_DIR}/cmake/Warnings.txt>)
+endif()
+# GCC 12 finds overlaps that cannot happen in std::string's operator+.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)
 endif()
 if(SNUG_ASSERTIONS)
   add_compile_options(-UNDEBUG)
@@ -55,7 +60,10 @@ add_subdirectory(lib/TensorIO)
 add_subdirectory(lib/Planner)
 add_subdirectory(lib/Format)
 add_subdirectory(lib/Runtime)
-add_subdirectory(tools/snug-plan)
+# It reads UTF-16 through iconv, which Windows lacks.
+if(NOT WIN32)
+  add_subdirectory(tools/snug-plan)
+endif()
 add_subdirectory(tools/snug-run)
 add_subdirectory(examples)
 set(export_sets SnugTargets)

@@ -17,6 +17,7 @@ endfunction()
 function(snug_install_library target name export_set)
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
   install(TARGETS ${target} EXPORT ${export_set}
+    RUNTIME COMPONENT Programs
     LIBRARY COMPONENT Programs NAMELINK_COMPONENT Development
     ARCHIVE COMPONENT Development
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -52,6 +53,9 @@ function(snug_install_package)
 
   file(RELATIVE_PATH SNUG_LIB_TO_INCLUDE
     ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+  set(private ${SNUG_CXX_LIBRARIES} ${CMAKE_DL_LIBS})
+  list(TRANSFORM private PREPEND -l REGEX "^[^-/]")
+  list(JOIN private " " SNUG_PRIVATE_LIBRARIES)
   configure_file(cmake/snug.pc.in ${folder}/snug.pc @ONLY)
   install(FILES ${folder}/snug.pc
     DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT Development)

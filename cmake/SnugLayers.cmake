@@ -22,7 +22,7 @@ function(snug_add_layer name)
     set_target_properties(${target}Alone PROPERTIES EXPORT_COMPILE_COMMANDS OFF
       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/layer-checks)
     target_link_libraries(${target}Alone PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,${target}>)
-    target_link_options(${target}Alone PRIVATE LINKER:-z,defs)
+    target_link_options(${target}Alone PRIVATE ${SNUG_REFUSE_UNDEFINED})
   endif()
 endfunction()
 

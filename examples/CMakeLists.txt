@@ -1,4 +1,5 @@
 foreach(example classify label)
   add_executable(${example} ${example}.c)
   target_link_libraries(${example} PRIVATE snug)
+  snug_take_utf8_arguments(${example})
 endforeach()

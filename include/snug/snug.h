@@ -13,7 +13,8 @@
  * Of the handles that a forked child inherits, only files work. The others give
  * SNUG_UNSUPPORTED, and destroying them does nothing.
  *
- * The library never prints, exits or throws.
+ * Paths and all other text are UTF-8. The library never prints, exits or
+ * throws.
 \*===----------------------------------------------------------------------===*/
 
 #ifndef SNUG_SNUG_H
@@ -22,7 +23,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __GNUC__
+#if defined(__GNUC__) && !defined(_WIN32)
 #define SNUG_API __attribute__((visibility("default")))
 #else
 #define SNUG_API
@@ -103,6 +104,10 @@ typedef struct {
   uint64_t needs_float16;  /* Vulkan's shaderFloat16. */
   uint64_t metadata_count;
   uint64_t needs_integer_dot; /* Vulkan's shaderIntegerDotProduct. */
+  /* The snug that made the file, or "" if it does not say, and the flags that
+   * it was given, up to a NULL. They last as long as the file. */
+  const char *compiler_version;
+  const char *const *compiler_options;
 } snug_file_info;
 
 /* Pointers in these four last as long as the file. */
@@ -148,6 +153,13 @@ typedef struct {
 
 /* Checks all but the constants, which loading checks. */
 SNUG_API snug_status snug_file_open(const char *path, snug_file **out_file);
+/* Opens a file that lies uncompressed inside another, such as an asset of an
+ * Android package. `descriptor` is a file descriptor, or on Windows a HANDLE.
+ * Its position is left alone, and the caller may close it afterwards. */
+SNUG_API snug_status snug_file_open_descriptor(intptr_t descriptor,
+                                               uint64_t offset_bytes,
+                                               uint64_t size_bytes,
+                                               snug_file **out_file);
 /* Borrows `bytes`, at any alignment, until the file is destroyed. If it has
  * streamed_bytes, they must also outlive its programs and their instances. */
 SNUG_API snug_status snug_file_open_memory(const void *bytes, size_t size_bytes,
@@ -212,7 +224,7 @@ typedef struct {
    */
   void (*on_validation_message)(void *user_data, const char *message);
   void *user_data;
-  /* A PFN_vkGetInstanceProcAddr. By default, that of libvulkan.so.1. */
+  /* A PFN_vkGetInstanceProcAddr. By default, that of the system's loader. */
   void (*get_instance_proc_addr)(void);
   /* Used instead of creating a device; excludes a selector and validation. */
   const snug_vulkan_objects *vulkan;

@@ -4,6 +4,7 @@
 
 #include "JoinModels.h"
 #include "MarkArguments.h"
+#include "Producer.h"
 #include "ReadModel.h"
 #include "mlir/InitAllDialects.h"
 #include "mlir/InitAllExtensions.h"
@@ -16,6 +17,7 @@
 #include "snug/Passes/Passes.h"
 #include "snug/Support/AtomicFile.h"
 #include "snug/Support/Paths.h"
+#include "snug/Support/Text.h"
 #include "snug/Support/Try.h"
 #include "snug/TensorIO/Safetensors.h"
 #include "llvm/Support/FileSystem.h"
@@ -28,10 +30,10 @@ using namespace snug;
 /// can be megabytes of weights.
 static void printDiagnostic(Diagnostic &diagnostic, llvm::raw_ostream &stream) {
   if (diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
-    stream << formatLocation(diagnostic.getLocation()) << ": ";
+    stream << escapeControls(formatLocation(diagnostic.getLocation())) << ": ";
   constexpr std::array severities = {"note", "warning", "error", "remark"};
   stream << severities[static_cast<size_t>(diagnostic.getSeverity())] << ": "
-         << diagnostic << "\n";
+         << escapeControls(diagnostic.str(), "\n\t") << "\n";
   for (Diagnostic &note : diagnostic.getNotes())
     printDiagnostic(note, stream);
 }
@@ -153,6 +155,26 @@ checkMetadata(const std::map<std::string, std::string> &metadata) {
   return {};
 }
 
+/// The C API would end a name at the character 0.
+static Status checkNames(const format::Program &program) {
+  std::vector<StringRef> names;
+  for (const format::State &state : program.states)
+    names.emplace_back(state.name);
+  for (const format::Entry &entry : program.entries) {
+    names.emplace_back(entry.name);
+    for (const auto *tensors : {&entry.inputs, &entry.results})
+      for (const format::Tensor &tensor : *tensors)
+        names.emplace_back(tensor.name);
+    for (const format::Exposed &exposed : entry.exposed)
+      names.emplace_back(exposed.name);
+  }
+  for (StringRef name : names)
+    if (name.contains('\0'))
+      return Error{"the name '" + escapeControls(name) +
+                   "' has the character 0, which a .snug file cannot hold"};
+  return {};
+}
+
 static Status checkOptions(const CompileOptions &options) {
   SNUG_TRY(checkMetadata(options.metadata));
   if (options.inputPaths.empty())
@@ -259,15 +281,18 @@ std::optional<Report> snug::compile(const CompileOptions &options,
   if (!draft)
     return std::nullopt;
   auto &[writer, program] = *draft;
+  if (!check(checkNames(program.table)))
+    return std::nullopt;
+  program.table.producer = describeProducer(options);
 
   // All files are written before any takes its name.
   std::vector<AtomicFile> reports;
   for (const std::string &path : options.reportPaths) {
     Result<AtomicFile> file = AtomicFile::create(path);
-    std::string text =
-        isHtml(path)
-            ? formatHtml(program.report, options.inputPaths, options.planner)
-            : formatJson(program.report);
+    std::string text = isHtml(path)
+                           ? formatHtml(program.report, options.inputPaths,
+                                        options.planner, options.reportTitle)
+                           : formatJson(program.report);
     if (!check(file) ||
         !check(file->writeAt(0, std::as_bytes(std::span(text)))))
       return std::nullopt;

@@ -72,12 +72,12 @@ static std::string embedJson(StringRef id, StringRef text) {
 
 std::string snug::formatHtml(const Report &report,
                              llvm::ArrayRef<std::string> inputPaths,
-                             StringRef plannerName) {
+                             StringRef plannerName, StringRef title) {
   auto names = llvm::map_range(inputPaths, [](StringRef path) {
     return llvm::sys::path::filename(path);
   });
   json::Value details = json::Object{
-      {"model", toText(llvm::join(names, ", "))},
+      {"model", toText(title.empty() ? llvm::join(names, ", ") : title.str())},
       {"target", toText(report.target)},
       {"planner", toText(plannerName)},
       {"baselines",

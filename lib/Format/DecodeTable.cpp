@@ -212,6 +212,8 @@ public:
         add(*item->key());
         add(*item->value());
       }
+    if (const fb::Producer *producer = program.producer())
+      addStrings(*producer->options());
     addNamedTensors(*program.states());
     for (const fb::State *state : *program.states())
       if (state->decoded())
@@ -327,6 +329,11 @@ Result<Program> decodeTable(std::span<const std::byte> bytes) {
   if (const auto *metadata = table.metadata())
     for (const fb::Metadata *item : *metadata)
       program.metadata.push_back({item->key()->str(), item->value()->str()});
+  if (const fb::Producer *producer = table.producer()) {
+    program.producer.version = producer->version()->str();
+    for (const flatbuffers::String *option : *producer->options())
+      program.producer.options.push_back(option->str());
+  }
   return program;
 }
 

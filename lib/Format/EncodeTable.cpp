@@ -190,6 +190,15 @@ Offset<fb::Metadata> encodeMetadata(Builder &builder, const Metadata &item) {
   return fb::CreateMetadata(builder, key, builder.CreateString(item.value));
 }
 
+Offset<fb::Producer> encodeProducer(Builder &builder,
+                                    const Producer &producer) {
+  if (producer == Producer())
+    return 0;
+  auto version = builder.CreateString(producer.version);
+  auto options = builder.CreateVectorOfStrings(producer.options);
+  return fb::CreateProducer(builder, version, options);
+}
+
 Offset<fb::Size> encodeSize(Builder &builder, const Size &size) {
   auto name = size.name.empty() ? 0 : builder.CreateString(size.name);
   return fb::CreateSize(builder, static_cast<fb::SizeKind>(size.kind), name,
@@ -233,9 +242,10 @@ std::vector<std::byte> encodeTable(const Program &program) {
   auto frozenStates = builder.CreateVectorOfStrings(program.frozenStates);
   auto streamed = encodeAll(builder, program.streamedConstants, encodeStreamed);
   auto metadata = encodeAny(builder, program.metadata, encodeMetadata);
+  auto producer = encodeProducer(builder, program.producer);
   builder.Finish(fb::CreateProgram(builder, requirements, blocks, constants,
                                    kernels, entries, states, frozenStates,
-                                   streamed, metadata));
+                                   streamed, metadata, producer));
   const auto *start =
       reinterpret_cast<const std::byte *>(builder.GetBufferPointer());
   return {start, start + builder.GetSize()};

@@ -16,8 +16,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <fcntl.h>
-#include <sys/stat.h>
 
 namespace snug::format {
 namespace {
@@ -66,11 +64,11 @@ Result<Program> parseTable(const Header &header,
 
 } // namespace
 
-/// A regular file, or else bytes in memory.
+/// A range of a regular file, or else bytes in memory.
 struct Reader::Source {
   Status readAt(uint64_t offsetBytes, std::span<std::byte> bytes) const {
     if (file.isOpen())
-      return readFully(file, offsetBytes, bytes, name);
+      return readFully(file, startBytes + offsetBytes, bytes, name);
     std::ranges::copy(memory.subspan(offsetBytes, bytes.size()), bytes.data());
     return {};
   }
@@ -80,25 +78,24 @@ struct Reader::Source {
   }
 
   std::string name;
+  uint64_t startBytes = 0;
   uint64_t sizeBytes = 0;
   FileDescriptor file;
-  timespec modified = {};
+  FileStatus status;
   std::span<const std::byte> memory;
   std::vector<std::byte> piped;
 };
 
 Result<Reader> Reader::open(const std::string &path) {
-  FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status = {};
-  if (!file.isOpen() || ::fstat(file.get(), &status) != 0)
-    return makeFileError("open", path);
+  SNUG_TRY_LET(file, FileDescriptor::openToRead(path));
+  SNUG_TRY_LET(status, getStatus(file, path));
   auto source = std::make_shared<Source>();
   source->name = path;
-  if (S_ISREG(status.st_mode)) {
+  if (status.kind == FileStatus::Kind::Regular) {
     source->file = std::move(file);
-    source->sizeBytes = status.st_size;
-    source->modified = status.st_mtim;
-  } else if (S_ISFIFO(status.st_mode)) {
+    source->sizeBytes = status.sizeBytes;
+    source->status = status;
+  } else if (status.kind == FileStatus::Kind::Pipe) {
     SNUG_TRY_LET(bytes, readToEnd(file, path));
     source->piped = std::move(bytes);
     source->memory = source->piped;
@@ -106,6 +103,23 @@ Result<Reader> Reader::open(const std::string &path) {
   } else {
     return source->refuse("it is not a regular file");
   }
+  return read(std::move(source));
+}
+
+Result<Reader> Reader::openRange(intptr_t descriptor, uint64_t offsetBytes,
+                                 uint64_t sizeBytes) {
+  std::string name = "descriptor " + std::to_string(descriptor);
+  SNUG_TRY_LET(file, FileDescriptor::duplicate(descriptor, name));
+  SNUG_TRY_LET(status, getStatus(file, name));
+  auto source = std::make_shared<Source>(
+      Source{name + " at offset " + std::to_string(offsetBytes), offsetBytes,
+             sizeBytes, std::move(file), status});
+  if (status.kind != FileStatus::Kind::Regular)
+    return source->refuse("it is not a regular file");
+  if (addSaturating(offsetBytes, sizeBytes) > status.sizeBytes)
+    return source->refuse(std::to_string(sizeBytes) +
+                          " bytes from there pass the end of the file, at " +
+                          std::to_string(status.sizeBytes));
   return read(std::move(source));
 }
 
@@ -154,12 +168,8 @@ Status Reader::readPart(const StreamedConstant &constant, uint64_t offsetBytes,
 Status Reader::checkUnchanged() const {
   if (!isOnDisk())
     return {};
-  struct stat status = {};
-  if (::fstat(source->file.get(), &status) != 0)
-    return makeFileError("read", source->name);
-  if (uint64_t(status.st_size) == source->sizeBytes &&
-      status.st_mtim.tv_sec == source->modified.tv_sec &&
-      status.st_mtim.tv_nsec == source->modified.tv_nsec)
+  SNUG_TRY_LET(status, getStatus(source->file, source->name));
+  if (status == source->status)
     return {};
   return Error{
       source->name +

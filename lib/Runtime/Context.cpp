@@ -14,6 +14,26 @@
 
 namespace snug::runtime {
 
+/// Vulkan requires this extension to be enabled where it is offered. What it
+/// lets a device leave out is all for graphics, except robust access.
+static Status acceptPortabilitySubset(const InstanceFunctions &vk,
+                                      const PhysicalDevice &device,
+                                      std::vector<const char *> &extensions) {
+  // Its macro is in the header of provisional extensions.
+  constexpr const char *subset = "VK_KHR_portability_subset";
+  SNUG_TRY_LET(offered, listExtensions(vk, device.handle));
+  if (!hasExtension(offered, subset))
+    return {};
+  extensions.push_back(subset);
+  VkPhysicalDeviceFeatures features{};
+  vk.vkGetPhysicalDeviceFeatures(device.handle, &features);
+  if (features.robustBufferAccess)
+    return {};
+  return Error{std::string(device.properties.deviceName) +
+                   " lacks robustBufferAccess, which confines a bad index",
+               ErrorKind::Unsupported};
+}
+
 Status Context::open(const DeviceOptions &options) {
   SNUG_TRY(drivers.open(options));
   SNUG_TRY(options.borrowed ? borrowDevice(*options.borrowed)
@@ -60,7 +80,7 @@ Status Context::createDevice(const std::string &selector) {
       .queueFamilyIndex = getQueueFamily(),
       .queueCount = 1,
       .pQueuePriorities = &priority};
-  // Robust access confines a bad index to its binding. Every device has it.
+  // Robust access confines a bad index to its binding.
   VkPhysicalDeviceFeatures features{.robustBufferAccess = VK_TRUE,
                                     .shaderFloat64 = target.hasFloat64,
                                     .shaderInt64 = target.hasInt64};
@@ -69,6 +89,7 @@ Status Context::createDevice(const std::string &selector) {
                           .pQueueCreateInfos = &queueInfo,
                           .pEnabledFeatures = &features};
   std::vector<const char *> extensions;
+  SNUG_TRY(acceptPortabilitySubset(drivers.vk, physical, extensions));
   void *chain = nullptr;
   auto enable = [&](const char *extension, auto &wanted) {
     extensions.push_back(extension);

@@ -26,6 +26,23 @@ std::vector<uint32_t> findComputeQueueFamilies(const InstanceFunctions &vk,
   return found;
 }
 
+/// A loader hides drivers such as MoltenVK, which lack parts of Vulkan, unless
+/// it is asked for them.
+Status includePortableDrivers(const GlobalFunctions &global,
+                              VkInstanceCreateInfo &info,
+                              std::vector<const char *> &extensions) {
+  auto query = [&](uint32_t *count, VkExtensionProperties *items) {
+    return global.vkEnumerateInstanceExtensionProperties(nullptr, count, items);
+  };
+  SNUG_TRY_LET(offered, enumerate<VkExtensionProperties>(
+                            "vkEnumerateInstanceExtensionProperties", query));
+  if (hasExtension(offered, VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME)) {
+    extensions.push_back(VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME);
+    info.flags |= VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+  }
+  return {};
+}
+
 } // namespace
 
 Drivers::~Drivers() {
@@ -46,15 +63,22 @@ Status Drivers::open(const DeviceOptions &options) {
                                 .apiVersion = VK_API_VERSION_1_1};
   VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
                             .pApplicationInfo = &application};
+  std::vector<const char *> extensions;
+  SNUG_TRY(includePortableDrivers(global, info, extensions));
   if (options.onValidationMessage)
-    SNUG_TRY(
-        validation.emplace(options.onValidationMessage).enable(global, info));
+    SNUG_TRY(validation.emplace(options.onValidationMessage)
+                 .enable(global, info, extensions));
 
   VkInstance created = VK_NULL_HANDLE;
-  VkResult result = global.vkCreateInstance(&info, nullptr, &created);
-  if (result == VK_ERROR_EXTENSION_NOT_PRESENT && validation &&
-      validation->withdrawSettingsExtension(info))
-    result = global.vkCreateInstance(&info, nullptr, &created);
+  auto create = [&] {
+    info.enabledExtensionCount = extensions.size();
+    info.ppEnabledExtensionNames = extensions.data();
+    return global.vkCreateInstance(&info, nullptr, &created);
+  };
+  VkResult result = create();
+  if (result == VK_ERROR_EXTENSION_NOT_PRESENT &&
+      Validation::withdrawSettingsExtension(extensions))
+    result = create();
   if (result == VK_ERROR_INCOMPATIBLE_DRIVER)
     return makeNoDriverError();
   if (result == VK_ERROR_LAYER_NOT_PRESENT)

@@ -16,16 +16,6 @@ constexpr uint32_t usefulBindings = 32;
 /// A binding may be read as four-word vectors.
 constexpr uint64_t vectorBytes = 16;
 
-Result<std::vector<VkExtensionProperties>>
-listExtensions(const InstanceFunctions &vk, VkPhysicalDevice device) {
-  auto query = [&](uint32_t *count, VkExtensionProperties *items) {
-    return vk.vkEnumerateDeviceExtensionProperties(device, nullptr, count,
-                                                   items);
-  };
-  return enumerate<VkExtensionProperties>(
-      "vkEnumerateDeviceExtensionProperties", query);
-}
-
 /// Zero unless compute shaders have subgroup arithmetic at one fixed size.
 Result<uint32_t> querySubgroupSize(const InstanceFunctions &vk,
                                    VkPhysicalDevice device) {

@@ -82,7 +82,8 @@ Validation::Validation(MessageHandler handler)
           .pUserData = &this->handler} {}
 
 Status Validation::enable(const GlobalFunctions &global,
-                          VkInstanceCreateInfo &info) {
+                          VkInstanceCreateInfo &info,
+                          std::vector<const char *> &extensions) {
   auto query = [&](uint32_t *count, VkExtensionProperties *items) {
     return global.vkEnumerateInstanceExtensionProperties(layerName, count,
                                                          items);
@@ -95,7 +96,7 @@ Status Validation::enable(const GlobalFunctions &global,
   SNUG_TRY_LET(offered, enumerate<VkExtensionProperties>(
                             "vkEnumerateInstanceExtensionProperties", query));
 
-  extensions = {VK_EXT_DEBUG_UTILS_EXTENSION_NAME};
+  extensions.push_back(VK_EXT_DEBUG_UTILS_EXTENSION_NAME);
   chainedInfo = messengerInfo;
   if (hasExtension(offered, layerSettingsExtension)) {
     extensions.push_back(layerSettingsExtension);
@@ -107,15 +108,12 @@ Status Validation::enable(const GlobalFunctions &global,
   info.pNext = &chainedInfo;
   info.enabledLayerCount = 1;
   info.ppEnabledLayerNames = &layerName;
-  info.enabledExtensionCount = extensions.size();
-  info.ppEnabledExtensionNames = extensions.data();
   return {};
 }
 
-bool Validation::withdrawSettingsExtension(VkInstanceCreateInfo &info) {
-  bool wasNamed = std::erase(extensions, layerSettingsExtension) != 0;
-  info.enabledExtensionCount = extensions.size();
-  return wasNamed;
+bool Validation::withdrawSettingsExtension(
+    std::vector<const char *> &extensions) {
+  return std::erase(extensions, layerSettingsExtension) != 0;
 }
 
 Status Validation::attach(const GlobalFunctions &global, VkInstance instance) {

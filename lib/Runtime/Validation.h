@@ -16,11 +16,12 @@ public:
 
   /// Adds the layer, with synchronization checks. This also covers the messages
   /// of creating and destroying the instance.
-  Status enable(const GlobalFunctions &global, VkInstanceCreateInfo &info);
+  Status enable(const GlobalFunctions &global, VkInstanceCreateInfo &info,
+                std::vector<const char *> &extensions);
 
   /// A loader refuses instance extensions newer than itself, though the layer
   /// reads its settings without one. False if that cannot be the cause.
-  bool withdrawSettingsExtension(VkInstanceCreateInfo &info);
+  static bool withdrawSettingsExtension(std::vector<const char *> &extensions);
 
   /// These two bracket the rest of the instance's life.
   Status attach(const GlobalFunctions &global, VkInstance instance);
@@ -28,7 +29,6 @@ public:
 
 private:
   MessageHandler handler;
-  std::vector<const char *> extensions;
   VkDebugUtilsMessengerCreateInfoEXT messengerInfo;
   VkDebugUtilsMessengerCreateInfoEXT chainedInfo = {};
   VkDebugUtilsMessengerEXT messenger = VK_NULL_HANDLE;

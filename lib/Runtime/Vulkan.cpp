@@ -2,8 +2,11 @@
 
 #include "Vulkan.h"
 
+#include "snug/Support/SharedLibrary.h"
+#include "snug/Support/Try.h"
+
 #include <algorithm>
-#include <dlfcn.h>
+#include <array>
 
 namespace snug::runtime {
 namespace {
@@ -42,6 +45,31 @@ ErrorKind getErrorKind(VkResult result) {
                                         : ErrorKind::Driver;
 }
 
+#ifdef _WIN32
+constexpr std::array loaderNames = {"vulkan-1.dll"};
+#else
+// Those of Linux, Android and macOS. The SDK for macOS installs into a folder
+// that is not searched, and an application may carry MoltenVK with no loader.
+constexpr std::array loaderNames = {
+    "libvulkan.so.1", "libvulkan.so", "libvulkan.1.dylib",
+    "/usr/local/lib/libvulkan.1.dylib", "libMoltenVK.dylib"};
+#endif
+
+// Never closed: drivers leave threads and exit handlers behind.
+Result<PFN_vkGetInstanceProcAddr> openLoader() {
+  std::string firstCause;
+  for (const char *name : loaderNames) {
+    Result<LibraryFunction> found = loadFunction(name, "vkGetInstanceProcAddr");
+    if (found.ok())
+      return reinterpret_cast<PFN_vkGetInstanceProcAddr>(*found);
+    if (firstCause.empty())
+      firstCause = found.error().message;
+  }
+  return Error{"no Vulkan loader (" + firstCause +
+                   "); on Debian, install libvulkan1 and mesa-vulkan-drivers",
+               ErrorKind::Unsupported};
+}
+
 } // namespace
 
 // Each table lists its destructor first, so that a failure can still clean up.
@@ -56,15 +84,8 @@ ErrorKind getErrorKind(VkResult result) {
 Status GlobalFunctions::load(PFN_vkGetInstanceProcAddr entryPoint) {
   vkGetInstanceProcAddr = entryPoint;
   if (!entryPoint) {
-    // Never closed: drivers leave threads and exit handlers behind.
-    void *library = ::dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-      return Error{
-          "no Vulkan loader (" + std::string(::dlerror()) +
-              "); on Debian, install libvulkan1 and mesa-vulkan-drivers",
-          ErrorKind::Unsupported};
-    auto find = [&](const char *name) { return ::dlsym(library, name); };
-    SNUG_LOAD_FUNCTION(vkGetInstanceProcAddr)
+    SNUG_TRY_LET(found, openLoader());
+    vkGetInstanceProcAddr = found;
   }
   auto find = [&](const char *name) {
     return vkGetInstanceProcAddr(VK_NULL_HANDLE, name);
@@ -96,6 +117,16 @@ Status check(VkResult result, std::string_view call) {
     return {};
   return Error{std::string(call) + " failed with " + getResultName(result),
                getErrorKind(result)};
+}
+
+Result<std::vector<VkExtensionProperties>>
+listExtensions(const InstanceFunctions &vk, VkPhysicalDevice device) {
+  return enumerate<VkExtensionProperties>(
+      "vkEnumerateDeviceExtensionProperties",
+      [&](uint32_t *count, VkExtensionProperties *items) {
+        return vk.vkEnumerateDeviceExtensionProperties(device, nullptr, count,
+                                                       items);
+      });
 }
 
 bool hasExtension(const std::vector<VkExtensionProperties> &extensions,

@@ -2,6 +2,7 @@
 
 #include "snug/TensorIO/Safetensors.h"
 
+#include "snug/Support/Paths.h"
 #include "snug/Support/Try.h"
 
 #include <algorithm>
@@ -18,12 +19,12 @@ constexpr std::string_view indexSuffix = ".safetensors.index.json";
 
 std::string resolve(const std::string &path) {
   std::error_code failure;
-  fs::path resolved = fs::canonical(path, failure);
-  return failure ? path : resolved.string();
+  fs::path resolved = fs::canonical(toPath(path), failure);
+  return failure ? path : toUtf8(resolved);
 }
 
 bool isIndex(const std::string &path) {
-  return ::strcasecmp(fs::path(path).extension().c_str(), ".json") == 0;
+  return ::strcasecmp(toUtf8(toPath(path).extension()).c_str(), ".json") == 0;
 }
 
 /// `m.safetensors.index.json` for `m-00001-of-00002.safetensors`, if it exists.
@@ -38,7 +39,7 @@ std::optional<std::string> findIndexOfShard(const std::string &path) {
   std::string index = path.substr(0, stemSize) + std::string(indexSuffix);
   std::error_code ignored;
   if (std::ranges::equal(pattern, path.substr(stemSize), matches) &&
-      fs::exists(path, ignored) && fs::exists(index, ignored))
+      fs::exists(toPath(path), ignored) && fs::exists(toPath(index), ignored))
     return index;
   return std::nullopt;
 }
@@ -47,10 +48,10 @@ Result<std::string> findInFolder(const std::string &folder) {
   for (std::string_view suffix : {indexSuffix, fileSuffix}) {
     std::set<std::string> found;
     std::error_code failure;
-    for (fs::directory_iterator entry(folder, failure), end;
+    for (fs::directory_iterator entry(toPath(folder), failure), end;
          !failure && entry != end; entry.increment(failure))
-      if (entry->path().string().ends_with(suffix))
-        found.insert(entry->path());
+      if (toUtf8(entry->path()).ends_with(suffix))
+        found.insert(toUtf8(entry->path()));
     if (failure)
       return makeFileError("read", folder, failure.value());
     if (found.size() > 1)
@@ -72,7 +73,7 @@ Result<Safetensors> Safetensors::open(const std::string &path) {
 
 Status Safetensors::add(const std::string &path) {
   std::string file = path;
-  if (std::error_code ignored; fs::is_directory(path, ignored)) {
+  if (std::error_code ignored; fs::is_directory(toPath(path), ignored)) {
     SNUG_TRY_LET(found, findInFolder(path));
     file = found;
   }
@@ -114,7 +115,8 @@ Status Safetensors::addShards(const std::string &indexPath) {
   resolvedPaths.insert(resolve(indexPath));
   std::map<std::string, std::vector<std::string>> namesByShard;
   for (const auto &[name, shard] : *shards)
-    namesByShard[fs::path(indexPath).parent_path() / shard].push_back(name);
+    namesByShard[toUtf8(toPath(indexPath).parent_path() / toPath(shard))]
+        .push_back(name);
 
   auto describe = [&](const std::string &name, const std::string &shard) {
     return Error{indexPath + " puts tensor \"" + name + "\" in " + shard +

@@ -13,7 +13,8 @@ int main(int argc, char **argv) {
   snug::test::ensure(argc == 2 && !std::filesystem::is_empty(argv[1]));
   int status = 0;
   for (const auto &item : std::filesystem::directory_iterator(argv[1])) {
-    snug::Result<snug::MappedFile> file = snug::MappedFile::open(item.path());
+    snug::Result<snug::MappedFile> file =
+        snug::MappedFile::open(item.path().string());
     snug::test::ensure(file.ok());
     bool isBad = item.path().filename().string().starts_with("bad-");
     if (snug::test::fuzz(file->getBytes()) == isBad) {

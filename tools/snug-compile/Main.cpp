@@ -6,6 +6,7 @@
 #include "snug/Planner/Planner.h"
 #include "snug/Runtime/Describe.h"
 #include "snug/Support/Paths.h"
+#include "snug/Support/Text.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <CLI/CLI.hpp>
@@ -65,6 +66,9 @@ int main(int argc, char **argv) {
                  "best (default), none, greedy, nnvm, executorch or nntrainer");
   addList("--report", options.reportPaths,
           "Write the plan to FILE.json or FILE.html");
+  app.add_option(
+      "--report-title", options.reportTitle,
+      "The heading of the HTML report; by default the inputs' names");
   addList("--shapes", options.shapes,
           "Make an entry point of these shapes, as in main:1x128,1x{n}");
   addList("--bounds", options.bounds,
@@ -102,6 +106,16 @@ int main(int argc, char **argv) {
   app.add_option("--until", options.until, "End the run at this exposed value");
   app.add_flag("--donate-inputs", options.donateInputs,
                "Let each call reuse the bytes of its inputs");
+  // For the Python package, which takes each flag as a keyword.
+  app.add_flag_callback(
+         "--list-flags",
+         [&] {
+           for (const CLI::Option *option : app.get_options())
+             if (option->nonpositional() && !option->get_group().empty())
+               llvm::outs() << option->get_lnames().front() << "\n";
+           throw CLI::Success();
+         })
+      ->group("");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError &error) {
@@ -141,6 +155,6 @@ int main(int argc, char **argv) {
   std::optional<Report> report = compileWithProgress(options);
   if (!report)
     return 1;
-  llvm::outs() << formatSummary(*report);
+  llvm::outs() << escapeControls(formatSummary(*report), "\n");
   return 0;
 }

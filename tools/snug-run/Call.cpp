@@ -5,6 +5,7 @@
 #include "Handles.h"
 #include "Info.h"
 #include "Timings.h"
+#include "snug/Support/Text.h"
 #include "snug/Support/Try.h"
 #include "snug/TensorIO/Compare.h"
 #include "snug/TensorIO/Npy.h"
@@ -239,17 +240,18 @@ Status Call::run(snug_instance *instance, bool profile,
     printTimings(name, median->second, median->first, out);
   }
   if (options.repeat)
-    out << name << ": median " << std::fixed << std::setprecision(3)
-        << getMedian(std::move(milliseconds)) << " ms over "
-        << countOf(*options.repeat, "call") << "\n";
+    out << escapeControls(name) << ": median " << std::fixed
+        << std::setprecision(3) << getMedian(std::move(milliseconds))
+        << " ms over " << countOf(*options.repeat, "call") << "\n";
   return {};
 }
 
 Status Call::deliver(snug_instance *instance, std::ostream &out) const {
   for (const Value &value : previews) {
     SNUG_TRY_LET(array, readValue(instance, value));
-    out << value.description << ": " << format::describeShape(array.shape)
-        << " " << format::describeElementType(value.tensor) << " "
+    out << escapeControls(value.description) << ": "
+        << format::describeShape(array.shape) << " "
+        << format::describeElementType(value.tensor) << " "
         << previewElements(array) << "\n";
   }
   out.flush(); // An output may be /dev/stdout.

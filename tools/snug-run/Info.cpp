@@ -5,6 +5,7 @@
 #include "Handles.h"
 
 #include "snug/Format/Sizes.h"
+#include "snug/Support/Text.h"
 #include "snug/Support/Try.h"
 
 #include <nlohmann/json.hpp>
@@ -16,7 +17,8 @@ using Json = nlohmann::ordered_json;
 
 /// In quotes and with escapes, so that no name can steer a terminal.
 std::string printJson(const Json &json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+  return escapeControls(
+      json.dump(indent, ' ', false, Json::error_handler_t::replace), "\n");
 }
 
 Result<Json> listTensors(const snug_file *file, snug_role role, uint32_t entry,
@@ -77,7 +79,12 @@ Result<Json> readInfo(const snug_file *file) {
                  query<snug_metadata>(snug_file_get_metadata, file, index));
     metadata[item.key] = item.value;
   }
-  return Json{{"constant_bytes", info.constant_bytes},
+  Json options = Json::array();
+  for (const char *const *option = info.compiler_options; *option; ++option)
+    options.push_back(*option);
+  return Json{{"compiler_version", info.compiler_version},
+              {"compiler_options", options},
+              {"constant_bytes", info.constant_bytes},
               {"streamed_bytes", info.streamed_bytes},
               {"state_bytes", info.state_bytes},
               {"arena_bytes", info.arena_bytes},
@@ -142,6 +149,9 @@ Result<std::string> describeFile(const snug_file *file, bool asJson) {
   if (asJson)
     return printJson(info, 2) + "\n";
   std::string text;
+  if (!info["compiler_options"].empty())
+    text = "compiled by snug " + printJson(info["compiler_version"]) +
+           " with " + printJson(info["compiler_options"]) + "\n";
   for (const auto &field : info.items())
     if (field.value().is_number())
       text += field.key() + ": " + printJson(field.value()) + "\n";

@@ -3,6 +3,7 @@
 #include "Timings.h"
 
 #include "Handles.h"
+#include "snug/Support/Text.h"
 #include "snug/Support/Try.h"
 
 #include <algorithm>
@@ -67,7 +68,7 @@ void printTimings(const std::string &entry,
       out << std::setw(8) << figure << " ";
     if (!location.empty())
       name.resize(std::max(name.size(), nameWidth) + 2, ' ');
-    out << " " << name << location << "\n";
+    out << " " << escapeControls(name + location) << "\n";
   };
   auto printTotal = [&](const std::string &step, const Total &total,
                         const std::string &name, const std::string &location) {
@@ -80,7 +81,7 @@ void printTimings(const std::string &entry,
               name, location);
   };
 
-  out << entry << ": profile of a call of "
+  out << escapeControls(entry) << ": profile of a call of "
       << formatRatio(callMilliseconds, 1, 3) << " ms\n";
   printLine({"step", "runs", "ms", "%", "GFLOP/s", "GB/s"}, "kernel",
             "location");

@@ -5,6 +5,7 @@
 #include "Info.h"
 #include "Options.h"
 #include "ValidationLog.h"
+#include "snug/Support/Text.h"
 #include "snug/Support/Try.h"
 
 #include <iostream>
@@ -124,6 +125,7 @@ int main(int argc, char **argv) {
   }
   if (status.ok())
     return 0;
-  std::cerr << "snug-run: error: " << status.error().message << "\n";
+  std::cerr << "snug-run: error: "
+            << snug::escapeControls(status.error().message, "\n") << "\n";
   return 1;
 }

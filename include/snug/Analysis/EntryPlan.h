@@ -50,6 +50,10 @@ uint64_t getArenaOffsetBytes(mlir::Value memref);
 /// `file:line:col` of the first such place in `location`, else `unknown`.
 std::string formatLocation(mlir::Location location);
 
+/// The same without the file's folders, so that a `.snug` file does not depend
+/// on where its model lay.
+std::string formatPortableLocation(mlir::Location location);
+
 } // namespace snug
 
 #endif // SNUG_ANALYSIS_ENTRYPLAN_H

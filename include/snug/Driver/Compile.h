@@ -52,6 +52,8 @@ struct CompileOptions {
   std::vector<std::string> bounds;
   /// `f16` or `int8`; empty to hold state as it is.
   std::string stateFormat;
+  /// The heading of an HTML report; empty for the names of the inputs.
+  std::string reportTitle;
 };
 
 /// Knows every dialect, and prints each diagnostic to `errors` as one line.

@@ -9,9 +9,10 @@ namespace snug {
 
 /// One page that needs no other file. It quotes the lines of `inputPaths` that
 /// locations name, if those are text files. `plannerName` made the plan.
+/// Without a `title`, the names of the inputs head it.
 std::string formatHtml(const Report &report,
                        llvm::ArrayRef<std::string> inputPaths,
-                       llvm::StringRef plannerName);
+                       llvm::StringRef plannerName, llvm::StringRef title = "");
 
 } // namespace snug
 

@@ -302,6 +302,15 @@ struct Metadata {
   bool operator==(const Metadata &) const = default;
 };
 
+/// What made a file. Files from before it was recorded have neither field.
+struct Producer {
+  std::string version;
+  /// As flags of `snug-compile`, without those that name files.
+  std::vector<std::string> options;
+
+  bool operator==(const Producer &) const = default;
+};
+
 struct Program {
   Requirements requirements;
   std::vector<Block> blocks;
@@ -313,6 +322,7 @@ struct Program {
   std::vector<std::string> frozenStates;
   std::vector<StreamedConstant> streamedConstants;
   std::vector<Metadata> metadata;
+  Producer producer;
 
   bool operator==(const Program &) const = default;
 };

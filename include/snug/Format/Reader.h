@@ -22,6 +22,10 @@ public:
   /// touches no constant, so it is quick whatever the file's size.
   static Result<Reader> open(const std::string &path);
 
+  /// The same for a part of an open file. The descriptor stays the caller's.
+  static Result<Reader> openRange(intptr_t descriptor, uint64_t offsetBytes,
+                                  uint64_t sizeBytes);
+
   /// The same for bytes at any alignment, which must outlive the reader.
   static Result<Reader> openMemory(std::span<const std::byte> bytes);
 

@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,15 +31,24 @@ public:
   Status commit();
 
 private:
+  friend Status writeFileAtomically(const std::string &path,
+                                    std::string_view contents);
+
   explicit AtomicFile(std::string path) : path(std::move(path)) {}
-  Status openTemporary(const std::string &folder);
-  Status copyToStream();
+  Status start();
+  Status copyTo(const FileDescriptor &file) const;
+
+  // Each system has its own of these three.
+  /// Sets `stream`, or else `resolvedPath`.
+  Status findDestination();
+  Status openTemporary();
+  Status syncAndRename();
 
   /// As the user wrote it, for messages.
   std::string path;
-  std::string resolvedPath;
+  std::filesystem::path resolvedPath;
   /// Empty while the temporary has no name.
-  std::string temporaryPath;
+  std::filesystem::path temporaryPath;
   FileDescriptor temporary;
   /// Open when the destination is not a regular file.
   FileDescriptor stream;

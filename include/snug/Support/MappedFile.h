@@ -3,7 +3,7 @@
 #ifndef SNUG_SUPPORT_MAPPEDFILE_H
 #define SNUG_SUPPORT_MAPPEDFILE_H
 
-#include "snug/Support/Result.h"
+#include "snug/Support/FileDescriptor.h"
 
 #include <cstddef>
 #include <span>
@@ -26,6 +26,8 @@ public:
 
 private:
   MappedFile() = default;
+  Status map(const FileDescriptor &file, size_t sizeBytes,
+             const std::string &path);
 
   std::span<std::byte> mapping;
   std::vector<std::byte> piped;

@@ -30,12 +30,33 @@ uint64_t snug::getArenaOffsetBytes(Value memref) {
          getStaticLayout(type)->offset * getElementBytes(type.getElementType());
 }
 
-std::string snug::formatLocation(Location location) {
+/// A front end writes a file as `layers.0 in /a/model.py`, or with the name of
+/// an ONNX node, whose slashes are no folders.
+static std::string dropFolders(StringRef file) {
+  size_t joint = file.starts_with('/') ? StringRef::npos : file.find(" in ");
+  size_t start = joint == StringRef::npos ? 0 : joint + 4;
+  StringRef path = file.substr(start);
+  return (file.take_front(start) + path.substr(path.rfind('/') + 1)).str();
+}
+
+static std::string formatPlace(Location location, bool keepsFolders) {
   auto place = location->findInstanceOf<FileLineColRange>();
   if (!place)
     return "unknown";
-  return llvm::formatv("{0}:{1}:{2}", place.getFilename().getValue(),
-                       place.getStartLine(), place.getStartColumn());
+  StringRef written = place.getFilename().getValue();
+  std::string file = keepsFolders ? written.str() : dropFolders(written);
+  if (place.getStartLine() == 0)
+    return file;
+  return llvm::formatv("{0}:{1}:{2}", file, place.getStartLine(),
+                       place.getStartColumn());
+}
+
+std::string snug::formatLocation(Location location) {
+  return formatPlace(location, /*keepsFolders=*/true);
+}
+
+std::string snug::formatPortableLocation(Location location) {
+  return formatPlace(location, /*keepsFolders=*/false);
 }
 
 static bool coversRoot(Value memref) {

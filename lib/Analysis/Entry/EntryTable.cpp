@@ -200,7 +200,7 @@ private:
 
   LogicalResult addDispatch(DispatchOp op) {
     format::Dispatch dispatch{.step = ++step,
-                              .location = formatLocation(op.getLoc())};
+                              .location = formatPortableLocation(op.getLoc())};
     for (const Window &window : getWindows(op, alignmentBytes)) {
       if (isStreamedLoad(window.root, symbols))
         return emitError(op.getLoc(),
@@ -239,7 +239,7 @@ private:
     uint64_t elementBytes = getElementBytes(type.getElementType());
     uint64_t startBytes = getSpan(type).begin * elementBytes;
     uint64_t sourceBytes = *getSizeBytes(type);
-    std::string location = formatLocation(op.getLoc());
+    std::string location = formatPortableLocation(op.getLoc());
     if (!op.getRows()) {
       entry.commands.emplace_back(
           format::Upload{*constant, startBytes, getArenaOffsetBytes(output),

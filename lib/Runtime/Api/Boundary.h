@@ -23,11 +23,16 @@ struct Creator {
   bool isThisProcess() const { return process == getpid(); }
   pid_t process = getpid();
 };
+
+/// Ends with a null pointer.
+std::vector<const char *> listTexts(std::span<const std::string> texts);
 } // namespace snug::runtime
 
 struct snug_file {
   snug::format::Reader reader;
   snug::runtime::SizeNames sizeNames{reader.getProgram()};
+  std::vector<const char *> compilerOptions =
+      snug::runtime::listTexts(reader.getProgram().producer.options);
 };
 
 struct snug_device {

@@ -32,11 +32,32 @@ uint32_t count(const auto &items) { return items.size(); }
 
 } // namespace
 
+std::vector<const char *>
+runtime::listTexts(std::span<const std::string> texts) {
+  std::vector<const char *> list(texts.size() + 1);
+  std::ranges::transform(texts, list.begin(),
+                         [](const std::string &text) { return text.c_str(); });
+  return list;
+}
+
 snug_status snug_file_open(const char *path, snug_file **out_file) {
   return guard([&]() -> Status {
     SNUG_CLEAR(out_file);
     SNUG_REQUIRE(path);
     SNUG_TRY_LET(reader, format::Reader::open(path));
+    *out_file = new snug_file{std::move(reader)};
+    return {};
+  });
+}
+
+snug_status snug_file_open_descriptor(intptr_t descriptor,
+                                      uint64_t offset_bytes,
+                                      uint64_t size_bytes,
+                                      snug_file **out_file) {
+  return guard([&]() -> Status {
+    SNUG_CLEAR(out_file);
+    SNUG_TRY_LET(reader, format::Reader::openRange(descriptor, offset_bytes,
+                                                   size_bytes));
     *out_file = new snug_file{std::move(reader)};
     return {};
   });
@@ -75,7 +96,9 @@ snug_status snug_file_get_info(const snug_file *file,
                         .streamed_bytes = sumStreamed(program),
                         .needs_float16 = program.requirements.float16,
                         .metadata_count = program.metadata.size(),
-                        .needs_integer_dot = program.requirements.integerDot},
+                        .needs_integer_dot = program.requirements.integerDot,
+                        .compiler_version = program.producer.version.c_str(),
+                        .compiler_options = file->compilerOptions.data()},
                        out_info);
   });
 }

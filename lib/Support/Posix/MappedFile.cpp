@@ -1,55 +1,28 @@
-//===- MappedFile.cpp - A file's bytes, read-only -------------------------===//
+//===- MappedFile.cpp - Mapping a file on POSIX ---------------------------===//
 
 #include "snug/Support/MappedFile.h"
 
-#include "snug/Support/FileDescriptor.h"
 #include "snug/Support/Sizes.h"
-#include "snug/Support/Try.h"
 
-#include <fcntl.h>
+#include <algorithm>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 namespace snug {
 
-Result<MappedFile> MappedFile::open(const std::string &path) {
-  FileDescriptor descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status = {};
-  if (!descriptor.isOpen() || ::fstat(descriptor.get(), &status) != 0)
-    return makeFileError("open", path);
-
-  MappedFile file;
-  if (S_ISFIFO(status.st_mode)) {
-    SNUG_TRY_LET(bytes, readToEnd(descriptor, path));
-    file.piped = std::move(bytes);
-    return file;
-  }
-  if (!S_ISREG(status.st_mode))
-    return Error{"cannot read " + path + ": it is not a regular file"};
-  auto sizeBytes = static_cast<size_t>(status.st_size);
-  if (sizeBytes == 0) // mmap refuses an empty range.
-    return file;
+Status MappedFile::map(const FileDescriptor &file, size_t sizeBytes,
+                       const std::string &path) {
   void *start =
-      ::mmap(nullptr, sizeBytes, PROT_READ, MAP_PRIVATE, descriptor.get(), 0);
+      ::mmap(nullptr, sizeBytes, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED)
     return makeFileError("map", path);
-  file.mapping = {static_cast<std::byte *>(start), sizeBytes};
-  return file;
-}
-
-MappedFile::MappedFile(MappedFile &&other) noexcept
-    : mapping(std::exchange(other.mapping, {})), piped(std::move(other.piped)) {
+  mapping = {static_cast<std::byte *>(start), sizeBytes};
+  return {};
 }
 
 MappedFile::~MappedFile() {
   if (!mapping.empty())
     ::munmap(mapping.data(), mapping.size());
-}
-
-std::span<const std::byte> MappedFile::getBytes() const {
-  if (mapping.empty())
-    return piped;
-  return mapping;
 }
 
 void MappedFile::release(std::span<const std::byte> part) const {

@@ -245,8 +245,9 @@ void Bounder::require(const SizeExpr &condition, const Twine &message) {
   if (holds == 0 && !hasFailed)
     refuse() << message;
   else if (holds.varies())
-    table.addCheck(holds,
-                   (formatLocation(builder.getLoc()) + ": " + message).str());
+    table.addCheck(
+        holds,
+        (formatPortableLocation(builder.getLoc()) + ": " + message).str());
 }
 
 SizeExpr Bounder::requireEqual(const SizeExpr &left, const SizeExpr &right) {

@@ -8,7 +8,11 @@ add_executable(SnugFormatTests
   NpyTest.cpp
   SafetensorsTest.cpp
   SizesTest.cpp
-  TargetTest.cpp)
+  TargetTest.cpp
+  TextTest.cpp)
+if(LINUX)
+  target_sources(SnugFormatTests PRIVATE PosixFileTest.cpp)
+endif()
 # Some tests build files that the writer would refuse, from its private parts.
 target_include_directories(SnugFormatTests PRIVATE ${PROJECT_SOURCE_DIR}/lib/Format)
 target_include_directories(SnugFormatTests SYSTEM PRIVATE

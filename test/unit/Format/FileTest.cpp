@@ -48,7 +48,8 @@ Program makeProgram() {
           .states = {{"a", {ElementType::F32, {3}, 0}, 2, 0},
                      {"b", {ElementType::I64, {2}, 12}, 2, 1ULL << 63}},
           .frozenStates = {"c"},
-          .metadata = {{"key", "value"}, {"empty", ""}}};
+          .metadata = {{"key", "value"}, {"empty", ""}},
+          .producer = {"1.2.3", {"--target=cpu", "--donate-inputs"}}};
 }
 
 Dispatch &getDispatch(Program &program) {

@@ -3,13 +3,14 @@
 #ifndef SNUG_TEST_UNIT_FORMAT_TESTING_H
 #define SNUG_TEST_UNIT_FORMAT_TESTING_H
 
-#include "snug/Support/Result.h"
+#include "snug/Support/Paths.h"
 
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <gtest/gtest.h>
 #include <iostream>
+#include <random>
 #include <span>
 #include <sstream>
 #include <vector>
@@ -63,15 +64,18 @@ std::vector<std::byte> copyBytes(const std::vector<T> &values) {
 
 inline std::string readFile(const std::string &path) {
   std::ostringstream contents;
-  contents << std::ifstream(path, std::ios::binary).rdbuf();
+  contents << std::ifstream(toPath(path), std::ios::binary).rdbuf();
   return contents.str();
 }
 
 /// An empty folder, removed with all that it holds.
 class Scratch {
 public:
-  Scratch() : folder(testing::TempDir() + "snug-test-XXXXXX") {
-    EXPECT_NE(::mkdtemp(folder.data()), nullptr);
+  Scratch() {
+    do
+      folder = testing::TempDir() + "snug-test-" +
+               std::to_string(std::random_device()());
+    while (!std::filesystem::create_directory(folder));
   }
   Scratch(const Scratch &) = delete;
   ~Scratch() { std::filesystem::remove_all(folder); }
@@ -81,7 +85,7 @@ public:
   }
 
   std::string write(const std::string &name, std::string_view contents) const {
-    std::ofstream(path(name), std::ios::binary) << contents;
+    std::ofstream(toPath(path(name)), std::ios::binary) << contents;
     return path(name);
   }
 

@@ -95,10 +95,10 @@ TEST(Api, RefusesNullAndAcceptsStructsOfOtherVersions) {
 class Application {
 public:
   explicit Application(std::string &messages) {
-    EXPECT_TRUE(succeeds(
-        context.open({.onValidationMessage =
-                          [&](const char *message) { messages += message; },
-                      .getInstanceProcAddr = findFunction})));
+    runtime::DeviceOptions options{.getInstanceProcAddr = findFunction};
+    if (hasValidationLayer)
+      options.onValidationMessage = [&](const char *text) { messages += text; };
+    EXPECT_TRUE(succeeds(context.open(options)));
     context.vk.vkGetDeviceQueue(context.getDevice(), context.getQueueFamily(),
                                 0, &queue);
   }
@@ -173,6 +173,7 @@ TEST_P(Launch, NamesWhatTheApplicationsDeviceLacks) {
   Application application(messages);
   snug_vulkan_objects objects = application.getObjects();
   options.vulkan = &objects;
+  options.on_validation_message = [](void *, const char *) {};
   snug_device *refused = nullptr;
   EXPECT_TRUE(isRefused(snug_device_create(&options, &refused),
                         SNUG_INVALID_ARGUMENT, "exclude"));

@@ -5,6 +5,7 @@
 
 #include "FakeDriver.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <tuple>
@@ -53,6 +54,34 @@ void disguise(VkPhysicalDeviceMemoryProperties &memory) {
   memory = {2, {{flags[0], 0}, {flags[1], 1}}, 2, {heap, {heap.size, 0}}};
 }
 
+constexpr std::string_view enumerationExtension =
+    VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+constexpr std::string_view subsetExtension = "VK_KHR_portability_subset";
+
+/// Answers a query for extensions as `query` does, with `added` among them.
+VkResult offerExtension(std::string_view added, uint32_t *count,
+                        VkExtensionProperties *items, auto query) {
+  auto all = *runtime::enumerate<VkExtensionProperties>("query", query);
+  if (!runtime::hasExtension(all, added))
+    added.copy(all.emplace_back().extensionName, added.size());
+  if (items)
+    std::copy_n(all.begin(), std::min<size_t>(*count, all.size()), items);
+  *count = all.size();
+  return VK_SUCCESS;
+}
+
+/// Hides `hidden` from the real driver, and says if it was enabled. `kept`
+/// holds the rest.
+bool takeExtension(std::string_view hidden, auto &info,
+                   std::vector<const char *> &kept) {
+  kept.assign(info.ppEnabledExtensionNames,
+              info.ppEnabledExtensionNames + info.enabledExtensionCount);
+  bool wasEnabled = std::erase(kept, hidden) != 0;
+  info.ppEnabledExtensionNames = kept.data();
+  info.enabledExtensionCount = kept.size();
+  return wasEnabled;
+}
+
 } // namespace
 
 template <typename Name, typename Function>
@@ -71,7 +100,8 @@ struct Hook<Name, Return(VKAPI_PTR *)(Arguments...)> {
       VkResult result =
           current->intercept ? current->intercept(Name::text) : VK_SUCCESS;
       if (result == VK_SUCCESS)
-        result = forward(arguments...);
+        result = current->isPortable ? forwardAsPortable(arguments...)
+                                     : forward(arguments...);
       if (result == VK_SUCCESS)
         count();
       return result;
@@ -85,6 +115,33 @@ private:
   static void count() {
     std::scoped_lock lock(current->mutex);
     ++current->counts[Name::text];
+  }
+
+  static Return forwardAsPortable(Arguments... arguments) {
+    constexpr std::string_view name = Name::text;
+    std::tuple all(arguments...);
+    std::vector<const char *> kept;
+    if constexpr (name == "vkEnumerateInstanceExtensionProperties") {
+      if (!std::get<0>(all))
+        return offerExtension(enumerationExtension, std::get<1>(all),
+                              std::get<2>(all), std::bind_front(real, nullptr));
+    } else if constexpr (name == "vkEnumerateDeviceExtensionProperties") {
+      return offerExtension(subsetExtension, std::get<2>(all), std::get<3>(all),
+                            std::bind_front(real, std::get<0>(all), nullptr));
+    } else if constexpr (name == "vkCreateInstance") {
+      VkInstanceCreateInfo info = *std::get<0>(all);
+      if (!takeExtension(enumerationExtension, info, kept) ||
+          std::exchange(info.flags, 0) !=
+              VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR)
+        return VK_ERROR_INCOMPATIBLE_DRIVER;
+      return real(&info, std::get<1>(all), std::get<2>(all));
+    } else if constexpr (name == "vkCreateDevice") {
+      VkDeviceCreateInfo info = *std::get<1>(all);
+      if (!takeExtension(subsetExtension, info, kept))
+        return VK_ERROR_VALIDATION_FAILED_EXT;
+      return real(std::get<0>(all), &info, std::get<2>(all), std::get<3>(all));
+    }
+    return forward(arguments...);
   }
 
   static Return forward(Arguments... arguments) {
@@ -103,6 +160,10 @@ private:
       real(arguments...);
       if (current->editProperties)
         current->editProperties(*second());
+    } else if constexpr (name == "vkGetPhysicalDeviceFeatures") {
+      real(arguments...);
+      if (current->lacksRobustAccess)
+        second()->robustBufferAccess = VK_FALSE;
     } else if constexpr (name == "vkGetBufferMemoryRequirements") {
       real(arguments...);
       if (current->isDiscrete)

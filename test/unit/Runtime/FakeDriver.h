@@ -12,6 +12,13 @@
 
 namespace snug::test {
 
+/// Wine does not pass layers on to a program.
+#ifdef _WIN32
+constexpr bool hasValidationLayer = false;
+#else
+constexpr bool hasValidationLayer = true;
+#endif
+
 /// Stands between the launcher and Vulkan while it exists; one at a time.
 class FakeDriver {
 public:
@@ -36,6 +43,10 @@ public:
   std::function<void(VkPhysicalDeviceProperties &)> editProperties;
   /// Presents a discrete GPU, whose device-local memory cannot be mapped.
   bool isDiscrete = false;
+  /// Acts as MoltenVK does: the device is listed only on request, and is
+  /// created only with the portability subset.
+  bool isPortable = false;
+  bool lacksRobustAccess = false;
   /// If not 0, the heap's size, past which allocations fail.
   uint64_t heapBytes = 0;
   /// What the last pipeline cache started with.

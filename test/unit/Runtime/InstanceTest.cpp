@@ -3,9 +3,7 @@
 #include "Launch.h"
 
 #include <cmath>
-#include <sys/wait.h>
 #include <thread>
-#include <unistd.h>
 
 namespace snug::test {
 namespace {
@@ -213,25 +211,6 @@ TEST_P(Launch, AnotherThreadCancelsOnlyTheCallThatIsRunning) {
   EXPECT_EQ(runner.run(Nest, {2, 0}), (Floats{6, 12}));
 }
 
-TEST_P(Launch, AForkedChildGetsErrorsAndDoesNotHang) {
-  Runner runner = start(makeSample());
-  EXPECT_EQ(runner.run(Step, {1, 1}), (Floats{31, 57}));
-  pid_t child = fork();
-  if (child == 0) {
-    alarm(20);
-    snug_arena *arena = nullptr;
-    bool hasErrors = runner.call(Step) == SNUG_UNSUPPORTED &&
-                     snug_arena_create(getDevice(), &arena) == SNUG_UNSUPPORTED;
-    runner.instance.reset();
-    device.reset();
-    _exit(hasErrors ? 0 : 1);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
-  EXPECT_EQ(runner.run(Step, {1, 1}), (Floats{41, 73}));
-}
-
 TEST_P(Launch, RepeatsAnyNumberOfTimes) {
   for (auto [outer, inner] :
        {std::pair(1, 0), {0, 5}, {1, 128}, {1, 129}, {3, 300}}) {
@@ -268,6 +247,8 @@ TEST_P(Launch, PoisonShowsAResultThatIsNeverWritten) {
 }
 
 TEST_P(Launch, ValidationSeesAMissingBarrierEvenWithPoison) {
+  if (!hasValidationLayer)
+    GTEST_SKIP();
   Draft draft = makeChain(4);
   std::erase(draft.program.entries[Main].commands, format::Command(Barrier{}));
   for (bool poison : {false, true}) {

@@ -60,6 +60,8 @@ Launch::Launch() {
                  },
              .user_data = &messages,
              .get_instance_proc_addr = FakeDriver::getEntryPoint()};
+  if (!hasValidationLayer)
+    options.on_validation_message = nullptr;
 }
 
 Launch::~Launch() {
@@ -80,6 +82,8 @@ snug_device_info Launch::getInfo() {
 }
 
 Handle<snug_file> Launch::open(Draft draft) {
+  // Windows cannot replace a file that an earlier program holds open.
+  path = scratch.path(std::to_string(++fileCount) + ".snug");
   draft.write(path);
   return require(run::make<snug_file>(snug_file_open, path.c_str()));
 }

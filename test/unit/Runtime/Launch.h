@@ -66,7 +66,9 @@ protected:
   uint64_t planBytes(Draft draft);
 
   Scratch scratch;
+  /// Of the file that was opened last.
   std::string path = scratch.path("a.snug");
+  int fileCount = 0;
   std::string messages;
   FakeDriver driver;
   snug_device_options options = {};

@@ -7,7 +7,7 @@
 #include "snug/Support/Sizes.h"
 
 #include <bit>
-#include <spirv-tools/libspirv.hpp>
+#include <cstring>
 
 namespace snug::test {
 namespace {
@@ -17,91 +17,13 @@ using namespace format;
 constexpr uint32_t invocations = 64;
 constexpr uint32_t alignmentBytes = 256;
 
-/// `body` computes %x and %y from the index %i; the kernel stores their sum.
-Kernel assemble(const std::string &name, const std::string &body,
-                const std::string &builtIn = "GlobalInvocationId") {
-  std::string text = R"(
-    OpCapability Shader
-    OpMemoryModel Logical GLSL450
-    OpEntryPoint GLCompute %main ")" +
-                     name + R"(" %id
-    OpExecutionMode %main LocalSize 64 1 1
-    OpDecorate %id BuiltIn )" +
-                     builtIn + R"(
-    OpDecorate %floats ArrayStride 4
-    OpDecorate %vectors ArrayStride 16
-    OpDecorate %Floats Block
-    OpDecorate %Vectors Block
-    OpMemberDecorate %Floats 0 Offset 0
-    OpMemberDecorate %Vectors 0 Offset 0
-    OpDecorate %a DescriptorSet 0
-    OpDecorate %a Binding 0
-    OpDecorate %a NonWritable
-    OpDecorate %a4 DescriptorSet 0
-    OpDecorate %a4 Binding 0
-    OpDecorate %a4 NonWritable
-    OpDecorate %b DescriptorSet 0
-    OpDecorate %b Binding 1
-    OpDecorate %b NonWritable
-    OpDecorate %out DescriptorSet 0
-    OpDecorate %out Binding 2
-    %void = OpTypeVoid
-    %function = OpTypeFunction %void
-    %bool = OpTypeBool
-    %u32 = OpTypeInt 32 0
-    %f32 = OpTypeFloat 32
-    %u32x3 = OpTypeVector %u32 3
-    %f32x4 = OpTypeVector %f32 4
-    %floats = OpTypeRuntimeArray %f32
-    %vectors = OpTypeRuntimeArray %f32x4
-    %Floats = OpTypeStruct %floats
-    %Vectors = OpTypeStruct %vectors
-    %toId = OpTypePointer Input %u32x3
-    %toFloats = OpTypePointer StorageBuffer %Floats
-    %toVectors = OpTypePointer StorageBuffer %Vectors
-    %toF32 = OpTypePointer StorageBuffer %f32
-    %zero = OpConstant %u32 0
-    %one = OpConstant %u32 1
-    %four = OpConstant %u32 4
-    %id = OpVariable %toId Input
-    %a = OpVariable %toFloats StorageBuffer
-    %a4 = OpVariable %toVectors StorageBuffer
-    %b = OpVariable %toFloats StorageBuffer
-    %out = OpVariable %toFloats StorageBuffer
-    %main = OpFunction %void None %function
-    %start = OpLabel
-    %ids = OpLoad %u32x3 %id
-    %i = OpCompositeExtract %u32 %ids 0
-    %length = OpArrayLength %u32 %out 0
-    %inside = OpULessThan %bool %i %length
-    OpSelectionMerge %end None
-    OpBranchConditional %inside %work %end
-    %work = OpLabel
-  )" + body + R"(
-    %x = OpLoad %f32 %toX
-    %y = OpLoad %f32 %toY
-    %sum = OpFAdd %f32 %x %y
-    %toSum = OpAccessChain %toF32 %out %zero %i
-    OpStore %toSum %sum
-    OpBranch %end
-    %end = OpLabel
-    OpReturn
-    OpFunctionEnd
-  )";
-  Kernel kernel{.name = name, .bindingCount = 3};
-  spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_1);
-  tools.SetMessageConsumer(
-      [](spv_message_level_t, const char *, const spv_position_t &,
-         const char *message) { ADD_FAILURE() << message; });
-  EXPECT_TRUE(tools.Assemble(text, &kernel.spirv) &&
-              tools.Validate(kernel.spirv));
+/// One of those that CMakeLists.txt assembles.
+Kernel readKernel(const std::string &name) {
+  std::string bytes = readFile(SNUG_KERNELS_DIR "/" + name + ".spv");
+  Kernel kernel{name, std::vector<uint32_t>(bytes.size() / 4), 3};
+  std::memcpy(kernel.spirv.data(), bytes.data(), bytes.size());
   return kernel;
 }
-
-constexpr const char *addBody = R"(
-  %toX = OpAccessChain %toF32 %a %zero %i
-  %toY = OpAccessChain %toF32 %b %zero %i
-)";
 
 LiveRange live(Range range, uint32_t lower, uint32_t upper) {
   return {range.offsetBytes, range.sizeBytes, lower, upper};
@@ -115,9 +37,7 @@ uint64_t asPredicate(Range range) { return range.offsetBytes + 3; }
 
 } // namespace
 
-Kernel makeKernelThatCountsWorkgroups() {
-  return assemble("count", addBody, "NumWorkgroups");
-}
+Kernel makeKernelThatCountsWorkgroups() { return readKernel("count"); }
 
 Draft::Draft(uint64_t arenaBytes) {
   program.requirements = {.bindings = 3,
@@ -128,11 +48,7 @@ Draft::Draft(uint64_t arenaBytes) {
   program.blocks = {{BlockKind::Constants, 0},
                     {BlockKind::Arena, arenaBytes},
                     {BlockKind::State, 0}};
-  program.kernels = {assemble("add", addBody), assemble("add_pairs", R"(
-    %first = OpIMul %u32 %i %four
-    %toX = OpAccessChain %toF32 %a %zero %first
-    %toY = OpAccessChain %toF32 %a4 %zero %i %one
-  )")};
+  program.kernels = {readKernel("add"), readKernel("add_pairs")};
 }
 
 Range Draft::addConstant(const std::vector<float> &values, uint32_t block) {

@@ -6,7 +6,12 @@
 #include "snug/TensorIO/Npy.h"
 
 #include <algorithm>
+#include <regex>
+
+#ifndef _WIN32
+#include <dlfcn.h>
 #include <sys/wait.h>
+#endif
 
 namespace snug::test {
 namespace {
@@ -48,12 +53,26 @@ protected:
 
   Outcome run(const std::string &arguments, const std::string &environment = "",
               const std::string &tool = SNUG_RUN_PATH) {
+#ifdef _WIN32
+    // Here, --validate would only report that the layer is missing.
+    std::string command =
+        "cd /d \"" + scratch.path("") + "\" && \"" + tool + "\" " +
+        std::regex_replace(arguments, std::regex(" --validate"), "");
+    int status = ::_wsystem(toPath(command + " >stdout 2>stderr").c_str());
+#else
     std::string command = "cd '" + scratch.path("") + "' && " + environment +
-                          " '" + tool + "' " + arguments + " >stdout 2>stderr";
+                          " " SNUG_EMULATOR " '" + tool + "' " + arguments;
     // NOLINTNEXTLINE(bugprone-command-processor)
-    int status = std::system(command.c_str());
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1,
-            readFile(scratch.path("stdout")), readFile(scratch.path("stderr"))};
+    int status = std::system((command + " >stdout 2>stderr").c_str());
+    status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+#endif
+    return {status, readText("stdout"), readText("stderr")};
+  }
+
+  std::string readText(const std::string &name) const {
+    std::ostringstream text;
+    text << std::ifstream(scratch.path(name)).rdbuf();
+    return text.str();
   }
 
   Scratch scratch;
@@ -126,6 +145,37 @@ TEST_F(SnugRun, ExplainsBadInputInOneLine) {
     EXPECT_TRUE(failsInOneLine(run(arguments), cause)) << arguments;
 }
 
+TEST_F(SnugRun, TakesAnyUnicodePath) {
+  std::filesystem::rename(scratch.path("m.snug"),
+                          toPath(scratch.path("é😀.snug")));
+  EXPECT_TRUE(passesSilently(run("é😀.snug --input=x.npy --output=犬.npy")));
+  EXPECT_TRUE(failsInOneLine(run("é😀.snug --input=x.npy --output=é😀.snug"),
+                             "would overwrite an input"));
+  EXPECT_EQ(readFile(scratch.path("犬.npy")),
+            readFile(scratch.path("main.npy")));
+}
+
+// These steer the loader of Linux.
+#ifndef _WIN32
+TEST_F(SnugRun, FindsTheLoaderUnderTheNamesOfAndroidAndMacOs) {
+  Dl_info loader = {};
+  ASSERT_TRUE(::dladdr(
+      ::dlsym(::dlopen("libvulkan.so.1", RTLD_NOW), "vkCreateInstance"),
+      &loader));
+  // An empty file hides the system's of that name.
+  scratch.write("libvulkan.so.1", "");
+  for (const char *name :
+       {"libvulkan.so", "libvulkan.1.dylib", "libMoltenVK.dylib"}) {
+    std::filesystem::copy_file(loader.dli_fname, scratch.path(name));
+    EXPECT_TRUE(passesSilently(
+        run("m.snug --input=x.npy --expect=main.npy", "LD_LIBRARY_PATH=.")))
+        << name;
+    scratch.write(name, "");
+    EXPECT_TRUE(failsInOneLine(run("--describe", "LD_LIBRARY_PATH=."),
+                               "no Vulkan loader (./libvulkan.so.1"));
+  }
+}
+
 TEST_F(SnugRun, ExplainsAMissingDriverOrLayerInOneLine) {
   EXPECT_TRUE(failsInOneLine(
       run("--describe",
@@ -134,9 +184,6 @@ TEST_F(SnugRun, ExplainsAMissingDriverOrLayerInOneLine) {
   EXPECT_TRUE(
       failsInOneLine(run("--describe --validate", "VK_LAYER_PATH=absent"),
                      "VK_LAYER_KHRONOS_validation is not installed"));
-  scratch.write("libvulkan.so.1", "");
-  EXPECT_TRUE(failsInOneLine(run("--describe", "LD_LIBRARY_PATH=."),
-                             "no Vulkan loader"));
 }
 
 TEST_F(SnugRun, FailsOnAValidationMessage) {
@@ -175,6 +222,7 @@ TEST_F(SnugRun, AllocatesExactlyWhatItsDescriptionPredicts) {
     EXPECT_EQ(readFile(scratch.path("count")), planned);
   }
 }
+#endif
 
 TEST_F(SnugRun, ReadsStopsAndCarriesStateBetweenRuns) {
   makeSample().write(scratch.path("m.snug"));

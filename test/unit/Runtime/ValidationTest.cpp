@@ -1,6 +1,7 @@
 //===- ValidationTest.cpp - The layer's messages reach us -----------------===//
 
 #include "Context.h"
+#include "FakeDriver.h"
 #include "Testing.h"
 
 namespace snug::runtime {
@@ -9,6 +10,8 @@ namespace {
 using namespace test;
 
 TEST(Validation, ReportsALeakAtTeardown) {
+  if (!hasValidationLayer)
+    GTEST_SKIP();
   std::string messages;
   auto context = std::make_unique<Context>();
   ASSERT_TRUE(

@@ -7,7 +7,7 @@ diff <(nm -D --defined-only "$1" | awk '{print $3}' | sort) \
   <(grep -oE 'snug_[a-z_]+\(' "$2" | tr -d '(' | sort)
 
 echo "It needs only the C and C++ run-time libraries."
-if readelf -d "$1" | grep NEEDED | grep -vE '\[(lib(c|m|dl|pthread|gcc_s|stdc\+\+)\.so|ld-linux)'; then
+if readelf -d "$1" | grep NEEDED | grep -vE '\[(lib(c|m|dl|pthread|gcc_s|unwind|(std)?c\+\+(abi)?)\.so|ld-linux)'; then
   exit 1
 fi
 
