@@ -143,6 +143,16 @@ def test_warns_of_a_buffer_that_is_never_live(tmp_path):
         (PLAIN + f"c,0,1,{2**64}\n", f"line 5: size '{2**64}' overflows 64 bits"),
         (PLAIN + f"c,0,1,{2**34}GiB\n", "overflows 64 bits"),
         (HEADER + f"a,0,1,{2**63}\nb,0,1,{2**63}\n", "live at once overflow 64 bits"),
+        (
+            HEADER + f"early,0,2,{2**63 + 1}\na,2,4,{2**63}\nsmall,0,9,8\nb,3,4,{2**63}\n",
+            f"at step 3 the largest rows are 'a' on line 3 (size {2**63}), "
+            f"'b' on line 5 (size {2**63})\n",
+        ),
+        (HEADER + "".join(f"r{i},0,1,{2**61}\n" for i in range(8)), f"{2**61}), and 3 more\n"),
+        (
+            "id,lower,upper,size,alignment\n" + "".join(f"{i},0,1,8,{2**63}\n" for i in "abc"),
+            f"64 bits; the largest rows are 'a' on line 2 (size 8, alignment {2**63})",
+        ),
         ("id,lower,upper,size,alignment\na,0,1,8,0\n", "line 2: alignment is 0"),
         (PLAIN.encode("utf-16")[:-1], "in.csv: the UTF-16 text is damaged at byte"),
     ],

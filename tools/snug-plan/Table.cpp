@@ -6,6 +6,7 @@
 #include "Table.h"
 
 #include "Csv.h"
+#include "snug/Support/Sizes.h"
 #include "snug/Support/Try.h"
 
 #include <algorithm>
@@ -223,6 +224,7 @@ private:
                  "overlap any other; if upper is its last step, add 1")
               .message);
     table.buffers.push_back(buffer);
+    table.origins.emplace_back(cells[idIndex], line);
     table.rows.push_back(joinCells(cells));
     return {};
   }
@@ -252,7 +254,63 @@ private:
   Table table;
 };
 
+/// The first step at which the sizes of the live buffers overflow.
+std::optional<int64_t> findOverflowingStep(const std::vector<Buffer> &buffers) {
+  // At one step, ends sort before starts.
+  std::vector<std::tuple<int64_t, bool, uint64_t>> events;
+  for (const Buffer &buffer : buffers) {
+    if (buffer.lower == buffer.upper)
+      continue;
+    events.emplace_back(buffer.lower, true, buffer.sizeBytes);
+    events.emplace_back(buffer.upper, false, buffer.sizeBytes);
+  }
+  std::ranges::sort(events);
+  uint64_t liveBytes = 0;
+  for (auto [step, starts, sizeBytes] : events) {
+    liveBytes =
+        starts ? addSaturating(liveBytes, sizeBytes) : liveBytes - sizeBytes;
+    if (liveBytes == UINT64_MAX)
+      return step;
+  }
+  return std::nullopt;
+}
+
 } // namespace
+
+std::string describeOverflow(const Table &table) {
+  constexpr size_t maxNamedRows = 5;
+  const std::vector<Buffer> &buffers = table.buffers;
+  std::optional<int64_t> step = findOverflowingStep(buffers);
+  std::vector<size_t> rows;
+  for (size_t row = 0; row < buffers.size(); ++row)
+    if (!step || (buffers[row].lower <= *step && *step < buffers[row].upper))
+      rows.push_back(row);
+  // Without such a step, the padding or the planner's gaps are the cause.
+  auto getShare = [&](size_t row) {
+    return addSaturating(buffers[row].sizeBytes,
+                         step ? 0 : buffers[row].alignmentBytes - 1);
+  };
+  std::ranges::stable_sort(rows, std::greater(), getShare);
+
+  std::string text =
+      step ? "at step " + std::to_string(*step) + " the largest rows are"
+           : "the largest rows are";
+  uint64_t namedBytes = 0;
+  for (size_t index = 0; index < rows.size() && namedBytes != UINT64_MAX;
+       ++index) {
+    if (index == maxNamedRows)
+      return text + ", and " + std::to_string(rows.size() - index) + " more";
+    const Buffer &buffer = buffers[rows[index]];
+    const auto &[id, line] = table.origins[rows[index]];
+    text += (index == 0 ? " " : ", ") + quote(id) + " on line " +
+            std::to_string(line) + " (size " + std::to_string(buffer.sizeBytes);
+    if (!step && buffer.alignmentBytes != 1)
+      text += ", alignment " + std::to_string(buffer.alignmentBytes);
+    text += ")";
+    namedBytes = addSaturating(namedBytes, getShare(rows[index]));
+  }
+  return text;
+}
 
 Result<Table> parseTable(std::string_view bytes, const std::string &path) {
   Result<std::string> decoded = csv::decode(bytes);

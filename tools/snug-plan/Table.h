@@ -13,10 +13,16 @@ struct Table {
   std::string header;
   std::vector<std::string> rows;
   std::vector<std::string> warnings;
+  /// For messages: each row's id and its line in the file.
+  std::vector<std::pair<std::string, size_t>> origins;
 };
 
 /// `path` names the file in messages.
 Result<Table> parseTable(std::string_view bytes, const std::string &path);
+
+/// Names the rows that take most of an arena which overflows 64 bits: those
+/// live at the first step where their sizes do, or else any.
+std::string describeOverflow(const Table &table);
 
 std::string formatTable(const Table &table, const Plan &plan);
 

@@ -3,6 +3,7 @@
 #include "Table.h"
 #include "snug/Support/AtomicFile.h"
 #include "snug/Support/MappedFile.h"
+#include "snug/Support/Paths.h"
 #include "snug/Support/Try.h"
 
 #include <CLI/CLI.hpp>
@@ -25,12 +26,15 @@ Result<Table> readTable(const std::string &path) {
 Status planFile(const std::string &input,
                 const std::optional<std::string> &output,
                 const Options &options) {
+  SNUG_TRY(checkSparesInputs({output.value_or("")}, {input}));
   SNUG_TRY_LET(table, readTable(input));
   for (const std::string &warning : table.warnings)
     std::cerr << "snug-plan: warning: " << warning << "\n";
   Result<Plan> result = plan(table.buffers, options);
+  // The table has refused all else that a planner does.
   if (!result.ok())
-    return Error{input + ": " + result.error().message};
+    return Error{input + ": " + result.error().message + "; " +
+                 describeOverflow(table)};
   if (output)
     SNUG_TRY(writeFileAtomically(*output, formatTable(table, *result)));
   // The table may be on its way down a pipe.
