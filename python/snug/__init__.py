@@ -6,6 +6,7 @@ docs/python.md is the manual. Only the names below are public.
 from ._causal_lm import causal_lm
 from ._compile import compile
 from ._errors import CompileError, Error
+from ._info import info
 from ._program import Entry, Exposed, Program, Results, State, load
 from ._report import Report
 from ._tensors import TensorSpec
@@ -22,5 +23,6 @@ __all__ = [
     "TensorSpec",
     "causal_lm",
     "compile",
+    "info",
     "load",
 ]

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from . import Error, compile
+from ._sources import check_spared, list_sources
 
 
 class Parser(argparse.ArgumentParser):
@@ -58,10 +59,8 @@ def main() -> None:
     arguments, options = parse_arguments()
     models, output = arguments.model, arguments.output
     try:
-        named = [*options.get("share_with", ()), *options.get("weights", ())]
-        inputs = [*models, *(Path(name) for name in named if isinstance(name, str))]
-        if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-            raise ValueError(f"the output {output} would overwrite an input")
+        # Saving checks this too, but only after the wait.
+        check_spared(output, list_sources(models, options))
         model = models[0] if len(models) == 1 else models
         program = compile(model, expose=arguments.expose, keep_ir=arguments.keep_ir, **options)
         program.save(output)

@@ -25,6 +25,7 @@ from ._options import Bounds, Option, Value, check_names, format_flags, list_val
 from ._program import PathLike, Program
 from ._progress import Progress
 from ._report import Report
+from ._sources import list_sources
 from ._tensors import find_tensors, format_shape, is_torch
 
 # Those that an empty program can check.
@@ -82,6 +83,7 @@ def compile(
     """
     check_names(options)
     options["metadata"] = _format_metadata({} if metadata is None else metadata)
+    options.setdefault("report_title", _name_model(model))
     format_flags(options)
     until = next(map(str, list_values(options.get("until"))), None)
     if check and (donate or until is not None or list_values(options.get("state"))):
@@ -129,7 +131,10 @@ def compile(
             if check and not (export.run_source and (examples or _is_pytorch(model))):
                 raise TypeError("check needs a PyTorch or ONNX model, and example_inputs")
             progress.show("compiling")
-            return _compile_files(export.files, Path(scratch), options), export
+            program = _compile_files(export.files, Path(scratch), options)
+            read = [*filter(None, [_get_path(model)]), *export.files.sources, *export.data_files]
+            program._sources = list_sources(read, options)
+            return program, export
 
     with Progress() as progress:
         program, export = build(list_values(expose), keep_ir, dict(options))
@@ -162,6 +167,15 @@ def _compile_files(files: Files, scratch: Path, options: dict[str, Option]) -> P
     _run_compiler([*format_flags(options), *format_flags(own), "--", *map(str, files.sources)])
     fields = json.loads(report.read_text("utf-8", "replace"))
     return Program(Launcher(path), Report(fields, page.read_text("utf-8", "replace")))
+
+
+def _name_model(model: Any) -> str | None:
+    """None for MLIR, whose files the compiler names."""
+    if isinstance(model, Mapping):
+        return ", ".join(dict.fromkeys(filter(None, map(_name_model, model.values())))) or None
+    if path := _get_path(model):
+        return path.name or None
+    return type(getattr(model, "__self__", model)).__name__ if _is_pytorch(model) else None
 
 
 def _format_metadata(metadata: object) -> list[str]:

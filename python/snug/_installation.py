@@ -34,7 +34,9 @@ def find(relative_path: str) -> Path:
 def run_tool(name: str, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
     """Run one of snug's programs, and capture what it prints."""
     command = [str(find(f"bin/{name}")), *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    done = subprocess.run(
+        command, capture_output=True, encoding="utf-8", errors="replace", check=False
+    )
     missing = re.search(r"loading shared libraries: ([^:]+):", done.stderr)
     if done.returncode == LOADER_FAILURE and missing:
         message = f"{name} needs the shared library {missing[1]}, which is missing"

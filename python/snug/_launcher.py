@@ -1,5 +1,6 @@
 """One .snug file and its instance on a device. Tensors are named by position here."""
 
+import contextlib
 import ctypes
 import os
 import shutil
@@ -35,6 +36,16 @@ def create_scratch_folder() -> tempfile.TemporaryDirectory[str]:
     """Return a folder for large files. Like the compiler it avoids /tmp, which is often memory."""
     has_disk = not os.environ.get("TMPDIR") and os.access("/var/tmp", os.W_OK)
     return tempfile.TemporaryDirectory(prefix="snug-", dir="/var/tmp" if has_disk else None)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Make a rename last. It cannot be undone, so a folder that may not be read is no failure."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 class Launcher:
@@ -160,15 +171,18 @@ class Launcher:
             self._get_file()
             try:
                 with partial.open("xb") as copy:
+                    if target.exists():
+                        shutil.copymode(target, partial)
                     self._stream.seek(0)
                     shutil.copyfileobj(self._stream, copy)
+                    copy.flush()
+                    os.fsync(copy.fileno())
                 if self._read_stamp() != self._stamp:
                     raise Error(
                         f"cannot save {path}: {self._stream.name} has changed since it was loaded"
                     )
-                if target.exists():
-                    shutil.copymode(target, partial)
                 partial.replace(target)
+                _sync_folder(target.parent)
             except OSError as error:
                 raise OSError(error.errno, error.strerror, str(path)) from None
             finally:

@@ -21,7 +21,7 @@ def list_values(option: Option) -> list[Value]:
 
 def check_names(options: Mapping[str, Option]) -> None:
     """Refuse a misspelt option now, since an export takes long and may use up the model."""
-    flags = re.findall(r"^\s+--([a-z-]+)", run_tool("snug-compile", ["--help"]).stdout, re.M)
+    flags = run_tool("snug-compile", ["--list-flags"]).stdout.split()
     known = sorted({flag.replace("-", "_") for flag in flags} - {"help", "output"})
     for name in options:
         if name not in known:

@@ -10,6 +10,7 @@ from . import _capi as capi
 from ._cache_limits import check_call
 from ._launcher import Launcher
 from ._report import Report
+from ._sources import check_spared
 from ._tensors import Array, TensorSpec, encode, find_tensors, format_shape, to_array
 
 PathLike = str | os.PathLike[str]
@@ -40,23 +41,50 @@ def _split_inputs(arg: Any, name: str, specs: Sequence[TensorSpec]) -> list[tupl
     return [(name, arg)] if is_one else found
 
 
+def _sort_by_name(parts: Sequence[tuple[str, Any]], names: Sequence[str]) -> list[Any]:
+    """The tensors of one argument, for the inputs from `names` on. A dict's order may differ."""
+    paths = [name.partition(".")[2] for name in names[: len(parts)]]
+    by_path = dict(parts)
+    if len(by_path) == len(parts) and sorted(paths) == sorted(by_path):
+        return [by_path[path] for path in paths]
+    return [value for _, value in parts]
+
+
+def _find_below(path: str, values: Mapping[str, Array]) -> Any:
+    """The array at a dotted path, or else the tuple or the dict of all that is below it."""
+    if path in values:
+        return values[path]
+    below = (name.removeprefix(f"{path}.") for name in values if name.startswith(f"{path}."))
+    keys = list(dict.fromkeys(name.partition(".")[0] for name in below))
+    items = [_find_below(f"{path}.{key}", values) for key in keys]
+    is_tuple = keys == [*map(str, range(len(keys)))]
+    return tuple(items) if is_tuple else dict(zip(keys, items, strict=True))
+
+
 class Results(tuple[Array, ...]):
-    """The arrays that a call returns. Those with names are also `r["logits"]` and `r.logits`."""
+    """The arrays that a call returns. Those with names are also `r["logits"]` and `r.logits`.
+
+    Nested ones have dotted names, and `r.cache[0]["keys"]` is `r["cache.0.keys"]`.
+    """
 
     _names: Sequence[str] = ()
 
     @overload
-    def __getitem__(self, key: SupportsIndex | str, /) -> Array: ...
+    def __getitem__(self, key: SupportsIndex, /) -> Array: ...
     @overload
     def __getitem__(self, key: slice, /) -> tuple[Array, ...]: ...
-    def __getitem__(self, key: SupportsIndex | str | slice, /) -> Array | tuple[Array, ...]:
+    @overload
+    def __getitem__(self, key: str, /) -> Any: ...
+    def __getitem__(self, key: SupportsIndex | str | slice, /) -> Any:
         if not isinstance(key, str):
             return super().__getitem__(key)
-        if key not in self._names:
+        if key in self._names:
+            return super().__getitem__(self._names.index(key))
+        if not any(name.startswith(f"{key}.") for name in self._names):
             raise KeyError(_refuse_name("result", key, self._names))
-        return super().__getitem__(self._names.index(key))
+        return _find_below(key, dict(zip(self._names, self, strict=True)))
 
-    def __getattr__(self, name: str) -> Array:
+    def __getattr__(self, name: str) -> Any:
         try:
             return self[name]
         except KeyError as error:
@@ -120,7 +148,7 @@ class Entry:
         values: dict[int, Any] = {}
         for arg in args:
             parts = _split_inputs(arg, "", self.inputs[len(values) :][:1])
-            values.update(enumerate((value for _, value in parts), len(values)))
+            values.update(enumerate(_sort_by_name(parts, names[len(values) :]), len(values)))
         for keyword, arg in kwargs.items():
             named = [spec for spec in self.inputs if spec.name == keyword]
             for name, value in _split_inputs(arg, keyword, named):
@@ -254,6 +282,7 @@ class Program:
     exposed: Exposed
     report: Report
     metadata: Mapping[str, str]
+    _sources: Sequence[Path] = ()
 
     def __init__(self, launcher: Launcher, report: Report) -> None:
         self._launcher = launcher
@@ -277,6 +306,7 @@ class Program:
 
     def save(self, path: PathLike) -> None:
         """Write the .snug file. It has the initial state, whatever calls were made."""
+        check_spared(Path(path), self._sources)
         self._launcher.save(Path(path))
 
     def close(self) -> None:

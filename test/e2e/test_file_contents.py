@@ -1,11 +1,16 @@
 """What a file tells of itself, and the files that the tools must leave alone."""
 
 import json
+import runpy
+import shutil
 
 import numpy as np
+import onnx
 import pytest
+import torch
 from safetensors.numpy import load_file, save_file
 
+import snug
 from harness import ROOT, tool
 
 MODEL = """
@@ -56,6 +61,110 @@ def test_names_signs_and_metadata_travel_in_the_file():
     assert 'metadata "labels": "cat\\n\\u001b[31m犬=dog"' in text
 
 
+def test_the_file_says_what_made_it(folder, monkeypatch):
+    (folder / "t.json").write_text('{"name": "phone"}')
+    compile_model(f"--target={folder}/t.json", "--donate-inputs", "--memory-budget=1MiB")
+    monkeypatch.setenv("VK_ICD_FILENAMES", "/")
+    info = snug.info("m.snug")
+    assert info == read_info()
+    assert (
+        f"project(Snug VERSION {info['compiler_version']} " in (ROOT / "CMakeLists.txt").read_text()
+    )
+    assert info["compiler_options"] == [
+        "--target=phone",
+        "--planner=best",
+        "--memory-budget=1MiB",
+        "--donate-inputs",
+    ]
+    with pytest.raises(snug.Error, match=r"^cannot load m\.mlir: it is not a \.snug file"):
+        snug.info("m.mlir")
+
+
+SIZED = """
+func.func @main(%x: tensor<?xf32>, %y: tensor<?xf32>) -> tensor<?xf32> {
+  %sum = arith.addf %x, %y : tensor<?xf32>
+  return %sum : tensor<?xf32>
+}"""
+TORCH_MODEL = """
+import torch
+class Model(torch.nn.Sequential):
+    def forward(self, x):
+        return self[0](x).exp()
+torch.manual_seed(0)
+model = Model(torch.nn.Linear(4, 4))
+"""
+
+
+def save_onnx(path):
+    model = onnx.parser.parse_model(
+        '<ir_version: 9, opset_import: ["" : 17]> '
+        "g (float[1, 64] x) => (float[1, 64] y) { y = MatMul (x, w) }"
+    )
+    model.graph.node[0].name = "/head/MatMul"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.eye(64, dtype="f4"), "w"))
+    onnx.save(model, path, save_as_external_data=True, location="m.data")
+
+
+def test_a_model_gives_the_same_bytes_in_any_folder(folder):
+    first, second = folder / "one", folder / "two in here" / "below"
+    first.mkdir()
+    (first / "m.mlir").write_text(SIZED)
+    (first / "m.py").write_text(TORCH_MODEL)
+    save_onnx(first / "m.onnx")
+    shutil.copytree(first, second)
+
+    def compile_all(place):
+        model = runpy.run_path(str(place / "m.py"))["model"]
+        for program in (
+            snug.compile(place / "m.mlir", shapes="main:{n},{m}", bounds={"n": 4, "m": 4}),
+            snug.compile(place / "m.onnx"),
+            snug.compile(model, torch.zeros(1, 4)),
+        ):
+            program.save("saved.snug")
+            yield (folder / "saved.snug").read_bytes()
+
+    places = [b"m.mlir:3:", b"MatMul node /head/MatMul in m.onnx:1", b"0 in m.py:5"]
+    for one, other, place in zip(compile_all(first), compile_all(second), places, strict=True):
+        assert one == other
+        assert place in one
+        assert bytes(folder) not in one
+
+
+def test_a_loaded_program_keeps_the_nesting():
+    class Nested(torch.nn.Module):
+        def forward(self, pair):
+            a, b = pair["a"], pair["b"]
+            return {"gap": a - b, "cache": [{"keys": a + 1, "values": b + 1}, (a * 3,)]}
+
+    snug.compile(Nested(), ({"a": torch.zeros(1), "b": torch.zeros(1)}, {})).save("m.snug")
+    program, pair = snug.load("m.snug"), {"b": np.float32([1]), "a": np.float32([5])}
+    for results in (program(pair), program(pair=pair)):
+        assert results.gap == 4
+        assert results.cache == ({"keys": 6, "values": 2}, (15,))
+        assert results["cache.0.keys"] == 6
+
+
+def test_names_cannot_steer_a_terminal(folder):
+    text = MODEL.replace("@main", r'@"\1B[2J\C2\9B"').replace('"sum"', r'"\1B[2J"')
+    (folder / "m.mlir").write_text(text, "utf-8")
+    call = ("m.snug", "--input=x.npy", "--input=y.npy")
+    for done in (
+        compile_model(),
+        tool("snug-run", "m.snug", "--info"),
+        tool("snug-run", *call, "--profile", "--repeat=1"),
+        tool("snug-run", "m.snug", check=False),
+    ):
+        printed = done.stdout + done.stderr
+        assert r"\u001b[2J\u009b" in printed
+        assert not {"\x1b", "\x9b"} & set(printed)
+
+
+def test_a_name_cannot_hold_the_character_0(folder):
+    (folder / "m.mlir").write_text(MODEL.replace('"sum"', r'"a\00b"'), "utf-8")
+    assert r"the name 'a\u0000b' has the character 0" in compile_model(check=False).stderr
+    assert not (folder / "m.snug").exists()
+
+
 def test_unsigned_values_keep_their_sign():
     compile_model()
     reads = ["--read=sum=sum.npy", "--read=seen=seen.npy", "--save-state=state.safetensors"]
@@ -81,7 +190,7 @@ def test_a_run_that_ends_early_names_its_result():
 
 def test_a_released_file_has_no_names():
     info = read_info(ROOT / "test/samples/sample.snug")
-    assert info["metadata"] == {}
+    assert (info["metadata"], info["compiler_version"], info["compiler_options"]) == ({}, "", [])
     assert {tensor["name"] for entry in info["entries"] for tensor in entry["inputs"]} == {""}
 
 
@@ -114,7 +223,23 @@ def test_the_compiler_spares_its_inputs(folder, victim):
         "snug-compile", "m.mlir", "--weights=set", "--target=t.json", "-o", victim, check=False
     )
     assert "would overwrite an input" in done.stderr
+    with pytest.raises(ValueError, match="would overwrite an input"):
+        snug.compile("m.mlir", weights="set", target="t.json").save(victim)
     assert (folder / victim).read_bytes() == before
+
+
+@pytest.mark.parametrize("victim", ["m.onnx", "m.data"])
+def test_saving_spares_an_onnx_model(victim):
+    save_onnx("m.onnx")
+    with pytest.raises(ValueError, match="would overwrite an input"):
+        snug.compile("m.onnx").save(victim)
+
+
+def test_the_planner_spares_its_table(folder):
+    (folder / "a.csv").write_text("id,lower,upper,size\na,0,1,8\n")
+    assert (
+        "would overwrite an input" in tool("snug-plan", "a.csv", "-o", "a.csv", check=False).stderr
+    )
 
 
 @pytest.mark.parametrize("flag", ["--output", "--save-state", "--pipeline-cache", "--read=sum"])

@@ -50,6 +50,7 @@ def causal_lm(
     counts = {"prefill": chunk, "decode": 1}
     varying = {"prefill": {"tokens": {1: "n"}}} if chunk > 1 else None
     bounds = {**(options.pop("bounds", None) or {}), **({"n": (1, chunk)} if varying else {})}
+    options.setdefault("report_title", type(model).__name__)
     return compile(
         dict.fromkeys(counts, step),
         {name: create_example(model, limits, count) for name, count in counts.items()},

@@ -63,3 +63,5 @@ class Export(NamedTuple):
     files: Files
     run_source: Callable[[str, bool], Run] | None = None
     """For `check`. Takes the name of an entry point, and whether the steps are wanted."""
+    data_files: Sequence[Path] = ()
+    """Those that the model's own file names."""

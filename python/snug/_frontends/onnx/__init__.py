@@ -34,4 +34,5 @@ def export_onnx(path: Path, request: Request) -> Export:
 
         return run_reference(model, match_inputs(model.inputs, examples[name]), with_steps)
 
-    return Export(request.write(module), run_source)
+    files = request.write(module)
+    return Export(files, run_source, list(model.data_files))

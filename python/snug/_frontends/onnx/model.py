@@ -48,6 +48,7 @@ class Model:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.data_files: set[Path] = set()
         try:
             self.proto = parse_model(path)
         except DecodeError:
@@ -90,6 +91,7 @@ class Model:
             path = self.path
         elif tensor.data_location == onnx.TensorProto.EXTERNAL:
             path = self._find_data_file(keys.get("location", ""))
+            self.data_files.add(path)
         else:
             return None
         size_bytes, start = path.stat().st_size, int(keys.get("offset", 0))

@@ -10,6 +10,7 @@ from ... import _builder as b
 from ..._errors import CompileError, warn
 from .inputs import add_inputs
 from .lowering import Lowering
+from .places import locate_stored
 from .stored import STATE_MUTATIONS, StoredTensors
 from .symbols import Symbols
 from .trace import Trace
@@ -33,12 +34,13 @@ def build_entry(
     given = iter(add_inputs(entry, trace, recorded, symbols))
     lowering.start_entry(symbols)
     inputs: list[Value | None] = []
-    for spec in signature.input_specs:
+    for spec, node in zip(signature.input_specs, placeholders, strict=True):
         if spec.kind == InputKind.USER_INPUT:
             inputs.append(next(given))
         elif spec.target in names:
             is_literal = spec.kind == InputKind.CONSTANT_TENSOR
-            inputs.append(stored.read(entry, names[spec.target], is_literal=is_literal))
+            with b.located(locate_stored(names[spec.target], node)):
+                inputs.append(stored.read(entry, names[spec.target], is_literal=is_literal))
         else:
             inputs.append(None)
 

@@ -34,6 +34,14 @@ def locate_node(node: torch.fx.Node, outer: Place | None) -> Place:
     return Place(module or node.name, " in ".join(filter(None, [module, file])) or node.name, line)
 
 
+def locate_stored(name: str, node: torch.fx.Node) -> Place:
+    """A parameter or a buffer belongs to its submodule, and stands at its first use."""
+    frames = (_find_frame(user.meta.get("stack_trace") or "") for user in node.users)
+    file, line = next(filter(None, frames), ("", 0))
+    module = name.rpartition(".")[0]
+    return Place(name, " in ".join(filter(None, [module, file])) or name, line)
+
+
 def locate_error(error: BaseException) -> str:
     """Return the start of a message."""
     frames = [(f.filename, f.lineno or 0) for f in traceback.extract_tb(error.__traceback__)]
