@@ -6,7 +6,9 @@ import re
 import subprocess
 
 import pytest
+import torch
 
+import snug
 from harness import tool
 from programs import dense, function, normal
 
@@ -116,10 +118,56 @@ def test_budget_steps_and_compression_are_listed(tmp_path):
     )
     flags = ("--target=cpu", "--memory-budget=min", "--compress-weights=f16")
     page, report = compile_text(tmp_path, text, *flags)
-    kinds, sizes = ask(page, 'return [texts(".budget td:first-child"), bytes(".compression")];')
+    kinds, sizes, figures = ask(
+        page, 'return [texts(".budget td:first-child"), bytes(".compression"), bytes(".figure")];'
+    )
+    assert figures[2] == report["streamed_bytes"] == weight.nbytes // 2
     assert "stream" in kinds
     assert kinds == [step["kind"] for step in report["budget_steps"]]
     assert sizes == [weight.nbytes, weight.nbytes // 2]
+
+
+class Cached(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers_with_a_name_that_is_far_too_long_for_one_line_of_a_table = torch.nn.Sequential(
+            torch.nn.Linear(64, 128, bias=False), torch.nn.Linear(128, 64, bias=False)
+        )
+        self.head = torch.nn.Linear(64, 16, bias=False)
+        self.register_buffer("cache", torch.zeros(1024, 64))
+
+    def forward(self, x, row):
+        layers, _ = self.children()
+        self.cache.index_copy_(0, row, layers(x))
+        return self.head(self.cache).sum(0)
+
+
+def test_the_page_of_a_python_model(tmp_path):
+    page = tmp_path / "page.html"
+    example = torch.zeros(1, 64), torch.zeros(1, dtype=torch.int64)
+    program = snug.compile(Cached(), example, target="cpu", compress_state="f16", report=page)
+    shown = ask(
+        page,
+        """const rows = () => all(".submodules tbody tr").map((row) =>
+          [row.querySelector(".submodule").textContent,
+            Number(row.querySelector(".size").dataset.bytes)]);
+        const open = rows();
+        all(".submodules button")[1].click();
+        return {title: texts("h1"), open, closed: rows(), places: texts(".location"),
+          state: bytes(".state-compression"),
+          cut: all("td").filter((cell) => cell.scrollWidth > cell.clientWidth).length};""",
+    )
+    layers, half = next(Cached().named_children())[0], 64 * 128 * 4
+    assert shown["title"] == ["Cached"]
+    inner = [[f"{layers}.0", half], [f"{layers}.1", half]]
+    outer = [["All", 2 * half + 4096], [layers, 2 * half], ["head", 4096]]
+    assert shown["open"] == [*outer[:2], *inner, outer[2]]
+    assert shown["closed"] == outer
+    assert shown["state"] == [1024 * 64 * 4, program.report["state_bytes"]]
+    assert shown["cut"] == 0
+    assert any(re.fullmatch(r"test_html_report.py:\d+", place) for place in shown["places"])
+    assert not any(place.endswith(":0") for place in shown["places"])
+    assert ":0:0" not in page.read_text()
 
 
 def test_baselines_equal_compiles_with_those_planners(tmp_path):

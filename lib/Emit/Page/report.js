@@ -6,6 +6,7 @@ const details = JSON.parse(document.getElementById("details").textContent);
 const sources = new Map(Object.entries(details.sources));
 const firstRows = 12;
 const moreRows = 200;
+const longestEnd = 150;
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
@@ -35,11 +36,32 @@ const size = (bytes) =>
   html("span", { class: "size", "data-bytes": bytes, title: count(bytes, "byte") },
     formatSize(bytes));
 const bar = (share) => html("div", { class: "bar", style: `width: ${100 * (share || 0)}%` });
-const cutText = (text) => html("td", { title: text }, text);
+
+/** Names differ anywhere, so they wrap, at their dots and slashes if they can. */
+function wrap(text) {
+  const shown = text.length > 2 * longestEnd
+    ? `${text.slice(0, longestEnd)}…${text.slice(-longestEnd)}` : text;
+  return shown.split(/(?<=[./])/).flatMap((part) => [part, html("wbr", {})]);
+}
+const textCell = (text) => html("td", { title: text }, ...wrap(text));
+
+/**
+ * A front end writes `layers.0 in /a/model.py:31:0`, or `Conv node /head/Conv in a.onnx:5:0`.
+ * `path` has the names from the outermost submodule inwards.
+ */
+function parseLocation(location) {
+  const [, owner = "", file] = location.match(/^(?:([^/].*?) in (?=.*:0$))?(.*)$/s);
+  const node = owner.match(/^\S+ node (.*)$/s);
+  const path = node ? node[1].split("/").slice(0, -1) : owner.split(".");
+  return { path: path.filter(Boolean), separator: node ? "/" : ".", file: file.replace(/:0$/, "") };
+}
+
+const nameSubmodule = ({ path, separator }) => path.join(separator);
 
 // The folders go, since the file's name and the line are what must stay in sight.
 const place = (location) =>
-  html("span", { class: "location", title: location }, location.split("/").pop());
+  html("span", { class: "location", title: location.replace(/:0$/, "") },
+    parseLocation(location).file.split("/").pop());
 
 function quote(location) {
   const text = sources.get(location);
@@ -71,18 +93,18 @@ function cappedTable(columns, items, makeRow) {
   return html("div", {}, table(columns, body), omitted);
 }
 
-/** The first step at which the most bytes are live. */
-function findPeakStep(buffers, steps) {
-  const changes = new Float64Array(steps + 1);
-  for (const buffer of buffers) {
-    changes[buffer.lower] += buffer.size;
-    changes[buffer.upper] -= buffer.size;
+/** The most bytes that are live at once, and the first step at which they are. */
+function findPeak(buffers) {
+  const changes = new Map();
+  for (const { lower, upper, size } of buffers) {
+    changes.set(lower, (changes.get(lower) ?? 0) + size);
+    changes.set(upper, (changes.get(upper) ?? 0) - size);
   }
-  let [live, most, peak] = [0, 0, 0];
-  changes.forEach((change, step) => {
+  let [live, peak] = [0, { bytes: 0, step: 0 }];
+  for (const [step, change] of [...changes].sort(([a], [b]) => a - b)) {
     live += change;
-    if (live > most) [most, peak] = [live, step];
-  });
+    if (live > peak.bytes) peak = { bytes: live, step };
+  }
   return peak;
 }
 
@@ -115,7 +137,7 @@ class Chart {
     this.unitsPerByte = 1000 / this.allBytes;
     this.steps = [0, this.allSteps];
     this.bytes = [0, this.allBytes];
-    this.peakStep = findPeakStep(entry.buffers, this.allSteps);
+    this.peakStep = findPeak(entry.buffers).step;
     this.atPeak = sortBySize(entry.buffers.filter((buffer) => this.isAtPeak(buffer)));
     this.shapes = new Map(entry.buffers.map((buffer) => [buffer, this.makeShape(buffer)]));
 
@@ -164,7 +186,7 @@ class Chart {
       html("p", {}, html("b", {}, buffer.name), " · ", size(buffer.size),
         ` at offset ${formatNumber(buffer.offset)}`,
         ` · steps ${buffer.lower} to ${buffer.upper - 1} · `,
-        html("span", { class: "location" }, buffer.location)),
+        html("span", { class: "location" }, buffer.location.replace(/:0$/, ""))),
       quote(buffer.location),
       html("p", { class: "quiet" }, aliases));
   }
@@ -273,15 +295,17 @@ class Chart {
     yield svg("text", { x, y: this.top - 6, "text-anchor": "middle" }, "peak");
   }
 
-  /** For the buffers that have room for theirs. */
+  /** For the buffers that have room for theirs, or for its end. */
   *makeNames() {
     for (const buffer of this.entry.buffers) {
       const left = Math.max(this.x(buffer.lower), this.left);
       const right = Math.min(this.x(buffer.upper), this.right);
       const top = Math.max(this.y(buffer.offset + buffer.size), this.top);
       const bottom = Math.min(this.y(buffer.offset), this.bottom);
-      if (bottom - top >= 14 && right - left >= 6.5 * buffer.name.length + 8)
-        yield svg("text", { class: "name", x: left + 4, y: (top + bottom) / 2 + 4 }, buffer.name);
+      const room = Math.floor((right - left - 8) / 6.5);
+      if (bottom - top < 14 || room < Math.min(buffer.name.length, 12)) continue;
+      yield svg("text", { class: "name", x: left + 4, y: (top + bottom) / 2 + 4 },
+        room < buffer.name.length ? `…${buffer.name.slice(1 - room)}` : buffer.name);
     }
   }
 }
@@ -290,12 +314,12 @@ function makePeakTable(chart) {
   const live = chart.atPeak;
   const makeRow = (buffer) =>
     Object.assign(
-      html("tr", {}, cutText(buffer.name), html("td", { class: "number" }, size(buffer.size)),
+      html("tr", {}, textCell(buffer.name), html("td", { class: "number" }, size(buffer.size)),
         html("td", {}, place(buffer.location), quote(buffer.location))),
       { onclick: () => chart.pin(buffer) });
   return html("div", { class: "peak" },
     html("h3", {}, `Live at the peak: ${count(live.length, "tensor")} at step ${chart.peakStep}`),
-    cappedTable({ Tensor: "label", Size: "number", Source: "" }, live, makeRow));
+    cappedTable({ Tensor: "", Size: "number", Source: "" }, live, makeRow));
 }
 
 function makeBaselineTable(entry, baselines) {
@@ -303,7 +327,7 @@ function makeBaselineTable(entry, baselines) {
   const plans = [ours, ...baselines];
   const largest = Math.max(...plans.map((plan) => plan.arena_bytes));
   const makeRow = (plan) =>
-    html("tr", { class: plan === ours ? "ours" : "" }, cutText(plan.name),
+    html("tr", { class: plan === ours ? "ours" : "" }, textCell(plan.name),
       html("td", {}, bar(plan.arena_bytes / largest)),
       html("td", { class: "number" }, size(plan.arena_bytes)),
       html("td", { class: "ratio" }, `${(plan.arena_bytes / entry.arena_bytes || 1).toFixed(2)}×`));
@@ -354,7 +378,7 @@ function makeEntry(chart, index) {
 
 function makeConstants() {
   const makeRow = (constant, largest) =>
-    html("tr", {}, cutText(constant.name),
+    html("tr", {}, textCell(constant.name),
       html("td", { class: "number" }, size(constant.size)),
       html("td", {}, bar(constant.size / largest.size)),
       html("td", {}, (constant.shared ? "shared; " : "") +
@@ -362,34 +386,124 @@ function makeConstants() {
       html("td", {}, place(constant.location)));
   return html("section", { class: "constants" },
     html("h2", {}, "Constants by size"),
-    cappedTable({ Constant: "", Size: "number", "": "label", Folding: "", Source: "label" },
+    cappedTable({ Constant: "third", Size: "number", "": "number", Folding: "", Source: "" },
       report.constants, makeRow));
 }
 
 function makeBudget() {
   const makeRow = (step) =>
-    html("tr", {}, html("td", {}, step.kind), cutText(step.description),
+    html("tr", {}, html("td", {}, step.kind), textCell(step.description),
       html("td", { class: "number" }, formatNumber(step.count)),
       html("td", { class: "number" }, `${(100 * step.estimated_cost).toFixed(1)}%`),
-      html("td", {}, place(step.location)));
+      html("td", {}, ...wrap(nameSubmodule(parseLocation(step.location))), " ",
+        place(step.location)));
   const columns =
-    { Step: "label", What: "", Count: "number", "Estimated time": "number", Source: "label" };
+    { Step: "short", What: "", Count: "number", "Added time": "number", Source: "third" };
   return html("section", { class: "budget" }, html("h2", {}, "Steps to fit the budget"),
     table(columns, html("tbody", {}, ...report.budget_steps.map(makeRow))));
 }
 
 function makeCompression({ format, weights }) {
   const makeRow = (weight) =>
-    html("tr", {}, cutText(weight.name),
+    html("tr", {}, textCell(weight.name),
       html("td", { class: "number" }, size(weight.original_bytes)),
       html("td", { class: "number" }, size(weight.stored_bytes)),
-      cutText(weight.kept ? `kept: ${weight.kept}` : weight.relative_rms_error.toExponential(1)),
+      textCell(weight.kept ? `kept: ${weight.kept}` : weight.relative_rms_error.toExponential(1)),
       html("td", {}, place(weight.location)));
   const columns =
-    { Weight: "", Before: "number", After: "number", "Relative RMS error": "", Source: "label" };
+    { Weight: "third", Before: "number", After: "number", "Relative RMS error": "", Source: "" };
   const sized = weights.map((weight) => ({ ...weight, size: weight.original_bytes }));
   return html("section", { class: "compression" }, html("h2", {}, `Compression to ${format}`),
     cappedTable(columns, sized, makeRow));
+}
+
+function makeStateCompression({ format, states }) {
+  const makeRow = (state) =>
+    html("tr", {}, textCell(state.name),
+      html("td", { class: "number" }, size(state.original_bytes)),
+      html("td", { class: "number" }, size(state.stored_bytes)),
+      textCell(state.kept ? `kept: ${state.kept}` : format),
+      html("td", {}, place(state.location)));
+  const columns = { State: "third", Before: "number", After: "number", "Held as": "", Source: "" };
+  const sized = states.map((state) => ({ ...state, size: state.original_bytes }));
+  return html("section", { class: "state-compression" },
+    html("h2", {}, `State compressed to ${format}`), cappedTable(columns, sized, makeRow));
+}
+
+/** A submodule, with the constants and the buffers of all that it contains. */
+class Submodule {
+  constructor(name, depth) {
+    Object.assign(this, { name, depth, resident: 0, streamed: 0 });
+    this.children = new Map();
+    this.buffersByEntry = report.entries.map(() => []);
+  }
+
+  /** This one and those below it, down to the one that `location` names. */
+  *descend(location) {
+    const { path, separator } = parseLocation(location);
+    let module = this;
+    yield module;
+    for (const [depth, part] of path.entries()) {
+      if (!module.children.has(part))
+        module.children.set(part,
+          new Submodule(nameSubmodule({ path: path.slice(0, depth + 1), separator }), depth + 1));
+      yield (module = module.children.get(part));
+    }
+  }
+
+  get weightBytes() {
+    return this.resident + this.streamed;
+  }
+
+  get arenaBytes() {
+    return Math.max(0, ...this.buffersByEntry.map((buffers) => findPeak(buffers).bytes));
+  }
+}
+
+function groupBySubmodule() {
+  const root = new Submodule("All", 0);
+  // Buffers first, which puts submodules in the order in which they run.
+  for (const [index, entry] of report.entries.entries())
+    for (const buffer of entry.buffers)
+      for (const module of root.descend(buffer.location)) module.buffersByEntry[index].push(buffer);
+  for (const constant of report.constants.filter(({ shared }) => !shared))
+    for (const module of root.descend(constant.location))
+      module[constant.streamed ? "streamed" : "resident"] += constant.size;
+  return root;
+}
+
+/** A tree whose rows open on a click. It starts with the heaviest open, until it is long enough. */
+function makeSubmodules(root) {
+  const open = new Set();
+  const listShown = (module) =>
+    [module, ...(open.has(module) ? [...module.children.values()].flatMap(listShown) : [])];
+  const findClosed = () => listShown(root)
+    .filter((module) => module.children.size && !open.has(module))
+    .sort((a, b) => b.weightBytes - a.weightBytes)[0];
+  while (findClosed() && listShown(root).length < firstRows) open.add(findClosed());
+
+  const body = html("tbody", {});
+  const bytesCell = (bytes) => html("td", { class: "number" }, bytes ? size(bytes) : "");
+  function makeRow(module) {
+    const toggle = button(open.has(module) ? "−" : "+", () => {
+      if (!open.delete(module)) open.add(module);
+      draw();
+    });
+    toggle.disabled = module.children.size === 0;
+    return html("tr", {},
+      html("td", { style: `padding-left: ${6 + 14 * Math.min(module.depth, 12)}px` },
+        toggle, html("span", { class: "submodule" }, ...wrap(module.name))),
+      html("td", {}, module.weightBytes ? bar(module.weightBytes / root.weightBytes) : ""),
+      bytesCell(module.resident), ...(report.streamed_bytes ? [bytesCell(module.streamed)] : []),
+      bytesCell(module.arenaBytes));
+  }
+  const draw = () => body.replaceChildren(...listShown(root).map(makeRow));
+  draw();
+  const streamed = report.streamed_bytes ? { Streamed: "number" } : {};
+  return html("section", { class: "submodules" }, html("h2", {}, "Bytes by submodule"),
+    html("p", { class: "quiet" }, "A row includes those inside it. Its arena is the most of its " +
+      "own tensors that are live at once, so that column does not add up."),
+    table({ Submodule: "", "": "label", Constants: "number", ...streamed, Arena: "number" }, body));
 }
 
 const makeFigure = (label, bytes, meaning) =>
@@ -397,17 +511,23 @@ const makeFigure = (label, bytes, meaning) =>
     html("dd", {}, size(bytes), html("span", { class: "quiet" }, meaning)));
 
 const charts = report.entries.map((entry) => new Chart(entry));
+const streamedCount = report.constants.filter(({ streamed }) => streamed).length;
+const model = groupBySubmodule();
 document.title = `${details.model} · snug memory report`;
 document.querySelector("main").replaceChildren(
   html("h1", {}, details.model),
   html("p", { class: "quiet" }, `Memory planned by snug for the target ${details.target}`),
   html("dl", { class: "figures" },
     makeFigure("Device memory", report.device_bytes, "the most that is ever held"),
-    makeFigure("Constants", report.constant_bytes, count(report.constants.length, "tensor")),
+    makeFigure("Constants", report.constant_bytes, count(report.constants.length - streamedCount, "tensor")),
+    ...(report.streamed_bytes ? [makeFigure("Streamed", report.streamed_bytes,
+      `${count(streamedCount, "tensor")}, read from the file`)] : []),
     makeFigure("Arena", report.arena_bytes, "inputs, results and scratch"),
     makeFigure("State", report.state_bytes, "kept between calls")),
   ...charts.map(makeEntry),
+  ...(model.children.size ? [makeSubmodules(model)] : []),
   ...(report.budget_steps.length ? [makeBudget()] : []),
   ...(report.compression ? [makeCompression(report.compression)] : []),
+  ...(report.state_compression ? [makeStateCompression(report.state_compression)] : []),
   makeConstants());
 for (const chart of charts) chart.draw();
