@@ -48,7 +48,8 @@ def load_snug(path: Path) -> Step:
 
     def step(tokens: Sequence[int], position: int) -> Floats:
         entry = program.decode if len(tokens) == 1 else program.prefill
-        return entry([tokens], position).logits
+        logits: Floats = entry([tokens], position).logits
+        return logits
 
     return step
 

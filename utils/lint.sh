@@ -16,7 +16,10 @@ find_sources() {
 
 clang_format() { find_sources 'c|cpp|h' | xargs -0 clang-format-22 --dry-run --Werror; }
 
-clang_tidy() { find_sources 'c|cpp' | xargs -0 python utils/tidy.py "$SNUG_BUILD_DIR"; }
+# The sources for Windows need its headers.
+clang_tidy() {
+  find_sources 'c|cpp' | grep -zv /Windows/ | xargs -0 python utils/tidy.py "$SNUG_BUILD_DIR"
+}
 
 failed=()
 lint() {
