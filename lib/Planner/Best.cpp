@@ -76,6 +76,46 @@ sortItems(const Problem &problem, Preference preference, bool stacksSurvivors) {
   });
 }
 
+/// First fit, after stacking the items that are live in `section`. By their
+/// ends they leave no holes as they die, and by their starts none before that.
+static Placement stackAt(const Problem &problem, uint32_t section, bool byEnd,
+                         uint64_t height) {
+  constexpr uint64_t stepsPerItem = 1000;
+  auto getKey = [&](uint32_t index) {
+    const Item &item = problem.items[index];
+    using Key = std::tuple<bool, uint64_t, uint64_t>;
+    if (item.first <= section && section < item.end)
+      return Key(false, byEnd ? ~item.end : 0, item.first);
+    return Key(true, ~multiplySaturating(item.getDuration(), item.size), 0);
+  };
+  return placeFirstFit(problem, sortPositions(problem.items.size(), getKey),
+                       {height, stepsPerItem * problem.items.size()});
+}
+
+/// For many items that are live together and end a little before the end, as a
+/// decoder's cache does. They are no survivors, so first fit would scatter
+/// them.
+static Placement stackCrowd(const Problem &problem, uint64_t bound) {
+  constexpr int64_t many = 256;
+  std::vector<int64_t> counts(problem.sectionCount + 1);
+  for (const Item &item : problem.items) {
+    ++counts[item.first];
+    --counts[item.end];
+  }
+  int64_t survivorCount = -counts.back();
+  std::partial_sum(counts.begin(), counts.end(), counts.begin());
+  uint32_t crowded = std::ranges::max_element(counts) - counts.begin();
+  if (counts[crowded] - survivorCount < many)
+    return {};
+  Placement byEnd = stackAt(problem, crowded, /*byEnd=*/true, overflowed);
+  if (byEnd.height == bound)
+    return byEnd;
+  std::vector<uint64_t> loads = computeLoads(problem);
+  uint32_t peak = std::ranges::max_element(loads) - loads.begin();
+  Placement byStart = stackAt(problem, peak, /*byEnd=*/false, byEnd.height);
+  return byStart.height < byEnd.height ? byStart : byEnd;
+}
+
 static Placement runHeuristics(const Problem &problem, uint64_t bound) {
   struct Heuristic {
     decltype(&placeFirstFit) place;
@@ -95,7 +135,7 @@ static Placement runHeuristics(const Problem &problem, uint64_t bound) {
   }};
   // First fit is quadratic on some inputs; lowest first never is.
   constexpr uint64_t maxStepsPerHeuristic = 200'000'000;
-  Placement best;
+  Placement best = stackCrowd(problem, bound);
   for (auto [place, preference, stacksSurvivors] : heuristics) {
     if (best.height == bound)
       break;
