@@ -4,4 +4,5 @@ snug_add_compiler_layer(Evaluate
   HostAlgorithms.cpp
   HostRoutines.cpp
   Interpreter.cpp
+  SmallFunctions.cpp
   USES SnugTransforms MLIRExecutionEngineShared)

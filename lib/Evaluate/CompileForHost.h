@@ -25,6 +25,8 @@ public:
   llvm::Error run(llvm::MutableArrayRef<const void *> buffers,
                   Engines &engines);
 
+  mlir::Block &getBody() { return function.front(); }
+
   /// Adds the ops that compute the result.
   mlir::ImplicitLocOpBuilder builder;
 

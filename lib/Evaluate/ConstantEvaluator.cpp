@@ -3,6 +3,7 @@
 #include "snug/Evaluate/ConstantEvaluator.h"
 
 #include "CompileForHost.h"
+#include "SmallFunctions.h"
 #include "mlir/IR/IRMapping.h"
 #include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/ConstantBytes.h"
@@ -123,7 +124,9 @@ FailureOr<ArrayRef<char>> ConstantEvaluator::runRecipe(ConstantOp constant) {
     pointers.push_back(inputs.emplace_back(*bytes).data());
   }
 
-  if (llvm::Error error = recipe.run(pointers, engines))
+  if (llvm::Error error = runIfSmall(recipe.getBody(), pointers)
+                              ? llvm::Error::success()
+                              : recipe.run(pointers, engines))
     return refuse(constant) << toString(std::move(error));
   for (ArrayRef<char> bytes : inputs)
     releasePages(constant.getContext(), bytes);

@@ -382,3 +382,27 @@ def test_a_budget_that_sharing_meets_takes_no_step(tmp_path):
     done = tool("snug-compile", program.source, "-o", program.path, "--target=cpu", *flags)
     assert "streams some of its constants" in done.stderr
     assert "the constants that the budget streams are not shared" in done.stderr
+
+
+@pytest.mark.parametrize("rows", [5, 5000], ids=["interpreted", "compiled"])
+def test_a_recipe_gives_the_same_values_at_any_size(tmp_path, rows):
+    weight, x = normal(rows, 12), normal(9, seed=1)
+    whole, part, padded = tensor([rows, 12]), tensor([rows - 1, 6]), tensor([rows, 9])
+    body = f"""%w = {dense(weight)}
+      %half = arith.constant dense<0.5> : {part}
+      %s = tensor.extract_slice %w[1, 1] [{rows - 1}, 6] [1, 2] : {whole} to {part}
+      %t = math.tanh %s : {part}
+      %d = arith.subf %half, %t : {part}
+      %one = arith.constant 1.0 : f32
+      %p = tensor.pad %d low[1, 2] high[0, 1] {{
+      ^bb0(%i: index, %j: index):
+        tensor.yield %one : f32
+      }} : {part} to {padded}
+      %twos = arith.constant dense<2.0> : tensor<9xf32>
+      %sums = linalg.reduce {{arith.addf}} ins(%p : {padded}) outs(%twos : tensor<9xf32>)
+        dimensions = [0]
+      %r = arith.mulf %x0, %sums : tensor<9xf32>"""
+    program = Compiled(tmp_path, function([x], body, ("%r", "tensor<9xf32>")))
+    assert stored_sizes(program) == [36]
+    sums = 2 + np.pad(0.5 - np.tanh(weight[1:, 1::2]), [(1, 0), (2, 1)], constant_values=1).sum(0)
+    assert_close(program.run([x])[0], x * sums)
