@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/IR/DstBufferizableOpInterfaceImpl.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Tensor/Transforms/BufferizableOpInterfaceImpl.h"
 #include "snug/Dialect/Annotations.h"
@@ -46,10 +47,29 @@ static bool onlyReads(OpOperand &use) {
   return isa<DeliverOp, ExposeOp>(op);
 }
 
-/// Whether `destination` is all of a buffer that its own block has made, and no
-/// earlier tensor in that buffer is the destination of anything else.
-static bool takesOverBuffer(OpOperand &destination) {
+namespace {
+/// Earlier answers, without which a chain of overwrites takes quadratic time.
+struct TakeOvers : OneShotAnalysisState::Extension {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(TakeOvers)
+  explicit TakeOvers(OneShotAnalysisState &state) : Extension(state) {}
+
+  DenseMap<OpOperand *, bool> answers;
+};
+} // namespace
+
+static TakeOvers *getTakeOvers(const AnalysisState &state) {
+  auto *oneShot =
+      dyn_cast<OneShotAnalysisState>(const_cast<AnalysisState *>(&state));
+  if (!oneShot)
+    return nullptr;
+  auto *known = oneShot->getExtension<TakeOvers>();
+  return known ? known : &oneShot->addExtension<TakeOvers>();
+}
+
+static bool takesOverBuffer(OpOperand &destination, const TakeOvers *known) {
   for (OpOperand *use = &destination; use; use = getHostOperand(use->get())) {
+    if (known && known->answers.contains(use))
+      return known->answers.at(use);
     Value value = use->get();
     if (value.getDefiningOp<tensor::ExtractSliceOp>() ||
         !llvm::all_of(value.getUses(), [&](OpOperand &other) {
@@ -60,6 +80,17 @@ static bool takesOverBuffer(OpOperand &destination) {
       return value.getParentBlock() == destination.getOwner()->getBlock();
   }
   return false;
+}
+
+/// Whether `destination` is all of a buffer that its own block has made, and no
+/// earlier tensor in that buffer is the destination of anything else.
+static bool takesOverBuffer(OpOperand &destination,
+                            const AnalysisState &state) {
+  TakeOvers *known = getTakeOvers(state);
+  bool answer = takesOverBuffer(destination, known);
+  if (known)
+    known->answers[&destination] = answer;
+  return answer;
 }
 
 namespace {
@@ -177,10 +208,10 @@ struct WriterModel : DstBufferizableOpInterfaceExternalModel<Model, Op> {
   /// result passes for a new one. That keeps alias sets small along a chain of
   /// overwrites, and the analysis takes time cubic in their size.
   AliasingValueList getAliasingValues(Operation *op, OpOperand &operand,
-                                      const AnalysisState &) const {
+                                      const AnalysisState &state) const {
     auto writer = cast<Op>(op);
     if (!writer.isDpsInit(&operand) ||
-        (!attr::accumulates.isOn(op) && takesOverBuffer(operand)))
+        (!attr::accumulates.isOn(op) && takesOverBuffer(operand, state)))
       return {};
     return {{writer.getTiedOpResult(&operand), BufferRelation::Equivalent}};
   }

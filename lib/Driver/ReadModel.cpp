@@ -53,11 +53,37 @@ static OwningOpRef<ModuleOp> readBytecode(llvm::MemoryBufferRef buffer,
   return nullptr;
 }
 
+/// MLIR's parser recurses, and would overflow the stack.
+static LogicalResult checkBrackets(StringRef text, StringRef path,
+                                   MLIRContext &context) {
+  constexpr int maxDepth = 512;
+  int depth = 0;
+  bool isInString = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (isInString && text[at] == '\\')
+      ++at;
+    else if (text[at] == '"' || text[at] == '\n')
+      isInString = text[at] == '"' && !isInString;
+    else if (!isInString && text.substr(at).starts_with("//"))
+      at = std::min(text.find('\n', at), text.size());
+    else if (!isInString)
+      depth += int(StringRef("{[(").contains(text[at])) -
+               int(StringRef("}])").contains(text[at]));
+    if (depth <= maxDepth)
+      continue;
+    StringRef before = text.take_front(at);
+    return emitError(FileLineColLoc::get(&context, path, before.count('\n') + 1,
+                                         at - before.rfind('\n')))
+           << "regions and brackets nest deeper than the limit of " << maxDepth;
+  }
+  return success();
+}
+
 static OwningOpRef<ModuleOp> readText(const MappedFile &file, StringRef path,
                                       MLIRContext &context) {
   std::optional<TextWithoutWeights> model =
       TextWithoutWeights::extract(file, path, context);
-  if (!model)
+  if (!model || failed(checkBrackets(model->text, path, context)))
     return nullptr;
   {
     ScopedDiagnosticHandler silence(&context, [](Diagnostic &) {});

@@ -36,6 +36,9 @@ static bool overlap(const Piece &a, const Piece &b) {
 /// The pieces of `whole`, if it is a concatenation.
 static SmallVector<Piece> getPieces(const Piece &whole) {
   SmallVector<Piece> pieces;
+  // Around the pieces so far. Those in order all lie outside it.
+  SmallVector<int64_t> least(whole.offsets.size(), INT64_MAX),
+      end(whole.offsets.size());
   Value rest = whole.value;
   while (auto insert = rest.getDefiningOp<tensor::InsertSliceOp>()) {
     if (insert->getNumOperands() != 2 || !insert.hasUnitStride() ||
@@ -46,8 +49,16 @@ static SmallVector<Piece> getPieces(const Piece &whole) {
     for (auto [offset, inner] :
          llvm::zip_equal(piece.offsets, insert.getStaticOffsets()))
       offset += inner;
-    if (llvm::any_of(pieces,
-                     [&](const Piece &other) { return overlap(piece, other); }))
+    bool isOutside = pieces.empty();
+    for (auto [dim, offset, size] :
+         llvm::enumerate(piece.offsets, getShape(piece.value))) {
+      isOutside |= offset >= end[dim] || offset + size <= least[dim];
+      least[dim] = std::min(least[dim], offset);
+      end[dim] = std::max(end[dim], offset + size);
+    }
+    if (!isOutside && llvm::any_of(pieces, [&](const Piece &other) {
+          return overlap(piece, other);
+        }))
       return {};
     pieces.push_back(piece);
     rest = insert.getDest();
@@ -66,10 +77,10 @@ public:
             whole.getDefiningOp());
   }
 
-  /// Returns the insertions that it has made or made dead.
+  /// Returns the insertions that it has made, made dead or found no use for.
   DenseSet<Operation *> rewrite() {
     if (llvm::none_of(fills, [](const Fill &fill) { return fill.isInPlace; }))
-      return {};
+      return insertions;
     llvm::sort(fills, [](const Fill &a, const Fill &b) {
       return a.at->isBeforeInBlock(b.at);
     });
@@ -145,10 +156,9 @@ private:
       Operation *reader = block->findAncestorOpInBlock(*use.getOwner());
       if (insertions.contains(reader))
         continue;
-      Value newest =
-          *llvm::find_if(llvm::reverse(versions), [&](Value version) {
-            return version.getDefiningOp()->isBeforeInBlock(reader);
-          });
+      Value newest = llvm::partition_point(versions, [&](Value version) {
+        return version.getDefiningOp()->isBeforeInBlock(reader);
+      })[-1];
       builder.setInsertionPoint(reader);
       use.set(createSlice<tensor::ExtractSliceOp>(piece, newest));
     }
@@ -169,7 +179,12 @@ private:
 
 void snug::writeIntoConcatenations(Block &block) {
   // From the last, so that an outer concatenation takes in the inner ones.
-  auto inserts = llvm::to_vector(block.getOps<tensor::InsertSliceOp>());
+  SetVector<tensor::InsertSliceOp> inserts;
+  for (auto insert : block.getOps<tensor::InsertSliceOp>())
+    if (insert.getDest().getDefiningOp<tensor::EmptyOp>() ||
+        inserts.contains(
+            insert.getDest().getDefiningOp<tensor::InsertSliceOp>()))
+      inserts.insert(insert);
   DenseSet<Operation *> done;
   uint64_t maxBindingBytes = getTarget(block.getParentOp()).maxBindingBytes;
   for (tensor::InsertSliceOp insert : llvm::reverse(inserts))

@@ -128,7 +128,7 @@ private:
     for (Value result : op->getResults())
       llvm::append_range(opReads, reads.lookup(result));
     Value result = getUsedResult(op);
-    if (freeOps.contains(op)) {
+    if (freeOps.contains(op) && !startsAssembly(op)) {
       // Its parts can be written in place, and the reshape become a view.
       if (Value whole = skipReshapes(result);
           demanded.contains(result) && whole.getDefiningOp<tensor::ConcatOp>())
@@ -176,6 +176,18 @@ private:
   static bool isAssembly(Operation *op) {
     return isa<tensor::ConcatOp>(op) ||
            (isa<tensor::InsertSliceOp>(op) && op->getNumOperands() == 2);
+  }
+
+  /// Whether `op` puts the first part into what a stored assembly goes on with.
+  /// A kernel for it would write the whole, and no part could be in place.
+  bool startsAssembly(Operation *op) const {
+    auto insert = dyn_cast<tensor::InsertSliceOp>(op);
+    if (!insert || !isAssembly(op) || !op->hasOneUse() ||
+        !demanded.contains(insert) ||
+        !insert.getDest().getDefiningOp<tensor::EmptyOp>())
+      return false;
+    auto next = dyn_cast<tensor::InsertSliceOp>(*op->user_begin());
+    return next && isAssembly(next) && next.getDest() == insert.getResult();
   }
 
   Read startRead(unsigned group, Operation *op) {

@@ -97,8 +97,14 @@ static LogicalResult fitBindings(DispatchOp dispatch, const Target &target,
   }));
 }
 
-static LogicalResult splitDispatch(DispatchOp dispatch, const Target &target) {
+/// `allFit` spares the walk to the end of a concatenation for each of its
+/// parts.
+static LogicalResult splitDispatch(DispatchOp dispatch, const Target &target,
+                                   bool allFit) {
   SmallVector<ReductionPart> parts = splitReductions(dispatch, 1, target);
+  if (parts.empty() && allFit &&
+      dispatch.getNumOperands() <= target.maxBindings)
+    return success();
   if (parts.empty())
     return fitBindings(dispatch, target, 0);
   DenseSet<Value> partials;
@@ -167,8 +173,15 @@ static LogicalResult splitBlock(Block &block, const Target &target) {
   // From the last, whose concatenations give the earlier ones their strides.
   SmallVector<DispatchOp> dispatches =
       llvm::filter_to_vector(block.getOps<DispatchOp>(), canCutIntoStrips);
+  auto fits = [&](Value value) {
+    return !isa<TensorType>(value.getType()) ||
+           getBytes(value) <= target.maxBindingBytes;
+  };
+  bool allFit = llvm::all_of(block, [&](Operation &op) {
+    return llvm::all_of(op.getOperands(), fits);
+  });
   for (DispatchOp dispatch : llvm::reverse(dispatches))
-    if (failed(splitDispatch(dispatch, target)))
+    if (failed(splitDispatch(dispatch, target, allFit)))
       return failure();
   createSweepScopes(block);
   eraseDeadOps(block);

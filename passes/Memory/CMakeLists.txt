@@ -5,8 +5,10 @@ snug_add_compiler_layer(MemoryPasses
   Arena.cpp
   EntryPoints/Bufferize.cpp
   EntryPoints/Copies.cpp
+  EntryPoints/HiddenReads.cpp
   EntryPoints/InsertBarriers.cpp
   EntryPoints/LongConcatenations.cpp
+  EntryPoints/LongUpdates.cpp
   EntryPoints/LowerCopies.cpp
   EntryPoints/PlanEntryPoint.cpp
   EntryPoints/StreamWeights.cpp

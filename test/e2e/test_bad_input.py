@@ -155,3 +155,27 @@ def test_text_with_a_byte_order_mark_and_crlf(tmp_path):
     values = normal(3)
     text = function([], f"%r = {dense(values)}", ("%r", "tensor<3xf32>"))
     assert_close(Compiled(tmp_path, "\ufeff" + text.replace("\n", "\r\n")).run([])[0], values, 0)
+
+
+def nest_loops(depth):
+    """Loop number n, counting from 1, is on line n + 1."""
+    loops = [
+        f"%r{n} = scf.for %i{n} = %c0 to %c2 step %c1 iter_args(%v{n + 1} = %v{n}) -> !t {{"
+        for n in range(depth)
+    ]
+    constants = " ".join(f"%c{n} = arith.constant {n} : index" for n in range(3))
+    head = f"!t = tensor<4xf32> func.func @main(%v0: !t) -> !t {{ {constants}"
+    yields = [f"scf.yield %r{n + 1} : !t }}" for n in reversed(range(depth))]
+    return "\n".join(
+        [head, *loops, f"%r{depth} = math.tanh %v{depth} : !t", *yields, "return %r0 : !t }"]
+    )
+
+
+def test_nesting_up_to_the_limit_compiles(tmp_path):
+    (tmp_path / "in.mlir").write_text(nest_loops(64))
+    tool("snug-compile", tmp_path / "in.mlir", "-o", tmp_path / "out.snug")
+
+
+@pytest.mark.parametrize(("depth", "line", "limit"), [(65, 66, 64), (10_000, 513, 512)])
+def test_nesting_past_the_limit_is_refused_at_its_line(tmp_path, depth, line, limit):
+    assert_places(refuse(tmp_path, nest_loops(depth)), (line, f"deeper than the limit of {limit}"))

@@ -10,9 +10,13 @@
 #include "LongConcatenations.h"
 
 #include "Copies.h"
+#include "HiddenReads.h"
+#include "LongUpdates.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Transforms/Bufferize.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Bufferization/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -21,6 +25,7 @@
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/Bufferization.h"
+#include "snug/Format/Program.h"
 #include "snug/Passes/Memory.h"
 #include "snug/Passes/UploadRows.h"
 #include "snug/Transforms/Rewrites.h"
@@ -65,8 +70,24 @@ static LogicalResult checkOp(Operation &op) {
   }));
 }
 
+/// Reports only the outermost loop or branch that is too deep.
+static LogicalResult checkNesting(Block &block, uint32_t depth) {
+  for (Operation &op : block) {
+    if (!isControlFlow(&op))
+      continue;
+    if (depth == format::maxNestingDepth)
+      return emitError(op.getLoc(), "loops and branches nest deeper than the "
+                                    "limit of ")
+             << depth;
+    for (Region &body : op.getRegions())
+      if (failed(checkNesting(body.front(), depth + 1)))
+        return failure();
+  }
+  return success();
+}
+
 static LogicalResult checkFunction(func::FuncOp function) {
-  bool valid = true;
+  bool valid = succeeded(checkNesting(function.front(), 0));
   for (Value argument : function.getArguments())
     valid &= succeeded(checkTensor(argument));
   for (Block *body : getBodies(function))
@@ -140,8 +161,10 @@ static LogicalResult runOneShot(Block &block) {
   options.analysisHeuristic = Options::AnalysisHeuristic::TopDown;
   options.bufferAlignment = 0;
   bufferization::BufferizationState state;
-  return bufferization::runOneShotBufferize(block.getParentOp(), options,
-                                            state);
+  if (HiddenReads hidden(block); failed(bufferization::insertTensorCopies(
+          block.getParentOp(), options, state)))
+    return failure();
+  return bufferization::bufferizeOp(block.getParentOp(), options, state);
 }
 
 /// Returns the buffers of `lasting`, which are whole when the block ends.
@@ -152,6 +175,7 @@ static FailureOr<SmallVector<Value>> bufferizeBlock(Block &block,
                                   lasting, ValueRange());
   removeEmptyViews(block, rewriter);
   bufferizeLongConcatenations(block);
+  bufferizeLongUpdates(block);
   allocateEmptyTensors(block, rewriter);
   if (failed(runOneShot(block)))
     return failure();

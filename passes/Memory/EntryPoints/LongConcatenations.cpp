@@ -47,10 +47,21 @@ static tensor::InsertSliceOp getNextInsertion(Value version) {
 
 static SmallVector<tensor::InsertSliceOp> getChain(tensor::EmptyOp empty) {
   SmallVector<tensor::InsertSliceOp> chain;
+  // Around the parts so far. Those in order all lie outside it.
+  SmallVector<int64_t> least(empty.getType().getRank(), INT64_MAX),
+      end(least.size());
   for (auto next = getNextInsertion(empty); next;
        next = getNextInsertion(next)) {
-    if (!llvm::all_of(chain,
-                      [&](auto earlier) { return areDisjoint(earlier, next); }))
+    bool isOutside = false;
+    for (auto [dim, offset, size] :
+         llvm::enumerate(next.getStaticOffsets(), next.getStaticSizes())) {
+      isOutside |= offset >= end[dim] || offset + size <= least[dim];
+      least[dim] = std::min(least[dim], offset);
+      end[dim] = std::max(end[dim], offset + size);
+    }
+    if (!isOutside && !llvm::all_of(chain, [&](auto earlier) {
+          return areDisjoint(earlier, next);
+        }))
       break;
     chain.push_back(next);
   }

@@ -9,18 +9,22 @@ import re
 import subprocess
 
 PROGRAM_COUNT = 400
+# These have enough readers of one tensor, and insertions in one chain, to skip the analysis.
+LONG_PROGRAM_COUNT = 40
 INPUT = [("input", index) for index in range(8)]
 
 
 class Program:
-    def __init__(self, seed):
+    def __init__(self, seed, is_long):
         self.rng = random.Random(seed)
         self.lines = []
         self.labels = {"%x": INPUT}
         self.readable = ["%x"]
         self.expected_inputs = []
-        for _ in range(14):
+        for _ in range(3 if is_long else 14):
             self.add_step()
+        if is_long:
+            self.add_unrolled_loop()
         results = [self.pick() for _ in range(3)]
         self.expected_results = [self.labels[result] for result in results]
         self.lines = [
@@ -77,6 +81,29 @@ class Program:
                 insert = f"tensor.insert_slice {part} into {place} : {self.types(part)} into"
                 self.define(insert, labels)
 
+    def add_unrolled_loop(self):
+        weight, whole = self.pick(), self.pick()
+        for _ in range(80):
+            labels = list(self.labels[whole])
+            offset = self.rng.randrange(len(labels))
+            read = weight
+            if self.rng.random() < 0.3:
+                extract = f"tensor.extract_slice {weight}[0] [1] [1] : {self.types(weight)} to"
+                read = self.define(extract, self.labels[weight][:1])
+            inputs = [read, whole][: self.rng.randint(1, 2)]
+            part = self.dispatch(inputs, self.define("tensor.empty() :", [None]))
+            labels[offset] = self.labels[part][0]
+            place = f"{whole}[{offset}] [1] [1]"
+            whole = self.define(
+                f"tensor.insert_slice {part} into {place} : tensor<1xf32> into", labels
+            )
+            if self.rng.random() < 0.015:
+                self.dispatch([weight], weight, self.rng.choice(["", "overwrites 0"]))
+            if self.rng.random() < 0.015:
+                self.add_step()
+        for _ in range(3):
+            self.add_step()
+
 
 def runs_correctly(program, bufferized):
     addresses, memory = {}, {}
@@ -110,7 +137,7 @@ def runs_correctly(program, bufferized):
 
 
 def main():
-    programs = [Program(seed) for seed in range(PROGRAM_COUNT)]
+    programs = [Program(seed, seed < LONG_PROGRAM_COUNT) for seed in range(PROGRAM_COUNT)]
     lines = ["func.func private @k()", *(line for program in programs for line in program.lines)]
     output = subprocess.check_output(
         ["snug-opt", "-snug-bufferize"], input="\n".join(lines), text=True
