@@ -70,6 +70,19 @@ func.func @negative_indices(%from: index) -> index {
   return %sum : index
 }
 
+func.func @signs_and_bits(%flag: i1, %x: f32) -> i32 {
+  %ones = scf.execute_region -> i32 {
+    %wide = arith.extsi %flag : i1 to i32
+    scf.yield %wide : i32
+  }
+  %one = math.absi %ones : i32
+  %sign = arith.sitofp %flag : i1 to f32
+  %product = arith.mulf %sign, %x : f32
+  %bits = arith.bitcast %product : f32 to i32
+  %sum = arith.addi %bits, %one : i32
+  return %sum : i32
+}
+
 {-# dialect_resources: {builtin: {blob: "0x040000000600000007000000"}} #-}
 
 //--- main.c
@@ -85,6 +98,8 @@ int main(void) {
   printf("%d: %g %g %g %g\n", length, out[0], out[1], out[2], out[3]);
   // CHECK-NEXT: -37
   printf("%d\n", (int)negative_indices(-3));
+  // CHECK-NEXT: c0000001
+  printf("%x\n", (unsigned)signs_and_bits(true, 2.0f));
 }
 
 //--- refused.mlir

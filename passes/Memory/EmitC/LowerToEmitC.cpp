@@ -44,15 +44,6 @@ static OpPassManager buildExpansion() {
   return manager;
 }
 
-static void expandCopy(memref::CopyOp copy) {
-  if (!llvm::all_of(copy->getOperandTypes(), llvm::IsaPred<MemRefType>))
-    return;
-  IRRewriter rewriter(copy);
-  linalg::CopyOp::create(rewriter, copy.getLoc(), copy.getSource(),
-                         copy.getTarget());
-  copy.erase();
-}
-
 /// Also notes the elements of memrefs.
 static LogicalResult checkTypeForC(Location location, Type type,
                                    SetVector<Type> &elements) {
@@ -190,7 +181,8 @@ namespace {
 struct LowerToEmitC : snug::impl::LowerToEmitCPassBase<LowerToEmitC> {
   void getDependentDialects(DialectRegistry &registry) const override {
     buildExpansion().getDependentDialects(registry);
-    registry.insert<emitc::EmitCDialect, linalg::LinalgDialect>();
+    registry.insert<emitc::EmitCDialect, linalg::LinalgDialect,
+                    memref::MemRefDialect, scf::SCFDialect>();
   }
 
   void runOnOperation() override {
@@ -199,7 +191,7 @@ struct LowerToEmitC : snug::impl::LowerToEmitCPassBase<LowerToEmitC> {
   }
 
   LogicalResult lower(ModuleOp module) {
-    module.walk(expandCopy);
+    expandForC(module);
     OpPassManager expansion = buildExpansion();
     SetVector<Type> elements;
     if (failed(runPipeline(expansion, module)) ||

@@ -17,6 +17,9 @@ std::string getCTypeName(mlir::Type type);
 /// The typedef of `element` through which any bytes may be accessed.
 std::string getAliasingTypeName(mlir::Type element);
 
+/// Rewrites ops that upstream's lowerings lack or get wrong into simpler ones.
+void expandForC(mlir::ModuleOp module);
+
 /// Makes private names identifiers, and refuses public ones that are not.
 mlir::LogicalResult nameForC(mlir::ModuleOp module);
 
