@@ -69,6 +69,18 @@ func.func @overwritten_on_one_path(%x: !buffer, %flag: i1) {
   return
 }
 
+// The first is dead as the second is allocated, but the copy needs both.
+// CHECK-LABEL: @overwritten_from_its_rival
+// CHECK: memref.alloc() {{.*}} : memref<128xi8>
+func.func @overwritten_from_its_rival(%flag: i1) {
+  %a = memref.alloc() : !buffer
+  %b = memref.alloc() : !buffer
+  call @use(%b) : (!buffer) -> ()
+  memref.copy %b, %a : !buffer to !buffer
+  %either = arith.select %flag, %a, %b : !buffer
+  return
+}
+
 // CHECK-LABEL: @only_the_second_arm_reads_it
 // CHECK: memref.alloc() {{.*}} : memref<64xi8>
 func.func @only_the_second_arm_reads_it(%flag: i1) {

@@ -90,10 +90,12 @@ BufferLife snug::computeLife(StepGraph &graph, const BufferTrace &trace,
       llvm::append_range(pending, trace.sources.lookup(entry->first));
   }
 
+  // Otherwise its bytes may be needed under another name. Or it may share a
+  // slot with a rival, on the grounds that it is dead when that is allocated.
+  bool hasOneName =
+      llvm::all_of(roots.values(), [&](Value root) { return root == buffer; });
   SmallVector<StepRange> needed;
   for (auto &[root, steps] : uses) {
-    // Otherwise the same bytes may be needed under another name.
-    bool hasOneName = llvm::hasSingleElement(uses);
     SmallVector<Step> barriers =
         hasOneName ? findOverwrites(graph, trace) : SmallVector<Step>();
     barriers.push_back(graph.getDefinitionStep(root));
