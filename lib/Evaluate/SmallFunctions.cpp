@@ -130,9 +130,11 @@ static void forEachIndex(ArrayRef<int64_t> extents, Visit visit) {
   SmallVector<int64_t> index(extents.size());
   for (int64_t left = ShapedType::getNumElements(extents); left > 0; --left) {
     visit(index);
-    for (size_t dim = extents.size();
-         dim-- > 0 && ++index[dim] == extents[dim];)
+    for (size_t dim : llvm::reverse(llvm::seq(extents.size()))) {
+      if (++index[dim] < extents[dim])
+        break;
       index[dim] = 0;
+    }
   }
 }
 
