@@ -157,7 +157,7 @@ checkMetadata(const std::map<std::string, std::string> &metadata) {
 
 /// The C API would end a name at the character 0.
 static Status checkNames(const format::Program &program) {
-  std::vector<StringRef> names;
+  SmallVector<StringRef> names;
   for (const format::State &state : program.states)
     names.emplace_back(state.name);
   for (const format::Entry &entry : program.entries) {

@@ -152,7 +152,7 @@ def test_the_page_of_a_python_model(tmp_path):
           [row.querySelector(".submodule").textContent,
             Number(row.querySelector(".size").dataset.bytes)]);
         const open = rows();
-        all(".submodules button")[1].click();
+        all(".submodules button")[2].click();
         return {title: texts("h1"), open, closed: rows(), places: texts(".location"),
           state: bytes(".state-compression"),
           cut: all("td").filter((cell) => cell.scrollWidth > cell.clientWidth).length};""",
@@ -160,8 +160,8 @@ def test_the_page_of_a_python_model(tmp_path):
     layers, half = next(Cached().named_children())[0], 64 * 128 * 4
     assert shown["title"] == ["Cached"]
     inner = [[f"{layers}.0", half], [f"{layers}.1", half]]
-    outer = [["All", 2 * half + 4096], [layers, 2 * half], ["head", 4096]]
-    assert shown["open"] == [*outer[:2], *inner, outer[2]]
+    outer = [["All", 2 * half + 4096], ["head", 4096], [layers, 2 * half]]
+    assert shown["open"] == [*outer, *inner]
     assert shown["closed"] == outer
     assert shown["state"] == [1024 * 64 * 4, program.report["state_bytes"]]
     assert shown["cut"] == 0

@@ -21,6 +21,7 @@ const button = (label, onclick) => Object.assign(html("button", {}, label), { on
 
 const numberFormat = new Intl.NumberFormat("en-US");
 const formatNumber = (number) => numberFormat.format(number);
+const compareNames = new Intl.Collator("en-US", { numeric: true }).compare;
 const count = (number, one, many = `${one}s`) =>
   `${formatNumber(number)} ${number === 1 ? one : many}`;
 const sumSizes = (items) => items.reduce((sum, item) => sum + item.size, 0);
@@ -451,6 +452,10 @@ class Submodule {
     }
   }
 
+  listChildren() {
+    return [...this.children.values()].sort((a, b) => compareNames(a.name, b.name));
+  }
+
   get weightBytes() {
     return this.resident + this.streamed;
   }
@@ -462,7 +467,6 @@ class Submodule {
 
 function groupBySubmodule() {
   const root = new Submodule("All", 0);
-  // Buffers first, which puts submodules in the order in which they run.
   for (const [index, entry] of report.entries.entries())
     for (const buffer of entry.buffers)
       for (const module of root.descend(buffer.location)) module.buffersByEntry[index].push(buffer);
@@ -476,7 +480,7 @@ function groupBySubmodule() {
 function makeSubmodules(root) {
   const open = new Set();
   const listShown = (module) =>
-    [module, ...(open.has(module) ? [...module.children.values()].flatMap(listShown) : [])];
+    [module, ...(open.has(module) ? module.listChildren().flatMap(listShown) : [])];
   const findClosed = () => listShown(root)
     .filter((module) => module.children.size && !open.has(module))
     .sort((a, b) => b.weightBytes - a.weightBytes)[0];
