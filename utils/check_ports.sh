@@ -56,6 +56,8 @@ prepare_libc++() {
   (cd "$SNUG_BUILD_DIR" && apt-get download -qq libc++-22-dev libc++abi-22-dev)
   for package in "$SNUG_BUILD_DIR"/*.deb; do dpkg --extract "$package" "$root"; done
   find "$root" -name '*.so*' -delete
+  # So it is linked statically, and would count in the size of the launcher.
+  skipped=library
   export LDFLAGS=-L$root/usr/lib/llvm-22/lib
   toolchain=(-DSNUG_RUNTIME_ONLY=ON -DCMAKE_C_COMPILER=clang-22 -DCMAKE_CXX_COMPILER=clang++-22
     "-DCMAKE_CXX_FLAGS=-stdlib=libc++ -stdlib++-isystem $root/usr/include/c++/v1 -Qunused-arguments")
@@ -96,12 +98,13 @@ python utils/port_samples.py write "$samples"
 check_port() (
   SNUG_BUILD_DIR=$host_build/ports/$1
   mkdir -p "$SNUG_BUILD_DIR"
-  toolchain=() emulator=() suffix=
+  toolchain=() emulator=() suffix='' skipped=none
   "prepare_$1"
   build_port
   link_installed
   step "Testing $1"
-  ctest --test-dir "$SNUG_BUILD_DIR" --output-on-failure --no-tests=error --timeout 3600
+  ctest --test-dir "$SNUG_BUILD_DIR" --output-on-failure --no-tests=error --timeout 3600 \
+    --exclude-regex "^$skipped\$"
   python utils/port_samples.py compare "$samples" "${emulator[@]}" \
     "$SNUG_BUILD_DIR/bin/snug-run$suffix"
 )
