@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/ConstantBytes.h"
+#include "snug/Dialect/Snug.h"
 
 #include <cmath>
 
