@@ -1,6 +1,7 @@
 """PyTorch models whose sizes vary, against PyTorch at several sizes."""
 
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -222,7 +223,7 @@ def test_a_branch_on_a_size_fails_the_calls_that_it_did_not_trace():
     program = compile_for_rows(function)
     compare(program, function, torch.randn(3, 3))
     for n, guard in [(1, "n != 1"), (2, "n > 2")]:
-        with pytest.raises(snug.Error, match=rf"{__file__}:.* traced for {guard}"):
+        with pytest.raises(snug.Error, match=rf": {Path(__file__).name}:.* traced for {guard}"):
             program(torch.randn(n, 3))
     with pytest.raises(snug.Error, match="squeeze"):
         compile_for_rows(torch.squeeze)(torch.randn(1, 3))
