@@ -23,6 +23,7 @@ UNBUDGETED, LEAST = "none", "min"
 BUDGETS = {
     "resnet18": ["24MiB", "12MiB", "6MiB", LEAST],
     "minilm": ["32MiB", "12MiB", "6MiB", LEAST],
+    "unet": ["24MiB", "12MiB", LEAST],
     "distilgpt2": ["128MiB", "64MiB", "32MiB", LEAST],
 }
 UNITS = {"KiB": 2**10, "MiB": 2**20, "GiB": 2**30}
@@ -41,7 +42,7 @@ def check_budget(budget: str) -> str:
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = create_parser(__doc__)
+    parser = create_parser(__doc__, list(BUDGETS))
     parser.add_argument(
         "--budget",
         action="append",
@@ -57,6 +58,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def prepare(workload: Workload, budget: str, device: Device) -> Trial:
     flags = ["--target=native"] + ([] if budget == UNBUDGETED else [f"--memory-budget={budget}"])
+    flags += [f"--weights={path}" for path in workload.folder.glob("weights.safetensors")]
     program = SnugProgram(workload, f"snug-budget-{budget}", BUILD_DIR, flags)
     trial = Trial(workload, program, device)
     allocated_bytes, planned_bytes = trial.found["allocated_bytes"], program.report["device_bytes"]
@@ -89,6 +91,7 @@ def print_results(results: Figures) -> None:
         "allocated_bytes": "Allocated MiB",
         "peak_resident_bytes": "Peak RSS MiB",
     }
+    clocks |= {"compile_cpu_seconds": "Compile, CPU s"}
     header = [*sizes.values(), *clocks.values(), "Error"]
     rows = []
     for name, budgets in results["models"].items():

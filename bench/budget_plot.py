@@ -1,5 +1,6 @@
-"""Draw time against device memory: snug's budgets as a curve, and the peers as points."""
+"""Draw time against device and process memory: snug's budgets as a curve, and peers as points."""
 
+import itertools
 from pathlib import Path
 
 import matplotlib as mpl
@@ -16,25 +17,27 @@ PEERS = {
     "ncnn": ("ncnn", "^", "tab:green"),
     "ncnn-direct": ("ncnn without Winograd", "v", "tab:olive"),
 }
+MEMORIES = {"allocated_bytes": "Device memory, MiB", "peak_resident_bytes": "Process memory, MiB"}
 
 
-def draw_model(axes: Axes, budgets: Figures, peers: Figures, device: Device) -> None:
+def draw_model(axes: Axes, budgets: Figures, peers: Figures, device: Device, memory: str) -> None:
     points = sorted(
         (figures for figures in budgets.values() if "failure" not in figures),
         key=lambda figures: figures["allocated_bytes"],
     )
-    mebibytes = [point["allocated_bytes"] / 2**20 for point in points]
+    mebibytes = [point[memory] / 2**20 for point in points]
     axes.plot(mebibytes, [point["seconds"] for point in points], "o-", label="snug")
     if device.is_lavapipe:
         # Shader time leaves out the copies of streamed weights.
         whole = [point["cpu_seconds"] for point in points]
-        axes.plot(mebibytes, whole, ".--", color="tab:blue", label="snug, whole process")
+        axes.plot(
+            mebibytes, whole, ".--", color="tab:blue", label="snug, time of the whole process"
+        )
     for engine, (label, marker, color) in PEERS.items():
-        if (peer := peers.get(engine, {})).get("allocated_bytes"):
-            size = peer["allocated_bytes"] / 2**20
-            axes.plot(size, peer["seconds"], marker, color=color, label=label)
+        if (peer := peers.get(engine, {})).get(memory):
+            axes.plot(peer[memory] / 2**20, peer["seconds"], marker, color=color, label=label)
 
-    axes.set(xscale="log", yscale="log", xlabel="Device memory, MiB")
+    axes.set(xscale="log", yscale="log", xlabel=MEMORIES[memory])
     axes.margins(0.12)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
@@ -44,11 +47,12 @@ def draw_model(axes: Axes, budgets: Figures, peers: Figures, device: Device) -> 
 
 
 def draw(models: Figures, peers: Figures, device: Device, path: Path) -> None:
-    figure = Figure(figsize=(3.8 * max(len(models), 2), 3.8), layout="constrained")
+    figure = Figure(figsize=(3.4 * max(len(models), 2), 6.4), layout="constrained")
     legend: dict[str, Artist] = {}
-    for number, (name, budgets) in enumerate(models.items(), start=1):
-        axes = figure.add_subplot(1, len(models), number, title=name)
-        draw_model(axes, budgets, peers.get(name, {}), device)
+    panels = itertools.product(MEMORIES, models.items())
+    for number, (memory, (name, budgets)) in enumerate(panels, start=1):
+        axes = figure.add_subplot(len(MEMORIES), len(models), number, title=name)
+        draw_model(axes, budgets, peers.get(name, {}), device, memory)
         legend |= {
             label: line for line, label in zip(*axes.get_legend_handles_labels(), strict=True)
         }

@@ -8,7 +8,7 @@ import statistics
 import sys
 import tempfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -26,12 +26,12 @@ SLOW_PATIENCE_SECONDS = 10
 """A slow program gets no further sample once it has run for this long."""
 
 
-def create_parser(description: str | None) -> argparse.ArgumentParser:
+def create_parser(
+    description: str | None, models: Sequence[str] = EXPORTED
+) -> argparse.ArgumentParser:
     """Describe the command line that the benchmarks on whole models share."""
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument(
-        "models", nargs="*", default=EXPORTED, help=f"default: {' '.join(EXPORTED)}"
-    )
+    parser.add_argument("models", nargs="*", default=models, help=f"default: {' '.join(models)}")
     parser.add_argument(
         "--work",
         type=lambda text: Path(text).resolve(),

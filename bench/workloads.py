@@ -93,6 +93,8 @@ def prepare_workload(name: str, models_dir: Path) -> Workload:
         return workload
     if name == MATMUL:
         write_matmul(workload)
+    elif name == "unet":
+        run([sys.executable, str(Path(__file__).with_name("unet.py")), str(workload.folder)])
     elif name in EXPORTED:
         script = SOURCE_DIR / "examples" / f"export_{name}.py"
         run([sys.executable, str(script), str(workload.folder)])

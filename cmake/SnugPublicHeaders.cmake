@@ -8,6 +8,7 @@ snug_install_headers(
   Planner/Ordering.h
   Planner/Planner.h
   Support/Hash.h
+  Support/ParseSize.h
   Support/Result.h
   TensorIO/Tensors.h)
 
@@ -24,6 +25,7 @@ if(NOT SNUG_RUNTIME_ONLY)
     Emit/Report.h
     Evaluate/ConstantEvaluator.h
     Format/Target.h
+    Format/Traffic.h
     Passes/Compression.h
     Passes/Passes.h)
   foreach(stage Input Constants Dispatch Memory Budget SPIRV)

@@ -84,8 +84,10 @@ LogicalResult
 BudgetStepAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                        StringRef kind, StringRef, StringRef, int64_t,
                        FloatAttr) {
-  if (!llvm::is_contained<StringRef>({"split", "recompute", "stream"}, kind))
-    return emitError() << "a budget's step is split, recompute or stream, not '"
-                       << kind << "'";
+  if (!llvm::is_contained<StringRef>({"split", "recompute", "stream", "spill"},
+                                     kind))
+    return emitError()
+           << "a budget's step is split, recompute, stream or spill, not '"
+           << kind << "'";
   return success();
 }

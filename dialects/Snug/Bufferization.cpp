@@ -42,7 +42,7 @@ static bool onlyReads(OpOperand &use) {
   Operation *op = use.getOwner();
   if (isReshape(op) || isa<tensor::ExtractSliceOp>(op))
     return llvm::all_of(op->getUses(), onlyReads);
-  if (isa<DispatchOp, UploadOp>(op))
+  if (isCommand(op))
     return !cast<DestinationStyleOpInterface>(op).isDpsInit(&use);
   return isa<DeliverOp, ExposeOp>(op);
 }
@@ -196,7 +196,7 @@ getBuffers(RewriterBase &rewriter, ValueRange values,
 
 namespace {
 
-/// What dispatches and uploads have in common.
+/// What all commands have in common.
 template <typename Model, typename Op>
 struct WriterModel : DstBufferizableOpInterfaceExternalModel<Model, Op> {
   bool bufferizesToMemoryRead(Operation *op, OpOperand &operand,
@@ -217,7 +217,9 @@ struct WriterModel : DstBufferizableOpInterfaceExternalModel<Model, Op> {
   }
 };
 
-struct UploadModel : WriterModel<UploadModel, UploadOp> {
+/// For the copies that the launcher makes.
+template <typename Op>
+struct CopyModel : WriterModel<CopyModel<Op>, Op> {
   LogicalResult bufferize(Operation *op, RewriterBase &rewriter,
                           const BufferizationOptions &options,
                           BufferizationState &state) const {
@@ -225,7 +227,7 @@ struct UploadModel : WriterModel<UploadModel, UploadOp> {
         getBuffers(rewriter, op->getOperands(), options, state);
     if (failed(buffers))
       return failure();
-    UploadOp::create(rewriter, op->getLoc(), TypeRange(), *buffers);
+    Op::create(rewriter, op->getLoc(), TypeRange(), *buffers, op->getAttrs());
     replaceOpWithBufferizedValues(
         rewriter, op, ValueRange(*buffers).take_back(op->getNumResults()));
     return success();
@@ -378,6 +380,8 @@ void snug::registerBufferizationModels(DialectRegistry &registry) {
     LoopOp::attachInterface<ControlModel<LoopOp>>(*context);
     DispatchOp::attachInterface<DispatchModel>(*context);
     LoadOp::attachInterface<LoadModel>(*context);
-    UploadOp::attachInterface<UploadModel>(*context);
+    FetchOp::attachInterface<CopyModel<FetchOp>>(*context);
+    SpillOp::attachInterface<CopyModel<SpillOp>>(*context);
+    UploadOp::attachInterface<CopyModel<UploadOp>>(*context);
   });
 }

@@ -18,6 +18,7 @@ snug_add_compiler_layer(Dialect
   MappedBytes.cpp
   Ops.cpp
   SizeAttributes.cpp
+  SpillOps.cpp
   StaticLayout.cpp
   TargetAttribute.cpp
   Views.cpp

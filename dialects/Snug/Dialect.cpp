@@ -47,6 +47,10 @@ bool snug::isControlFlow(Operation *op) {
   return isa_and_present<LoopOp, BranchOp>(op);
 }
 
+bool snug::isCommand(Operation *op) {
+  return isa_and_present<DispatchOp, UploadOp, FetchOp, SpillOp>(op);
+}
+
 uint64_t snug::getElementBytes(Type type) {
   // Kernels index with 32 bits, but the host's index is what is stored.
   if (type.isIndex())

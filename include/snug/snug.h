@@ -108,6 +108,7 @@ typedef struct {
    * it was given, up to a NULL. They last as long as the file. */
   const char *compiler_version;
   const char *const *compiler_options;
+  uint64_t spilled_bytes; /* Of each instance, outside the device. */
 } snug_file_info;
 
 /* Pointers in these four last as long as the file. */
@@ -117,7 +118,7 @@ typedef struct {
   uint32_t input_count;
   uint32_t result_count;
   uint64_t exposed_count;
-  uint64_t timing_count; /* One for each dispatch and upload. */
+  uint64_t timing_count; /* One for each dispatch and copy. */
   uint64_t size_count;   /* Of run-time sizes that have a name. */
 } snug_entry_info;
 
@@ -257,6 +258,10 @@ typedef struct {
   size_t struct_size;
   /* Refuse a file for which snug_device_check_file gives more; 0: no limit. */
   uint64_t budget_bytes;
+  /* Use the rest of budget_bytes to hold constants that the file would stream.
+   * That leaves room for one instance. With a budget_bytes of 0, use up to 7/8
+   * of what the device reports as free. */
+  uint64_t fill_budget;
 } snug_load_options;
 
 /* Constants that another program already holds on the device are shared. The
@@ -284,6 +289,9 @@ typedef struct {
   uint64_t poison;
   /* Time each dispatch and upload. Dispatches then run one at a time. */
   uint64_t profile;
+  /* Keep what the program spills in a temporary file in this folder, instead of
+   * in the host's memory. The file has no name, and goes with the instance. */
+  const char *spill_folder;
 } snug_instance_options;
 
 /* Where a tensor lies. With run-time sizes, it has the strides of its bound. */
@@ -299,10 +307,10 @@ typedef struct {
  * last as long as the instance. */
 typedef struct {
   size_t struct_size;
-  const char *name;     /* Of the kernel, or of the uploaded constant. */
+  const char *name;     /* Of the kernel, or of what is copied. */
   const char *location; /* In the source. */
   uint32_t step;        /* As in the compiler's report. */
-  uint32_t is_upload;
+  uint32_t is_upload;   /* Also for a copy to or from what is spilled. */
   uint64_t work;        /* Of one run: multiply-adds plus result elements. */
   uint64_t size_bytes;  /* Of one run: what it binds, or uploads. */
   uint64_t run_count;   /* Loops and branches make it any number. */

@@ -119,6 +119,8 @@ static OwningOpRef<ModuleOp> readAndLower(const CompileOptions &options,
   pipeline.compressWeights = options.weightFormat;
   pipeline.compressState = options.stateFormat;
   pipeline.memoryBudget = options.memoryBudget;
+  pipeline.spill = options.spill;
+  pipeline.onSearch = options.onSearch;
   pipeline.lookahead = options.lookahead;
   pipeline.freeze = options.frozenStates;
   pipeline.until = options.until;
@@ -158,6 +160,7 @@ checkMetadata(const std::map<std::string, std::string> &metadata) {
 /// The C API would end a name at the character 0.
 static Status checkNames(const format::Program &program) {
   SmallVector<StringRef> names;
+  names.reserve(program.states.size());
   for (const format::State &state : program.states)
     names.emplace_back(state.name);
   for (const format::Entry &entry : program.entries) {

@@ -25,6 +25,8 @@ format::Producer snug::describeProducer(const CompileOptions &options) {
   add("memory-budget", options.memoryBudget);
   if (options.lookahead >= 0)
     add("lookahead", std::to_string(options.lookahead));
+  if (options.spill)
+    flags.emplace_back("--spill");
   add("compress-weights", options.weightFormat);
   add("compress-state", options.stateFormat);
   add("until", options.until);

@@ -26,10 +26,11 @@ Error SpillFile::describeFailure() const {
 
 Status SpillFile::create() {
   folder = chooseFolder();
-  std::string path = folder + "/snug-XXXXXX";
-  file = FileDescriptor(::mkostemp(path.data(), O_CLOEXEC));
-  if (!file.isOpen() || ::unlink(path.c_str()) != 0)
+  Result<FileDescriptor> created =
+      FileDescriptor::createScratch(folder, folder);
+  if (!created.ok())
     return describeFailure();
+  file = std::move(*created);
   return {};
 }
 

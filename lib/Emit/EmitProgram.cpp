@@ -84,6 +84,9 @@ public:
     report.constantBytes =
         format::sumBlockBytes(table, format::BlockKind::Constants);
     report.stateBytes = format::sumBlockBytes(table, format::BlockKind::State);
+    report.spilledBytes = table.spillBytes;
+    for (const format::Entry &entry : table.entries)
+      report.traffic[entry.name] = format::measureTraffic(entry);
     report.arenaBytes = format::getArenaBytes(table);
     report.deviceBytes = format::getDeviceBytes(table, target);
     return std::move(program);

@@ -27,6 +27,16 @@ static auto getSizes(const Report &report, const EntryPlan &entry) {
       llvm::make_range(report.sizes.equal_range(entry.name)));
 }
 
+static format::Traffic getTraffic(const Report &report,
+                                  const EntryPlan &entry) {
+  auto found = report.traffic.find(entry.name);
+  return found == report.traffic.end() ? format::Traffic() : found->second;
+}
+
+static uint64_t getCopiedBytes(const format::Traffic &traffic) {
+  return uint64_t(std::min(traffic.copiedBytes, 0x1p63));
+}
+
 static void writeSize(OStream &json, const format::Size &size) {
   json.attribute("name", toText(size.name));
   json.attribute("lower", size.lower);
@@ -42,6 +52,7 @@ static void writeEntry(OStream &json, const Report &report,
   json.attribute("optimal", entry.optimal);
   json.attribute("no_reuse_bytes", entry.noReuseBytes);
   json.attribute("dispatches", entry.dispatchCount);
+  json.attribute("copied_bytes", getCopiedBytes(getTraffic(report, entry)));
   if (report.sizes.contains(entry.name))
     json.attributeArray("sizes", [&] {
       for (const format::Size &size : getSizes(report, entry))
@@ -77,6 +88,7 @@ std::string snug::formatJson(const Report &report) {
   json.object([&] {
     json.attribute("constant_bytes", report.constantBytes);
     json.attribute("streamed_bytes", report.streamedBytes);
+    json.attribute("spilled_bytes", report.spilledBytes);
     json.attribute("state_bytes", report.stateBytes);
     json.attribute("arena_bytes", report.arenaBytes);
     json.attribute("device_bytes", report.deviceBytes);
@@ -120,6 +132,24 @@ static void printBudgetSteps(llvm::raw_ostream &stream,
         total.first, kind, total.first == 1 ? "" : "s", total.second);
 }
 
+static void printTraffic(llvm::raw_ostream &stream, llvm::StringRef name,
+                         const format::Traffic &traffic) {
+  // 25 GB/s of PCIe 4, against 6 trillion multiply-adds a second.
+  constexpr double workPerCopiedByte = 250;
+  if (traffic.copiedBytes == 0)
+    return;
+  stream << formatv(
+      "@{0}: each call copies {1} between the host and the device\n", name,
+      formatSize(getCopiedBytes(traffic)));
+  if (double ratio =
+          traffic.copiedBytes * workPerCopiedByte / std::max(traffic.work, 1.0);
+      ratio > 1)
+    stream << formatv(
+        "warning: on a discrete GPU those copies will take about {0:f1} "
+        "times as long as the arithmetic; a larger budget would copy less\n",
+        ratio);
+}
+
 std::string snug::formatSummary(const Report &report) {
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -136,6 +166,9 @@ std::string snug::formatSummary(const Report &report) {
   if (report.streamedBytes != 0)
     stream << formatv("streamed  {0,11}  (read from the file during calls)\n",
                       formatSize(report.streamedBytes));
+  if (report.spilledBytes != 0)
+    stream << formatv("spilled   {0,11}  (in host memory, or in a file)\n",
+                      formatSize(report.spilledBytes));
   if (report.stateBytes != 0)
     stream << formatv("state     {0,11}\n", formatSize(report.stateBytes));
   stream << formatv("arena     {0,11}\n", formatSize(report.arenaBytes))
@@ -149,5 +182,7 @@ std::string snug::formatSummary(const Report &report) {
                       formatSize(entry.lowerBoundBytes),
                       formatSize(entry.noReuseBytes), entry.dispatchCount,
                       entry.dispatchCount == 1 ? "" : "es");
+  for (const EntryPlan &entry : report.entries)
+    printTraffic(stream, entry.name, getTraffic(report, entry));
   return text;
 }

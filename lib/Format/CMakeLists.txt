@@ -19,6 +19,7 @@ snug_add_launcher_layer(Format
   StateCodec.cpp
   Target.cpp
   TargetFields.cpp
+  Traffic.cpp
   VerifyEntry.cpp
   VerifyProgram.cpp
   VerifySizes.cpp

@@ -94,19 +94,35 @@ Dispatch decodeDispatch(const fb::Dispatch &table) {
   return dispatch;
 }
 
+SpillCopy decodeSpillCopy(const fb::SpillCopy &table) {
+  SpillCopy copy{.isToArena = table.is_to_arena(),
+                 .arenaOffsetBytes = table.arena_offset_bytes(),
+                 .spillOffsetBytes = table.spill_offset_bytes(),
+                 .runBytes = table.run_bytes(),
+                 .tripBytes = table.trip_bytes(),
+                 .step = table.step(),
+                 .location = table.location()->str()};
+  for (const fb::SpillDimension *dimension : *table.dimensions())
+    copy.dimensions.push_back({dimension->count(), dimension->stride_bytes()});
+  return copy;
+}
+
 Result<Command> decodeCommand(const fb::Command &table) {
   if (const fb::Dispatch *dispatch = table.action_as_Dispatch())
     return Command(decodeDispatch(*dispatch));
   if (const fb::Upload *upload = table.action_as_Upload())
     return Command(Upload{upload->constant(), upload->constant_offset_bytes(),
                           upload->arena_offset_bytes(), upload->size_bytes(),
-                          upload->step(), upload->location()->str()});
+                          upload->step(), upload->location()->str(),
+                          upload->reader_step()});
   if (const fb::UploadRows *rows = table.action_as_UploadRows())
     return Command(UploadRows{
         rows->constant(), rows->constant_offset_bytes(),
         rows->arena_offset_bytes(), rows->row_bytes(), rows->table_row_count(),
         rows->numbers_offset_bytes(), rows->number_count(), rows->step(),
         rows->location()->str()});
+  if (const fb::SpillCopy *copy = table.action_as_SpillCopy())
+    return Command(decodeSpillCopy(*copy));
   if (table.action_as_Barrier())
     return Command(Barrier{});
   if (const fb::Repeat *repeat = table.action_as_Repeat())
@@ -284,6 +300,10 @@ private:
         add(*upload->location());
       if (const fb::UploadRows *rows = command->action_as_UploadRows())
         add(*rows->location());
+      if (const fb::SpillCopy *copy = command->action_as_SpillCopy()) {
+        add(*copy->dimensions());
+        add(*copy->location());
+      }
       if (const fb::Dispatch *dispatch = command->action_as_Dispatch()) {
         add(*dispatch->bindings());
         add(*dispatch->location());
@@ -326,6 +346,7 @@ Result<Program> decodeTable(std::span<const std::byte> bytes) {
     program.frozenStates.push_back(name->str());
   if (const auto *streamed = table.streamed_constants())
     SNUG_TRY(decodeAll(*streamed, decodeStreamed, program.streamedConstants));
+  program.spillBytes = table.spill_bytes();
   if (const auto *metadata = table.metadata())
     for (const fb::Metadata *item : *metadata)
       program.metadata.push_back({item->key()->str(), item->value()->str()});

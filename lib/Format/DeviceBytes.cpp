@@ -110,6 +110,13 @@ uint64_t getUploadedBytes(const UploadRows &upload) {
   return multiplySaturating(upload.numberCount, upload.rowBytes);
 }
 
+uint64_t getCopiedBytes(const SpillCopy &copy) {
+  uint64_t sizeBytes = copy.runBytes;
+  for (const SpillCopy::Dimension &dimension : copy.dimensions)
+    sizeBytes = multiplySaturating(sizeBytes, dimension.count);
+  return sizeBytes;
+}
+
 uint64_t getNumbersBytes(const UploadRows &upload) {
   return multiplySaturating(upload.numberCount, sizeof(int32_t));
 }
@@ -133,6 +140,8 @@ uint64_t getCallStagingBytes(const Program &program) {
         cover(upload->sizeBytes);
       else if (const auto *rows = std::get_if<UploadRows>(&command))
         cover(std::max(getUploadedBytes(*rows), getNumbersBytes(*rows)));
+      else if (const auto *copy = std::get_if<SpillCopy>(&command))
+        cover(getCopiedBytes(*copy));
       else if (std::holds_alternative<Branch>(command) ||
                std::holds_alternative<Loop>(command))
         cover(1);

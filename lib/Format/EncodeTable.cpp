@@ -113,7 +113,7 @@ Offset<fb::Upload> encodeAction(Builder &builder, const Upload &upload) {
   auto location = builder.CreateSharedString(upload.location);
   return fb::CreateUpload(builder, upload.constant, upload.constantOffsetBytes,
                           upload.arenaOffsetBytes, upload.sizeBytes,
-                          upload.step, location);
+                          upload.step, location, upload.readerStep);
 }
 
 Offset<fb::UploadRows> encodeAction(Builder &builder, const UploadRows &rows) {
@@ -122,6 +122,18 @@ Offset<fb::UploadRows> encodeAction(Builder &builder, const UploadRows &rows) {
                               rows.arenaOffsetBytes, rows.rowBytes,
                               rows.tableRowCount, rows.numbersOffsetBytes,
                               rows.numberCount, rows.step, location);
+}
+
+Offset<fb::SpillCopy> encodeAction(Builder &builder, const SpillCopy &copy) {
+  std::vector<fb::SpillDimension> dimensions;
+  dimensions.reserve(copy.dimensions.size());
+  for (auto [count, strideBytes] : copy.dimensions)
+    dimensions.emplace_back(count, strideBytes);
+  auto outer = builder.CreateVectorOfStructs(dimensions);
+  auto location = builder.CreateSharedString(copy.location);
+  return fb::CreateSpillCopy(builder, copy.isToArena, copy.arenaOffsetBytes,
+                             copy.spillOffsetBytes, copy.runBytes, outer,
+                             copy.tripBytes, copy.step, location);
 }
 
 Offset<fb::Barrier> encodeAction(Builder &builder, const Barrier &) {
@@ -243,9 +255,9 @@ std::vector<std::byte> encodeTable(const Program &program) {
   auto streamed = encodeAll(builder, program.streamedConstants, encodeStreamed);
   auto metadata = encodeAny(builder, program.metadata, encodeMetadata);
   auto producer = encodeProducer(builder, program.producer);
-  builder.Finish(fb::CreateProgram(builder, requirements, blocks, constants,
-                                   kernels, entries, states, frozenStates,
-                                   streamed, metadata, producer));
+  builder.Finish(fb::CreateProgram(
+      builder, requirements, blocks, constants, kernels, entries, states,
+      frozenStates, streamed, metadata, producer, program.spillBytes));
   const auto *start =
       reinterpret_cast<const std::byte *>(builder.GetBufferPointer());
   return {start, start + builder.GetSize()};

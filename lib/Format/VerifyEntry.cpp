@@ -86,6 +86,8 @@ private:
   struct Body {
     uint64_t end;
     uint32_t depth;
+    /// Of a `Repeat`, and else 0.
+    uint64_t tripCount = 0;
   };
 
   Status verify(const Dispatch &dispatch) const {
@@ -126,9 +128,36 @@ private:
         program, {arena, upload.arenaOffsetBytes, getUploadedBytes(upload)});
   }
 
+  Status verify(const SpillCopy &copy) const {
+    if (getCopiedBytes(copy) == 0)
+      return Error{"it has no bytes to copy"};
+    uint64_t tripCount = bodies.empty() ? 0 : bodies.back().tripCount;
+    if (copy.tripBytes != 0 && tripCount == 0)
+      return Error{"it moves with each trip, but is not directly in a Repeat"};
+    auto tripBytes = static_cast<uint64_t>(copy.tripBytes);
+    uint64_t movedBytes = multiplySaturating(
+        copy.tripBytes < 0 ? 0 - tripBytes : tripBytes, tripCount - 1);
+    uint64_t spannedBytes = addSaturating(copy.runBytes, movedBytes);
+    for (auto [count, strideBytes] : copy.dimensions)
+      spannedBytes = addSaturating(spannedBytes,
+                                   multiplySaturating(count - 1, strideBytes));
+    uint64_t beforeBytes = copy.tripBytes < 0 ? movedBytes : 0;
+    if (beforeBytes > copy.spillOffsetBytes || program.spillBytes > INT64_MAX ||
+        !fitsWithin(copy.spillOffsetBytes - beforeBytes, spannedBytes,
+                    program.spillBytes))
+      return Error{"it reaches outside the spill store, which holds " +
+                   to_string(program.spillBytes) + " bytes"};
+    return verifyRange(program,
+                       {arena, copy.arenaOffsetBytes, getCopiedBytes(copy)});
+  }
+
   Status verify(const Barrier &) const { return {}; }
 
-  Status verify(const Repeat &repeat) { return open(repeat.length, 0); }
+  Status verify(const Repeat &repeat) {
+    SNUG_TRY(open(repeat.length, 0));
+    bodies.back().tripCount = repeat.count;
+    return {};
+  }
 
   Status verify(const Branch &branch) {
     SNUG_TRY(verifyPredicate(branch.predicateOffsetBytes));

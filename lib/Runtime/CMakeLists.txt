@@ -18,6 +18,7 @@ add_library(SnugRuntimeObjects OBJECT
   Device.cpp
   Drivers.cpp
   Instance.cpp
+  KeptConstants.cpp
   Limits.cpp
   LoadedProgram.cpp
   Lookup.cpp
@@ -29,6 +30,7 @@ add_library(SnugRuntimeObjects OBJECT
   Profile.cpp
   RecordedEntry.cpp
   Script.cpp
+  SpillStore.cpp
   SplitDispatch.cpp
   States.cpp
   Transfer.cpp

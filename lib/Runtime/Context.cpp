@@ -151,6 +151,22 @@ Status Context::measureMemory() {
   return {};
 }
 
+Result<uint64_t> Context::findFreeBytes() const {
+  SNUG_TRY_LET(offered, listExtensions(drivers.vk, physical.handle));
+  if (!hasExtension(offered, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME))
+    return heapBytes / 2 - std::min(heapBytes / 2, getAllocatedBytes());
+  VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};
+  VkPhysicalDeviceMemoryProperties2 memory{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
+      .pNext = &budget};
+  drivers.vk.vkGetPhysicalDeviceMemoryProperties2(physical.handle, &memory);
+  uint32_t heap =
+      memory.memoryProperties.memoryTypes[memoryTypes.device].heapIndex;
+  return budget.heapBudget[heap] -
+         std::min(budget.heapBudget[heap], budget.heapUsage[heap]);
+}
+
 Result<Owned<VkBuffer>> Context::createBuffer(uint64_t sizeBytes) const {
   VkBufferCreateInfo info{.sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
                           .size = sizeBytes,

@@ -32,6 +32,9 @@ public:
   const MemoryTypes &getMemoryTypes() const { return memoryTypes; }
   /// Of the heap that blocks come from.
   uint64_t getHeapBytes() const { return heapBytes; }
+  /// Of that heap, as the driver reports it now. If it reports nothing, half of
+  /// the heap counts as free.
+  Result<uint64_t> findFreeBytes() const;
   uint64_t getMaxSubmissionWork() const { return maxSubmissionWork; }
   /// 0 if the queue writes no timestamps.
   uint32_t getTimestampBits() const;

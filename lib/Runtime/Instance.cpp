@@ -28,12 +28,16 @@ Instance::Instance(std::shared_ptr<const LoadedProgram> loaded,
 
 Result<std::unique_ptr<Instance>>
 Instance::create(std::shared_ptr<const LoadedProgram> loaded,
-                 std::shared_ptr<Arena> arena, RunOptions options) {
+                 std::shared_ptr<Arena> arena, RunOptions options,
+                 const std::string &spillFolder) {
   if (arena->getDevice() != loaded->getDevice())
     return Error{"the arena and the program belong to different devices"};
   SNUG_TRY(arena->getDevice()->context.checkNotLost());
   std::unique_ptr<Instance> instance(
       new Instance(std::move(loaded), std::move(arena), options));
+  SNUG_TRY_LET(spills,
+               SpillStore::create(instance->program.spillBytes, spillFolder));
+  instance->spills = std::move(spills);
   SNUG_TRY(instance->moveIn());
   return instance;
 }
@@ -65,7 +69,7 @@ Status Instance::bind() {
   recordedEntries.clear();
   SNUG_TRY(arena->reserve(program));
   EntryResources resources{loaded.get(), arena->getMap(program),
-                           &arena->getTransfer(), states.getBlocks()};
+                           &arena->getTransfer(), states.getBlocks(), &spills};
   for (const format::Entry &entry : program.entries) {
     SNUG_TRY_LET(recorded, RecordedEntry::record(entry, resources, options));
     recordedEntries.push_back(std::move(recorded));

@@ -23,7 +23,8 @@ class Instance {
 public:
   static Result<std::unique_ptr<Instance>>
   create(std::shared_ptr<const LoadedProgram> loaded,
-         std::shared_ptr<Arena> arena, RunOptions options);
+         std::shared_ptr<Arena> arena, RunOptions options,
+         const std::string &spillFolder);
   Instance(const Instance &) = delete;
   ~Instance();
 
@@ -69,6 +70,7 @@ private:
   std::shared_ptr<Arena> arena;
   RunOptions options;
   States states;
+  SpillStore spills;
   /// By entry point.
   std::vector<CallSizes> sizes;
   /// By entry point, for the arena's buffers of `boundGeneration`.

@@ -14,6 +14,9 @@
 namespace snug::runtime {
 namespace {
 
+/// This share of the free memory is left to the driver and to others.
+constexpr uint64_t spareShare = 8;
+
 /// The caller holds the device's `loadMutex`.
 Result<ConstantLayout> checkAndLayOut(const Device &device,
                                       const format::Program &program) {
@@ -50,16 +53,22 @@ LoadedProgram::countNeededBytes(Device &device,
 
 Result<std::shared_ptr<const LoadedProgram>>
 LoadedProgram::load(const std::shared_ptr<Device> &device,
-                    const format::Reader &file, uint64_t budgetBytes) {
+                    const format::Reader &file, Budget budget) {
   std::scoped_lock lock(device->loadMutex);
   SNUG_TRY_LET(layout, checkAndLayOut(*device, file.getProgram()));
   uint64_t neededBytes =
       countBytes(file.getProgram(), layout, device->context.getTarget());
   std::string needs = "the program needs " + std::to_string(neededBytes) +
                       " bytes of device memory";
-  if (budgetBytes != 0 && neededBytes > budgetBytes)
-    return Error{needs + ", but the budget is " + std::to_string(budgetBytes),
+  if (budget.sizeBytes != 0 && neededBytes > budget.sizeBytes)
+    return Error{needs + ", but the budget is " +
+                     std::to_string(budget.sizeBytes),
                  ErrorKind::OverBudget};
+  if (budget.isFilled && budget.sizeBytes == 0) {
+    SNUG_TRY_LET(freeBytes, device->context.findFreeBytes());
+    budget.sizeBytes =
+        std::max(freeBytes - freeBytes / spareShare, neededBytes);
+  }
 
   auto loaded = std::make_shared<LoadedProgram>(device, file.shareProgram());
   // The driver's compiler has freed its memory by the time the constants come.
@@ -76,6 +85,9 @@ LoadedProgram::load(const std::shared_ptr<Device> &device,
     SNUG_TRY(file.check(constant));
     loaded->openFile = file;
   }
+  SNUG_TRY(
+      loaded->kept.load(device->context, file,
+                        budget.isFilled ? budget.sizeBytes - neededBytes : 0));
   SNUG_TRY(loaded->keepInitialValues(file));
   return std::shared_ptr<const LoadedProgram>(std::move(loaded));
 }

@@ -4,6 +4,7 @@
 #define SNUG_LIB_RUNTIME_LOADEDPROGRAM_H
 
 #include "Device.h"
+#include "KeptConstants.h"
 #include "Pipeline.h"
 #include "snug/Format/ConstantIndex.h"
 
@@ -17,10 +18,15 @@ public:
   static Result<uint64_t> countNeededBytes(Device &device,
                                            const format::Program &program);
 
-  /// With a `budgetBytes` of 0 there is no limit.
+  /// `snug_load_options` explains the fields.
+  struct Budget {
+    uint64_t sizeBytes = 0;
+    bool isFilled = false;
+  };
+
   static Result<std::shared_ptr<const LoadedProgram>>
   load(const std::shared_ptr<Device> &device, const format::Reader &file,
-       uint64_t budgetBytes);
+       Budget budget);
 
   LoadedProgram(std::shared_ptr<Device> device,
                 std::shared_ptr<const format::Program> program)
@@ -32,6 +38,8 @@ public:
   const Pipeline &getPipeline(uint32_t kernel) const {
     return pipelines[kernel];
   }
+
+  const KeptConstants &getKeptConstants() const { return kept; }
 
   /// Where the device holds `range`, a binding of a constant.
   VkDescriptorBufferInfo locate(const format::Range &range) const;
@@ -64,6 +72,7 @@ private:
   format::ConstantIndex constants;
   /// By constant.
   std::vector<Place> places;
+  KeptConstants kept;
   /// By kernel.
   std::vector<Pipeline> pipelines;
   /// Streamed constants stay in it. So do initial values, but they are copied

@@ -44,7 +44,12 @@ public:
       : context(resources.program->getDevice()->context),
         program(resources.program->getProgram()), entry(entry),
         resources(resources), pool(pool), descriptorPool(descriptorPool),
-        profile(profile), sets(entry.commands.size()) {}
+        profile(profile), sets(entry.commands.size()) {
+    for (const format::Command &command : entry.commands)
+      if (const auto *upload = std::get_if<format::Upload>(&command);
+          upload && resources.program->getKeptConstants().replaces(*upload))
+        replaced.emplace(upload->readerStep, upload);
+  }
 
   Result<VkCommandBuffer> recordAll(const Submission &submission) {
     SNUG_TRY_LET(allocated, pool.allocate());
@@ -89,7 +94,7 @@ private:
     const Pipeline &kernel = resources.program->getPipeline(dispatch.kernel);
     VkDescriptorSet &set = sets[launch.command];
     if (!set) {
-      SNUG_TRY_LET(created, createDescriptorSet(kernel, dispatch.bindings));
+      SNUG_TRY_LET(created, createDescriptorSet(kernel, dispatch));
       set = created;
     }
     context.vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
@@ -111,12 +116,27 @@ private:
     return {};
   }
 
-  VkDescriptorBufferInfo locate(const format::Range &range) const {
-    switch (program.blocks[range.block].kind) {
-    case format::BlockKind::Arena: {
-      Address start = resources.arena.locate(range.offsetBytes);
-      return {start.buffer.get(), start.offsetBytes, range.sizeBytes};
+  VkDescriptorBufferInfo locateInArena(const format::Range &range,
+                                       uint32_t step) const {
+    for (auto [each, end] = replaced.equal_range(step); each != end; ++each) {
+      const format::Upload &upload = *each->second;
+      uint64_t withinBytes = range.offsetBytes - upload.arenaOffsetBytes;
+      if (withinBytes >= upload.sizeBytes)
+        continue;
+      auto [block, offsetBytes] = resources.program->getKeptConstants().locate(
+          upload.constant, upload.constantOffsetBytes + withinBytes);
+      return {block.get(), offsetBytes,
+              std::min(range.sizeBytes, block.getSizeBytes() - offsetBytes)};
     }
+    Address start = resources.arena.locate(range.offsetBytes);
+    return {start.buffer.get(), start.offsetBytes, range.sizeBytes};
+  }
+
+  VkDescriptorBufferInfo locate(const format::Range &range,
+                                uint32_t step) const {
+    switch (program.blocks[range.block].kind) {
+    case format::BlockKind::Arena:
+      return locateInArena(range, step);
     case format::BlockKind::State:
       return {resources.stateBlocks[range.block].get(), range.offsetBytes,
               range.sizeBytes};
@@ -127,7 +147,8 @@ private:
 
   Result<VkDescriptorSet>
   createDescriptorSet(const Pipeline &kernel,
-                      const std::vector<format::Range> &bindings) const {
+                      const format::Dispatch &dispatch) const {
+    const std::vector<format::Range> &bindings = dispatch.bindings;
     VkDescriptorSetLayout layout = kernel.setLayout.get();
     VkDescriptorSetAllocateInfo info{
         .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
@@ -147,7 +168,8 @@ private:
     std::vector<VkWriteDescriptorSet> writes(bindings.size());
     for (uint32_t index = 0; index < bindings.size(); ++index) {
       descriptors[index] =
-          locate(bindings[index].sizeBytes != 0 ? bindings[index] : spare);
+          locate(bindings[index].sizeBytes != 0 ? bindings[index] : spare,
+                 dispatch.step);
       writes[index] = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                        .dstSet = set,
                        .dstBinding = index,
@@ -169,6 +191,8 @@ private:
   Profile *profile;
   /// By command; pieces and trips share one.
   std::vector<VkDescriptorSet> sets;
+  /// The uploads that are left out, by the steps of their readers.
+  std::multimap<uint32_t, const format::Upload *> replaced;
   VkCommandBuffer commands = VK_NULL_HANDLE;
 };
 
@@ -180,10 +204,12 @@ Result<RecordedEntry> RecordedEntry::record(const format::Entry &entry,
   Context &context = resources.program->getDevice()->context;
   SNUG_TRY_LET(pool, CommandPool::create(context));
   RecordedEntry recorded(entry, resources, std::move(pool));
-  recorded.script =
-      writeScript(resources.program->getProgram(), entry,
-                  {context.getMaxSubmissionWork(),
-                   !context.getMemoryTypes().isUnified, options.poison});
+  recorded.script = writeScript(
+      resources.program->getProgram(), entry,
+      {context.getMaxSubmissionWork(), !context.getMemoryTypes().isUnified,
+       options.poison, [&](const format::Upload &upload) {
+         return resources.program->getKeptConstants().replaces(upload);
+       }});
   if (options.profile) {
     SNUG_TRY_LET(profile, Profile::create(context, entry, recorded.script));
     recorded.profile = std::move(profile);
@@ -201,7 +227,8 @@ Result<RecordedEntry> RecordedEntry::record(const format::Entry &entry,
 
 Status RecordedEntry::run(size_t lastCommand,
                           const std::atomic<bool> &isCancelled) {
-  std::array<uint64_t, format::maxNestingDepth> counts = {};
+  // The first of each stands for the entry point itself.
+  std::array<uint64_t, format::maxNestingDepth + 1> counts = {}, trips = {};
   size_t depth = 0;
   if (profile)
     profile->clear();
@@ -213,18 +240,20 @@ Status RecordedEntry::run(size_t lastCommand,
       if (isCancelled)
         return Error{"the call of '" + entry->name + "' was cancelled",
                      ErrorKind::Cancelled};
-      SNUG_TRY(submit(instruction, next));
+      SNUG_TRY(submit(instruction, next, trips[depth]));
       next = target;
       break;
     case Instruction::Upload:
+    case Instruction::MovingUpload:
     case Instruction::Flush:
-      SNUG_TRY(upload(instruction));
+      SNUG_TRY(upload(instruction, trips[depth]));
       break;
     case Instruction::StartCount:
-      counts[depth++] = operand;
+      counts[++depth] = operand;
+      trips[depth] = 0;
       break;
     case Instruction::CountDown:
-      if (--counts[depth - 1] != 0)
+      if (++trips[depth] != counts[depth])
         next = target;
       else
         --depth;
@@ -245,33 +274,47 @@ Status RecordedEntry::run(size_t lastCommand,
   return {};
 }
 
-Status RecordedEntry::submit(const Instruction &instruction, size_t next) {
+Status RecordedEntry::submit(const Instruction &instruction, size_t next,
+                             uint64_t trip) {
   const Submission &submission = script.submissions[instruction.operand];
   Status uploaded;
   Status ran = pool.run(commandBuffers[instruction.operand], [&] {
     while (uploaded.ok() && next < instruction.target)
-      uploaded = upload(script.instructions[next++]);
+      uploaded = upload(script.instructions[next++], trip);
   });
   if (ran.ok() && profile)
     ran = profile->collect(submission);
   return ran.ok() ? uploaded : ran.error().within(describe(submission));
 }
 
-Status RecordedEntry::upload(const Instruction &instruction) {
+Result<bool> RecordedEntry::copy(const Instruction &instruction,
+                                 uint64_t trip) {
+  if (instruction.op == Instruction::Flush) {
+    SNUG_TRY(resources.transfer->flush());
+    return false;
+  }
+  const format::Command &command = entry->commands[instruction.operand];
+  const auto *spill = std::get_if<format::SpillCopy>(&command);
+  if (!spill)
+    return runUpload(command, *resources.program, resources.arena,
+                     *resources.transfer);
+  SNUG_TRY(resources.spills->run(
+      *spill, instruction.op == Instruction::MovingUpload ? trip : 0,
+      resources.arena, *resources.transfer));
+  return true;
+}
+
+Status RecordedEntry::upload(const Instruction &instruction, uint64_t trip) {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start = Clock::now();
   size_t command = instruction.operand;
-  bool isFlush = instruction.op == Instruction::Flush;
-  Status status = isFlush
-                      ? resources.transfer->flush()
-                      : runUpload(entry->commands[command], *resources.program,
-                                  resources.arena, *resources.transfer);
-  if (!status.ok())
-    return status.error().within("cannot run '" + entry->name + "' at " +
-                                 describe(command));
+  Result<bool> hasCrossed = copy(instruction, trip);
+  if (!hasCrossed.ok())
+    return hasCrossed.error().within("cannot run '" + entry->name + "' at " +
+                                     describe(command));
   if (profile)
     profile->add(
-        command, !isFlush,
+        command, *hasCrossed,
         std::chrono::duration<double, std::nano>(Clock::now() - start).count());
   return {};
 }

@@ -8,6 +8,7 @@
 #include "LoadedProgram.h"
 #include "Profile.h"
 #include "Script.h"
+#include "SpillStore.h"
 
 namespace snug::runtime {
 
@@ -18,6 +19,7 @@ struct EntryResources {
   Transfer *transfer = nullptr;
   /// By block; empty for blocks of other kinds.
   std::span<const Buffer> stateBlocks;
+  SpillStore *spills = nullptr;
 };
 
 /// `snug_instance_options` explains the fields.
@@ -42,8 +44,11 @@ private:
   RecordedEntry(const format::Entry &entry, const EntryResources &resources,
                 CommandPool pool)
       : entry(&entry), resources(resources), pool(std::move(pool)) {}
-  Status submit(const Instruction &instruction, size_t next);
-  Status upload(const Instruction &instruction);
+  Status submit(const Instruction &instruction, size_t next, uint64_t trip);
+  /// `trip` is that of the innermost counted loop.
+  Status upload(const Instruction &instruction, uint64_t trip);
+  /// Says whether it has crossed between the host and the device.
+  Result<bool> copy(const Instruction &instruction, uint64_t trip);
   bool readPredicate(uint64_t offsetBytes) const;
   std::string describe(const Submission &submission) const;
   std::string describe(size_t command) const;

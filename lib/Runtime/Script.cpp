@@ -28,6 +28,7 @@ struct PendingUpload {
   size_t command = 0;
   /// Those that it reads or writes in the arena.
   Ranges ranges;
+  Instruction::Op op = Instruction::Upload;
 };
 
 bool overlap(const Ranges &left, const Ranges &right) {
@@ -91,6 +92,10 @@ private:
   }
 
   size_t add(const format::Upload &upload, size_t next) {
+    if (options.isReplaced && options.isReplaced(upload)) {
+      addPoison(upload.step, next);
+      return next;
+    }
     return addUpload({{arena, upload.arenaOffsetBytes, upload.sizeBytes}},
                      upload.step, next);
   }
@@ -102,12 +107,20 @@ private:
         rows.step, next);
   }
 
-  size_t addUpload(const Ranges &ranges, uint32_t step, size_t next) {
+  size_t add(const format::SpillCopy &copy, size_t next) {
+    return addUpload(
+        {{arena, copy.arenaOffsetBytes, format::getCopiedBytes(copy)}},
+        copy.step, next,
+        countsTrips ? Instruction::MovingUpload : Instruction::Upload);
+  }
+
+  size_t addUpload(const Ranges &ranges, uint32_t step, size_t next,
+                   Instruction::Op op = Instruction::Upload) {
     // Poison would overwrite an upload that came before its step.
     if (options.poison || overlap(ranges, deviceRanges))
       cut();
     finishUploadsIn(ranges);
-    uploads.push_back({next - 1, ranges});
+    uploads.push_back({next - 1, ranges, op});
     if (options.poison)
       cut();
     addPoison(step, next);
@@ -128,11 +141,13 @@ private:
     if (std::ranges::none_of(std::span(commands).subspan(body, repeat.length),
                              isStep))
       return end;
+    uint64_t unrolled = chooseUnrolling(body, end);
     auto addTrips = [&](uint64_t count) {
+      bool outerCounts = std::exchange(countsTrips, repeat.count > unrolled);
       for (uint64_t trip = 0; trip < count; ++trip)
         addRange(body, end);
+      countsTrips = outerCounts;
     };
-    uint64_t unrolled = chooseUnrolling(body, end);
     if (repeat.count <= unrolled) {
       addTrips(repeat.count);
       return end;
@@ -228,7 +243,7 @@ private:
     if (!open.empty())
       instructions.push_back({Instruction::Submit, script.submissions.size()});
     for (const PendingUpload &upload : uploads)
-      instructions.push_back({Instruction::Upload, upload.command});
+      instructions.push_back({upload.op, upload.command});
     if (!uploads.empty())
       instructions.push_back({Instruction::Flush, uploads.back().command});
     if (!open.empty()) {
@@ -266,6 +281,8 @@ private:
   Ranges deviceRanges;
   /// What the host runs beside it.
   std::vector<PendingUpload> uploads;
+  /// The innermost `Repeat` is a loop of the script, and not written out.
+  bool countsTrips = false;
 };
 
 } // namespace

@@ -5,6 +5,7 @@
 
 #include "SplitDispatch.h"
 
+#include <functional>
 #include <optional>
 
 namespace snug::runtime {
@@ -43,8 +44,11 @@ struct Instruction {
     /// Starts submission `operand`, runs the instructions before `target`
     /// meanwhile, which are uploads, and waits for it.
     Submit,
-    /// Runs the upload that is command `operand`.
+    /// Runs the upload or the spill copy that is command `operand`.
     Upload,
+    /// The same for a spill copy that moves with the trips that are being
+    /// counted.
+    MovingUpload,
     /// Completes the uploads up to command `operand`, which do not overlap.
     Flush,
     /// Pushes `operand` as a count of trips.
@@ -73,9 +77,11 @@ struct ScriptOptions {
   /// The host cannot map the arena.
   bool stagesPredicates = false;
   bool poison = false;
+  /// Tells the uploads that are not needed. It may be empty.
+  std::function<bool(const format::Upload &)> isReplaced = {};
 };
 
-/// When and where a dispatch or an upload is.
+/// When and where a dispatch or a copy is.
 struct Step {
   uint32_t number = 0;
   std::string_view location;

@@ -28,6 +28,13 @@ Status Transfer::begin() {
   return pool.begin(commands);
 }
 
+Status Transfer::beginWrites() {
+  if (!isRecording)
+    SNUG_TRY(begin());
+  isRecording = true;
+  return {};
+}
+
 Status Transfer::endAndRun() {
   SNUG_TRY(pool.end(commands));
   return pool.run(commands);
@@ -40,8 +47,7 @@ Result<std::span<std::byte>> Transfer::openPiece(const Buffer &to,
     return std::span(to.getMapping() + offsetBytes, sizeBytes);
   if (pendingBytes == staging.getSizeBytes())
     SNUG_TRY(flush());
-  if (pendingBytes == 0)
-    SNUG_TRY(begin());
+  SNUG_TRY(beginWrites());
   VkBufferCopy piece{
       .srcOffset = pendingBytes,
       .dstOffset = offsetBytes,
@@ -62,8 +68,21 @@ Status Transfer::write(const Buffer &to, uint64_t offsetBytes,
   return {};
 }
 
+Status Transfer::copy(const Buffer &from, uint64_t fromBytes, const Buffer &to,
+                      uint64_t toBytes, uint64_t sizeBytes) {
+  if (from.getMapping())
+    return write(to, toBytes, {from.getMapping() + fromBytes, sizeBytes});
+  SNUG_TRY(beginWrites());
+  VkBufferCopy range{
+      .srcOffset = fromBytes, .dstOffset = toBytes, .size = sizeBytes};
+  context->vk.vkCmdCopyBuffer(commands, from.get(), to.get(), 1, &range);
+  return {};
+}
+
 Status Transfer::flush() {
-  return std::exchange(pendingBytes, 0) == 0 ? Status() : endAndRun();
+  bool wasRecording = isRecording;
+  discard();
+  return wasRecording ? endAndRun() : Status();
 }
 
 Result<std::span<const std::byte>> Transfer::readPiece(const Buffer &from,

@@ -5,6 +5,7 @@
 
 #include "Buffer.h"
 #include "CommandPool.h"
+#include "snug/Support/Try.h"
 
 #include <span>
 
@@ -25,9 +26,27 @@ public:
   /// gives, for the start of a range that is not empty, before any other call.
   Result<std::span<std::byte>> openPiece(const Buffer &to, uint64_t offsetBytes,
                                          uint64_t sizeBytes);
+  /// The same for a whole range. `read` fills a piece, given its offset there.
+  template <typename Read>
+  Status fillPieces(const Buffer &to, uint64_t offsetBytes, uint64_t sizeBytes,
+                    Read read) {
+    for (uint64_t doneBytes = 0; doneBytes < sizeBytes;) {
+      SNUG_TRY_LET(
+          piece, openPiece(to, offsetBytes + doneBytes, sizeBytes - doneBytes));
+      SNUG_TRY(read(doneBytes, piece));
+      doneBytes += piece.size();
+    }
+    return {};
+  }
+  /// Within the device. It counts as a write.
+  Status copy(const Buffer &from, uint64_t fromBytes, const Buffer &to,
+              uint64_t toBytes, uint64_t sizeBytes);
   Status flush();
   /// Drops writes that a failure left without their `flush`.
-  void discard() { pendingBytes = 0; }
+  void discard() {
+    pendingBytes = 0;
+    isRecording = false;
+  }
 
   Status read(const Buffer &from, uint64_t offsetBytes,
               std::span<std::byte> bytes);
@@ -48,13 +67,16 @@ private:
         commands(commands) {}
   Status begin();
   Status endAndRun();
+  /// Unless writes are pending already.
+  Status beginWrites();
 
   Context *context;
   Buffer staging;
   CommandPool pool;
   VkCommandBuffer commands;
-  /// Of `staging`, awaiting `flush`. `commands` is recording unless this is 0.
+  /// Of `staging`, awaiting `flush`.
   uint64_t pendingBytes = 0;
+  bool isRecording = false;
 };
 
 } // namespace snug::runtime

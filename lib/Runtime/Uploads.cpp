@@ -13,73 +13,78 @@ namespace {
 /// Row numbers are fetched this many at a time, onto the stack.
 constexpr uint64_t batchNumberCount = 1024;
 
-/// `read` fills a piece, given its offset among the `sizeBytes`.
-template <typename Read>
-Status fillPieces(Transfer &transfer, const Address &start, uint64_t sizeBytes,
-                  Read read) {
-  for (uint64_t doneBytes = 0; doneBytes < sizeBytes;) {
-    SNUG_TRY_LET(piece,
-                 transfer.openPiece(start.buffer, start.offsetBytes + doneBytes,
-                                    sizeBytes - doneBytes));
-    SNUG_TRY(read(doneBytes, piece));
-    doneBytes += piece.size();
-  }
-  return {};
-}
+class Uploader {
+public:
+  Uploader(const LoadedProgram &program, const ArenaMap &arena,
+           Transfer &transfer)
+      : program(program), arena(arena), transfer(transfer) {}
 
-Status readRows(const format::UploadRows &rows, const LoadedProgram &program,
-                std::span<const int32_t> numbers, uint64_t offsetBytes,
-                std::span<std::byte> piece) {
-  while (!piece.empty()) {
-    uint64_t row =
-        std::min<uint64_t>(std::max(numbers[offsetBytes / rows.rowBytes], 0),
-                           rows.tableRowCount - 1);
-    uint64_t withinBytes = offsetBytes % rows.rowBytes;
-    uint64_t sizeBytes =
-        std::min<uint64_t>(piece.size(), rows.rowBytes - withinBytes);
-    SNUG_TRY(program.readStreamed(rows.constant,
-                                  rows.constantOffsetBytes +
-                                      row * rows.rowBytes + withinBytes,
-                                  piece.first(sizeBytes)));
-    piece = piece.subspan(sizeBytes);
-    offsetBytes += sizeBytes;
+  Status run(const format::Upload &upload) {
+    return copy(upload.constant, upload.constantOffsetBytes,
+                upload.arenaOffsetBytes, upload.sizeBytes);
   }
-  return {};
-}
 
-Status uploadRows(const format::UploadRows &rows, const LoadedProgram &program,
-                  const ArenaMap &arena, Transfer &transfer) {
-  std::array<int32_t, batchNumberCount> batch = {};
-  for (uint64_t first = 0; first < rows.numberCount; first += batch.size()) {
-    std::span numbers(batch.data(),
-                      std::min(batchNumberCount, rows.numberCount - first));
-    Address source =
-        arena.locate(rows.numbersOffsetBytes + first * sizeof(int32_t));
-    SNUG_TRY(transfer.read(source.buffer, source.offsetBytes,
-                           std::as_writable_bytes(numbers)));
-    SNUG_TRY(fillPieces(
-        transfer, arena.locate(rows.arenaOffsetBytes + first * rows.rowBytes),
-        numbers.size() * rows.rowBytes,
+  Status run(const format::UploadRows &rows) {
+    std::array<int32_t, batchNumberCount> batch = {};
+    uint64_t arenaBytes = rows.arenaOffsetBytes;
+    for (uint64_t first = 0; first < rows.numberCount; first += batch.size()) {
+      std::span numbers(batch.data(),
+                        std::min(batchNumberCount, rows.numberCount - first));
+      Address source =
+          arena.locate(rows.numbersOffsetBytes + first * sizeof(int32_t));
+      SNUG_TRY(transfer.read(source.buffer, source.offsetBytes,
+                             std::as_writable_bytes(numbers)));
+      for (int32_t number : numbers) {
+        uint64_t row =
+            std::min<uint64_t>(std::max(number, 0), rows.tableRowCount - 1);
+        SNUG_TRY(copy(rows.constant,
+                      rows.constantOffsetBytes + row * rows.rowBytes,
+                      arenaBytes, rows.rowBytes));
+        arenaBytes += rows.rowBytes;
+      }
+    }
+    return {};
+  }
+
+  bool hasReadFile = false;
+
+private:
+  Status copy(uint32_t constant, uint64_t fromBytes, uint64_t toBytes,
+              uint64_t sizeBytes) {
+    const KeptConstants &kept = program.getKeptConstants();
+    uint64_t keptBytes = std::clamp(kept.getKeptBytes(constant), fromBytes,
+                                    fromBytes + sizeBytes) -
+                         fromBytes;
+    Address to = arena.locate(toBytes);
+    if (keptBytes != 0) {
+      Address from = kept.locate(constant, fromBytes);
+      SNUG_TRY(transfer.copy(from.buffer, from.offsetBytes, to.buffer,
+                             to.offsetBytes, keptBytes));
+    }
+    hasReadFile |= keptBytes != sizeBytes;
+    return transfer.fillPieces(
+        to.buffer, to.offsetBytes + keptBytes, sizeBytes - keptBytes,
         [&](uint64_t offsetBytes, std::span<std::byte> piece) {
-          return readRows(rows, program, numbers, offsetBytes, piece);
-        }));
+          return program.readStreamed(
+              constant, fromBytes + keptBytes + offsetBytes, piece);
+        });
   }
-  return {};
-}
+
+  const LoadedProgram &program;
+  const ArenaMap &arena;
+  Transfer &transfer;
+};
 
 } // namespace
 
-Status runUpload(const format::Command &command, const LoadedProgram &program,
-                 const ArenaMap &arena, Transfer &transfer) {
-  if (const auto *rows = std::get_if<format::UploadRows>(&command))
-    return uploadRows(*rows, program, arena, transfer);
-  const auto &upload = std::get<format::Upload>(command);
-  return fillPieces(
-      transfer, arena.locate(upload.arenaOffsetBytes), upload.sizeBytes,
-      [&](uint64_t offsetBytes, std::span<std::byte> piece) {
-        return program.readStreamed(
-            upload.constant, upload.constantOffsetBytes + offsetBytes, piece);
-      });
+Result<bool> runUpload(const format::Command &command,
+                       const LoadedProgram &program, const ArenaMap &arena,
+                       Transfer &transfer) {
+  Uploader uploader(program, arena, transfer);
+  const auto *rows = std::get_if<format::UploadRows>(&command);
+  SNUG_TRY(rows ? uploader.run(*rows)
+                : uploader.run(std::get<format::Upload>(command)));
+  return uploader.hasReadFile;
 }
 
 } // namespace snug::runtime

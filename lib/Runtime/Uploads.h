@@ -9,9 +9,10 @@
 namespace snug::runtime {
 
 /// Runs an `Upload` or an `UploadRows`, and allocates nothing. It is complete
-/// after `transfer.flush()`.
-Status runUpload(const format::Command &command, const LoadedProgram &program,
-                 const ArenaMap &arena, Transfer &transfer);
+/// after `transfer.flush()`. Says whether any of it came from the file.
+Result<bool> runUpload(const format::Command &command,
+                       const LoadedProgram &program, const ArenaMap &arena,
+                       Transfer &transfer);
 
 } // namespace snug::runtime
 

@@ -27,6 +27,7 @@
   X(vkGetPhysicalDeviceFeatures) \
   X(vkGetPhysicalDeviceFeatures2) \
   X(vkGetPhysicalDeviceMemoryProperties) \
+  X(vkGetPhysicalDeviceMemoryProperties2) \
   X(vkGetPhysicalDeviceProperties) \
   X(vkGetPhysicalDeviceProperties2) \
   X(vkGetPhysicalDeviceQueueFamilyProperties)

@@ -10,6 +10,7 @@ snug_add_launcher_layer(Support
   FileDescriptor.cpp
   Hash.cpp
   MappedFile.cpp
+  ParseSize.cpp
   Paths.cpp
   Text.cpp
   ${system}/AtomicFile.cpp

@@ -14,6 +14,9 @@ snug_add_compiler_layer(Transforms
   Scalar/ArithValue.cpp
   Scalar/ExpandScalarOps.cpp
   SplitLoop.cpp
-  Strips/ChainStrips.cpp
-  Strips/DispatchStrip.cpp
+  Strips/Box.cpp
+  Strips/CreateStrip.cpp
+  Strips/GatheredBox.cpp
+  Strips/OpTiler.cpp
+  Strips/StripNeeds.cpp
   USES SnugAnalysis)

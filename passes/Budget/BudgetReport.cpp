@@ -9,9 +9,12 @@
 
 using namespace mlir;
 using namespace snug;
+using budget::TakenStep;
 
 /// The largest tensors that a refusal lists.
 constexpr size_t maxListedTensors = 5;
+/// It names what takes at least this share of the least size.
+constexpr uint64_t minNotedShare = 16;
 
 /// The buffers that are live where the largest arena is fullest, largest first.
 static std::vector<PlannedBuffer> findObstacles(ModuleOp planned) {
@@ -41,17 +44,47 @@ static std::vector<PlannedBuffer> findObstacles(ModuleOp planned) {
   return fullest;
 }
 
+static uint64_t findLargestWideWeight(ModuleOp planned) {
+  uint64_t largestBytes = 0;
+  planned.walk([&](UploadOp upload) {
+    auto type = cast<ShapedType>(upload.getDestination().getType());
+    if (isa<FloatType>(type.getElementType()))
+      largestBytes = std::max(largestBytes, *getSizeBytes(type));
+  });
+  return largestBytes;
+}
+
 void snug::refuseBudget(ModuleOp smallest, int64_t leastBytes,
-                        uint64_t budgetBytes) {
+                        uint64_t budgetBytes, int64_t spillingGainBytes) {
   Location nowhere = UnknownLoc::get(smallest.getContext());
   InFlightDiagnostic error = emitError(nowhere);
   error << "the program does not fit in " << budgetBytes
         << " bytes; the least budget that works is " << leastBytes;
-  for (auto state : smallest.getOps<StateOp>())
-    if (*getSizeBytes(state.getTensorType()) * 16 >= uint64_t(leastBytes))
-      error.attachNote(state.getLoc())
-          << "state @" << state.getSymName() << " takes "
-          << *getSizeBytes(state.getTensorType()) << " bytes";
+  auto matters = [&](uint64_t sizeBytes) {
+    return sizeBytes * minNotedShare >= uint64_t(leastBytes);
+  };
+  if (spillingGainBytes > 0 && matters(spillingGainBytes))
+    error.attachNote(nowhere)
+        << "--spill would help: with it, about "
+        << leastBytes - spillingGainBytes << " bytes would do";
+  uint64_t wideStateBytes = 0;
+  for (auto state : smallest.getOps<StateOp>()) {
+    uint64_t sizeBytes = *getSizeBytes(state.getTensorType());
+    wideStateBytes +=
+        isa<FloatType>(state.getTensorType().getElementType()) ? sizeBytes : 0;
+    if (matters(sizeBytes))
+      error.attachNote(state.getLoc()) << "state @" << state.getSymName()
+                                       << " takes " << sizeBytes << " bytes";
+  }
+  if (matters(wideStateBytes) && !attr::stateCompression.isOn(smallest))
+    error.attachNote(nowhere)
+        << "--compress-state would help: float state takes " << wideStateBytes
+        << " bytes";
+  if (uint64_t sizeBytes = findLargestWideWeight(smallest);
+      matters(sizeBytes) && !attr::compression.isOn(smallest))
+    error.attachNote(nowhere) << "--compress-weights may help: the largest "
+                                 "upload of float weights takes "
+                              << sizeBytes << " bytes";
   std::vector<PlannedBuffer> obstacles = findObstacles(smallest);
   for (const PlannedBuffer &buffer :
        ArrayRef(obstacles).take_front(maxListedTensors))

@@ -1,18 +1,23 @@
 //===- FitBudget.cpp - Find a fast program that fits a size ---------------===//
-// Each attempt changes a clone until a quick model of its memory is within a
-// limit, then plans it for real. If staging, rounding or packing took more than
-// the model foresaw, it starts over with a tighter limit.
+// A model finds the quickest layout within a limit, which is then built and
+// planned for real. If staging, rounding or packing took more than the model
+// foresaw, it starts over with a tighter limit.
 // Invariant: the smallest program does not depend on the budget, and is used
 // when nothing else fits. So the size that a refusal names always works.
 //===----------------------------------------------------------------------===//
 
 #include "BudgetReport.h"
+#include "Search/Search.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "snug/Analysis/DeviceBytes.h"
+#include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Dialect/Annotations.h"
 #include "snug/Passes/Budget.h"
+#include "snug/Passes/Dispatch.h"
 #include "snug/Passes/Stages.h"
 #include "snug/Transforms/Rewrites.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace snug {
 #define GEN_PASS_DEF_FITBUDGETPASS
@@ -21,186 +26,274 @@ namespace snug {
 
 using namespace mlir;
 using namespace snug;
+using namespace snug::budget;
 
-constexpr unsigned maxTightenings = 6;
-/// The search for the least size ends within this part of it.
-constexpr int64_t leastSizePrecision = 16;
+constexpr unsigned maxTightenings = 8, maxLoosenings = 4;
+/// A plan within this part of the model's size bears it out.
+constexpr int64_t negligibleShare = 50;
+/// Each failure forbids at least one cut.
+constexpr unsigned maxFailedLayouts = 32;
+/// Uploading ahead hides time, which is worth this much more of the estimate.
+constexpr double lookaheadGain = 1.1;
+constexpr double minSpillingGain = 1.5;
+
+/// The search adds sizes up without looking.
+static LogicalResult checkSizes(ModuleOp module) {
+  constexpr uint64_t maxTensorBytes = uint64_t(1) << 44;
+  for (Block *body : getBodies(module)) {
+    SmallVector<Value> values(body->getArguments());
+    for (Operation &op : *body)
+      llvm::append_range(values, op.getResults());
+    for (Value value : values) {
+      auto type = dyn_cast<RankedTensorType>(value.getType());
+      if (!type || !type.hasStaticShape() ||
+          !type.getElementType().isIntOrIndexOrFloat())
+        return emitError(value.getLoc(),
+                         "a budget needs dispatches on static tensors; "
+                         "run snug-form-dispatches first");
+      if (getSizeBytes(type).value_or(UINT64_MAX) > maxTensorBytes)
+        return emitError(value.getLoc())
+               << type << " is too large for any budget";
+    }
+  }
+  return success();
+}
 
 namespace {
 struct Candidate {
   OwningOpRef<ModuleOp> module;
-  unsigned lookahead = 0;
   std::vector<TakenStep> steps;
-  /// What the model foresees: resident constants and the arena, and time.
+  /// What the model foresees of the resident constants and the arena.
   int64_t foreseenBytes = 0;
-  double cost = 0;
-  /// Set by `plan`.
   OwningOpRef<ModuleOp> planned;
-  int64_t deviceBytes = INT64_MAX;
+  /// The most there is, for a program that cannot be planned.
+  int64_t deviceBytes = INT64_MAX, arenaBytes = INT64_MAX;
 };
 
 class Fitter {
 public:
-  Fitter(ModuleOp original, std::string planner,
-         std::optional<unsigned> lookahead)
-      : original(original), planner(std::move(planner)),
-        fixedLookahead(lookahead) {}
-
-  /// Fails if the program cannot be planned at all.
-  LogicalResult start() {
-    unchanged.module = original.clone();
-    BudgetModel model(*unchanged.module, 0);
-    unchanged.cost = model.estimateCost();
-    if (failed(plan(unchanged)))
-      return failure();
+  Fitter(ModuleOp original, const FitBudgetPassOptions &options,
+         const SearchProgress &onProgress)
+      : original(original), options(options), onProgress(onProgress) {
     for (auto state : original.getOps<StateOp>())
       stateBytes += int64_t(*getSizeBytes(state.getTensorType()));
+  }
 
-    // Ordering again gives gathers their uploads of rows.
-    allStreamed = original.clone();
-    for (auto constant : allStreamed->getOps<ConstantOp>())
-      attr::streamed.mark(constant);
+  /// Fails if the program cannot be planned as it is. Strips may yet cure that.
+  LogicalResult planUnchanged() {
+    unchanged.module = original.clone();
     PassManager manager(original.getContext());
+    manager.addPass(createSplitDispatchesPass());
     buildOrderingStage(manager);
-    return manager.run(*allStreamed);
+    return success(succeeded(manager.run(*unchanged.module)) &&
+                   succeeded(plan(unchanged, 0)));
   }
 
   /// The smallest program if none fits.
   Candidate fit(int64_t budgetBytes) {
-    if (unchanged.deviceBytes <= budgetBytes)
+    ScopedDiagnosticHandler silence(original.getContext(),
+                                    [](Diagnostic &) { return success(); });
+    if (succeeded(planUnchanged()) && unchanged.deviceBytes <= budgetBytes)
       return std::move(unchanged);
-    std::optional<Candidate> best = tighten(budgetBytes, std::nullopt);
-    for (unsigned lookahead : {fixedLookahead.value_or(1), 0U}) {
-      std::optional<Candidate> streamed = tighten(budgetBytes, lookahead);
-      bool fits = streamed.has_value();
-      if (fits && (!best || streamed->cost < best->cost))
-        best = std::move(streamed);
-      if (fits || best || fixedLookahead)
+    int64_t limitBytes = budgetBytes - stateBytes;
+    for (unsigned round = 0; round < maxTightenings && limitBytes > 0;
+         ++round) {
+      report(llvm::formatv("fitting {0} bytes, attempt {1}", budgetBytes,
+                           round + 1));
+      Candidate candidate =
+          realize([&] { return chooseLayout(limitBytes, round); });
+      if (candidate.deviceBytes <= budgetBytes)
+        return candidate;
+      if (candidate.deviceBytes == INT64_MAX)
         break;
+      // A little more each time, where the model misses what sets the peak.
+      int64_t excessBytes = candidate.deviceBytes - budgetBytes;
+      limitBytes = candidate.foreseenBytes - excessBytes -
+                   excessBytes * round / 2 - budgetBytes / 256 * round;
     }
-    return best ? std::move(*best) : findSmallest();
+    return findSmallest();
   }
 
-  double getUnchangedCost() const { return unchanged.cost; }
+  /// About how much less the smallest program would take if it could spill.
+  int64_t estimateSpillingGain() {
+    Search::Freedom freedom = getLeastFreedom();
+    freedom.allowsSpill = true;
+    return options.spill
+               ? 0
+               : leastArenaBytes - getSearch(true).findLeastArenaBytes(freedom);
+  }
+
+  /// The estimated time without a budget, once there has been a search.
+  double getUnchangedCost() {
+    std::optional<Search> &search = searches[searches[1].has_value()];
+    return search ? search->getLeastCost() : 1;
+  }
 
 private:
-  LogicalResult plan(Candidate &candidate) {
+  void report(const std::string &text) const {
+    if (onProgress)
+      onProgress(text);
+  }
+
+  Search::Freedom getLeastFreedom() const {
+    return {std::max(options.lookahead, 0), options.spill, allowsLoops};
+  }
+
+  Candidate findSmallest() {
+    report("looking for the least size");
+    // What earlier attempts have forbidden depends on the budget.
+    if (std::exchange(hasForbidden, false))
+      searches = {};
+    allowsLoops = true;
+    Candidate best = realize([&] {
+      leastArenaBytes = getSearch(true).findLeastArenaBytes(getLeastFreedom());
+      return getSearch(true).fitArena(leastArenaBytes, getLeastFreedom());
+    });
+    // Where the model has misjudged a layout, a milder one may take less.
+    int64_t limitBytes = leastArenaBytes;
+    for (unsigned round = 0; round < maxLoosenings; ++round) {
+      int64_t gapBytes = std::min({best.arenaBytes, unchanged.deviceBytes,
+                                   4 * leastArenaBytes}) -
+                         limitBytes;
+      if (gapBytes <= limitBytes / negligibleShare)
+        break;
+      limitBytes += gapBytes / (maxLoosenings + 1 - round);
+      Candidate milder = realize([&] {
+        return getSearch(true).fitArena(limitBytes, getLeastFreedom());
+      });
+      if (milder.deviceBytes < best.deviceBytes)
+        best = std::move(milder);
+    }
+    return std::move(best.deviceBytes < unchanged.deviceBytes ? best
+                                                              : unchanged);
+  }
+
+  /// Ordering gives the gathers from streamed tables their uploads of rows.
+  Search &getSearch(bool streams) {
+    std::optional<Search> &search = searches[streams];
+    if (search)
+      return *search;
+    OwningOpRef<ModuleOp> module = original.clone();
+    for (auto constant : module->getOps<ConstantOp>())
+      if (streams)
+        attr::streamed.mark(constant);
+    PassManager manager(original.getContext());
+    manager.enableVerifier(false);
+    buildOrderingStage(manager);
+    (void)manager.run(*module);
+    return search.emplace(std::move(module));
+  }
+
+  /// Spilling is the last resort, unless it saves much work that would be
+  /// repeated.
+  std::optional<Layout> chooseLayout(int64_t limitBytes, unsigned round) {
+    std::optional<Layout> best = findQuickest(limitBytes, round, false);
+    if (!options.spill || (best && !repeatsWork(*best)))
+      return best;
+    std::optional<Layout> spilling = findQuickest(limitBytes, round, true);
+    return !best || (spilling && spilling->cost * minSpillingGain < best->cost)
+               ? spilling
+               : best;
+  }
+
+  std::optional<Layout> findQuickest(int64_t limitBytes, unsigned round,
+                                     bool allowsSpill) {
+    std::optional<Layout> best =
+        getSearch(false).fit(limitBytes, {{}, allowsSpill, allowsLoops});
+    auto offer = [&](unsigned lookahead, double gain) {
+      std::optional<Layout> found = getSearch(true).fit(
+          limitBytes, {lookahead, allowsSpill, allowsLoops});
+      if (found && (!best || found->cost * gain < best->cost))
+        best = std::move(found);
+    };
+    if (options.lookahead >= 0) {
+      offer(options.lookahead, 1);
+      return best;
+    }
+    // The model is least exact about what is uploaded ahead.
+    if (round < maxTightenings / 2)
+      offer(1, 1);
+    offer(0, lookaheadGain);
+    return best;
+  }
+
+  /// Builds and plans what `find` gives, and asks again where that fails.
+  Candidate realize(function_ref<std::optional<Layout>()> find) {
+    for (unsigned failures = 0; failures < maxFailedLayouts; ++failures) {
+      std::optional<Layout> layout = find();
+      if (!layout)
+        break;
+      equalizeSlices(*layout);
+      Candidate candidate;
+      for (std::optional<Search> &search : searches)
+        if (search)
+          llvm::append_range(candidate.steps, search->getEarlierSteps(*layout));
+      candidate.module = applyLayout(*layout, candidate.steps);
+      candidate.foreseenBytes = layout->peakBytes + countResidentBytes(*layout);
+      if (!candidate.module) {
+        hasForbidden = true;
+        for (std::optional<Search> &search : searches)
+          if (search)
+            search->forget();
+        continue;
+      }
+      PassManager manager(original.getContext());
+      manager.enableVerifier(false);
+      manager.addPass(createSplitDispatchesPass());
+      if (succeeded(manager.run(*candidate.module)) &&
+          succeeded(plan(candidate, layout->terms.lookahead)))
+        return candidate;
+      // The number of a trip takes a binding, which a dispatch may not have.
+      if (!std::exchange(allowsLoops, false))
+        break;
+    }
+    return {};
+  }
+
+  LogicalResult plan(Candidate &candidate, unsigned lookahead) {
     Builder builder(original.getContext());
     attr::lookahead.set(*candidate.module,
-                        builder.getI64IntegerAttr(candidate.lookahead));
+                        builder.getI64IntegerAttr(lookahead));
     attr::budget.set(*candidate.module, builder.getArrayAttr({}));
     candidate.planned = candidate.module->clone();
     PassManager manager(original.getContext());
     manager.enableVerifier(false);
-    buildPlanningStage(manager, planner);
+    buildPlanningStage(manager, options.planner);
     if (failed(manager.run(*candidate.planned)))
       return failure();
     FailureOr<uint64_t> deviceBytes = computeDeviceBytes(*candidate.planned);
-    if (succeeded(deviceBytes))
-      candidate.deviceBytes = int64_t(*deviceBytes);
-    return deviceBytes;
-  }
-
-  /// Leaves `deviceBytes` at its maximum for a program that cannot be planned.
-  void tryToPlan(Candidate &candidate) {
-    ScopedDiagnosticHandler silence(original.getContext(),
-                                    [](Diagnostic &) { return success(); });
-    (void)plan(candidate);
-  }
-
-  /// Nothing is streamed without a `lookahead`.
-  std::optional<Candidate> attempt(int64_t limitBytes,
-                                   std::optional<unsigned> lookahead,
-                                   bool keepsResident) {
-    for (Preference preference : {Preference::Cheapest, Preference::Longest}) {
-      Candidate candidate{(lookahead ? *allStreamed : original).clone(),
-                          lookahead.value_or(0)};
-      BudgetModel model(*candidate.module, candidate.lookahead);
-      // Slices this large cost little, and leave most of the room to residents.
-      if (keepsResident && preference == Preference::Cheapest)
-        keepResident(model, limitBytes,
-                     std::max<int64_t>(limitBytes / 16, 2 << 20));
-      if (failed(restructure(model, limitBytes - countResidentBytes(model),
-                             preference, candidate.steps)))
-        continue;
-      if (keepsResident)
-        keepResident(model, limitBytes, INT64_MAX);
-      candidate.foreseenBytes =
-          countResidentBytes(model) + findPeakBytes(model);
-      candidate.cost = model.estimateCost();
-      if (std::optional<TakenStep> streaming = describeStreaming(model))
-        candidate.steps.push_back(*streaming);
-      return candidate;
-    }
-    return std::nullopt;
-  }
-
-  std::optional<Candidate> tighten(int64_t budgetBytes,
-                                   std::optional<unsigned> lookahead) {
-    int64_t limitBytes = budgetBytes - stateBytes;
-    for (unsigned round = 0; round < maxTightenings; ++round) {
-      std::optional<Candidate> candidate =
-          attempt(limitBytes, lookahead, lookahead.has_value());
-      if (!candidate)
-        break;
-      tryToPlan(*candidate);
-      if (candidate->deviceBytes <= budgetBytes)
-        return candidate;
-      if (candidate->deviceBytes == INT64_MAX)
-        break;
-      // A little more each time, where the model misses what sets the peak.
-      int64_t excessBytes = candidate->deviceBytes - budgetBytes;
-      limitBytes = candidate->foreseenBytes - excessBytes -
-                   excessBytes * round / 2 - budgetBytes / 256 * round;
-    }
-    return std::nullopt;
-  }
-
-  Candidate findSmallest() {
-    unsigned lookahead = fixedLookahead.value_or(0);
-    std::vector<Candidate> found;
-    found.push_back(*attempt(INT64_MAX / 2, lookahead, false));
-    int64_t tooFewBytes = 0;
-    while (
-        found.back().foreseenBytes - tooFewBytes >
-        std::max<int64_t>(found.back().foreseenBytes / leastSizePrecision, 1)) {
-      int64_t limitBytes = (tooFewBytes + found.back().foreseenBytes) / 2;
-      if (std::optional<Candidate> next = attempt(limitBytes, lookahead, false))
-        found.push_back(std::move(*next));
-      else
-        tooFewBytes = limitBytes;
-    }
-    // What a plan takes is never much less than was foreseen.
-    Candidate *best = &unchanged;
-    for (Candidate &candidate : llvm::reverse(found)) {
-      if (candidate.foreseenBytes + stateBytes >= best->deviceBytes)
-        break;
-      tryToPlan(candidate);
-      if (candidate.deviceBytes <= best->deviceBytes)
-        best = &candidate;
-    }
-    return std::move(*best);
+    if (failed(deviceBytes))
+      return failure();
+    candidate.deviceBytes = int64_t(*deviceBytes);
+    candidate.arenaBytes = 0;
+    for (auto entry : candidate.planned->getOps<func::FuncOp>())
+      for (auto arena : entry.getOps<memref::AllocOp>())
+        candidate.arenaBytes =
+            std::max(candidate.arenaBytes, arena.getType().getNumElements());
+    return success();
   }
 
   ModuleOp original;
-  std::string planner;
-  std::optional<unsigned> fixedLookahead;
+  const FitBudgetPassOptions &options;
+  const SearchProgress &onProgress;
   Candidate unchanged;
-  OwningOpRef<ModuleOp> allStreamed;
+  /// Without streaming, and with it.
+  std::array<std::optional<Search>, 2> searches;
   int64_t stateBytes = 0;
+  /// By the model, once the smallest program has been looked for.
+  int64_t leastArenaBytes = 0;
+  bool allowsLoops = true, hasForbidden = false;
 };
-} // namespace
 
-namespace {
 struct FitBudgetPass : snug::impl::FitBudgetPassBase<FitBudgetPass> {
   using Base::Base;
 
   void getDependentDialects(DialectRegistry &registry) const override {
     OpPassManager manager(ModuleOp::getOperationName());
+    manager.addPass(createSplitDispatchesPass());
     buildOrderingStage(manager);
     buildPlanningStage(manager, "best");
     manager.getDependentDialects(registry);
-    registerStripDependencies(registry);
   }
 
   void runOnOperation() override {
@@ -217,15 +310,20 @@ struct FitBudgetPass : snug::impl::FitBudgetPassBase<FitBudgetPass> {
           << budget << "'";
       return signalPassFailure();
     }
-    inlineScratchScopes(module);
-    Fitter fitter(module, planner,
-                  lookahead < 0 ? std::nullopt
-                                : std::optional<unsigned>(lookahead));
-    if (failed(fitter.start()))
+    if (failed(checkSizes(module)))
       return signalPassFailure();
+    inlineScratchScopes(module);
+    FitBudgetPassOptions options{budget, lookahead, planner, spill};
+    Fitter fitter(module, options, onProgress);
     Candidate chosen = fitter.fit(int64_t(*budgetBytes));
+    if (chosen.deviceBytes == INT64_MAX) {
+      // This time it says why.
+      (void)fitter.planUnchanged();
+      return signalPassFailure();
+    }
     if (!wantsLeast && uint64_t(chosen.deviceBytes) > *budgetBytes) {
-      refuseBudget(*chosen.planned, chosen.deviceBytes, *budgetBytes);
+      refuseBudget(*chosen.planned, chosen.deviceBytes, *budgetBytes,
+                   fitter.estimateSpillingGain());
       return signalPassFailure();
     }
     module.getBodyRegion().takeBody(chosen.module->getBodyRegion());
@@ -233,5 +331,14 @@ struct FitBudgetPass : snug::impl::FitBudgetPassBase<FitBudgetPass> {
     attr::budget.set(module, describeSteps(&getContext(), chosen.steps,
                                            fitter.getUnchangedCost()));
   }
+
+  SearchProgress onProgress;
 };
 } // namespace
+
+std::unique_ptr<Pass> snug::createFitBudgetPass(FitBudgetPassOptions options,
+                                                SearchProgress onProgress) {
+  auto pass = std::make_unique<FitBudgetPass>(std::move(options));
+  pass->onProgress = std::move(onProgress);
+  return pass;
+}

@@ -105,58 +105,148 @@ Value snug::findOversizedOperand(DispatchOp dispatch, const Target &target) {
   return getExcess(worst) > 0 ? worst : Value();
 }
 
+/// The sizes of the tiles of a box.
+using Grid = SmallVector<int64_t, 4>;
+
+static int64_t countTiles(const Box &box, const Grid &sizes) {
+  int64_t count = 1;
+  for (auto [extent, size] : llvm::zip_equal(box.sizes, sizes))
+    count *= llvm::divideCeilSigned(extent, size);
+  return count;
+}
+
 namespace {
-struct Partition {
-  /// Over all operands; the most possible if `box` cannot be cut.
-  int64_t getExcess(const Box &box) {
-    std::optional<StripNeeds> needs = findStripNeeds(dispatch, box);
+/// Looks for the coarsest grid on a result whose tiles fit.
+class Tiler {
+public:
+  Tiler(DispatchOp dispatch, const Target &target, size_t maxCount)
+      : dispatch(dispatch), cutter(dispatch), target(target),
+        maxCount(int64_t(maxCount)) {}
+
+  LogicalResult run() {
+    return success(add(Box::ofWhole(dispatch.getResult(0))) &&
+                   succeeded(cutter.replace(tiles, rescheduleStrip)));
+  }
+
+private:
+  /// How often the span of `box` must still be halved.
+  double getExcess(Value home, const Box &box) const {
+    return std::log2(1 + double(getExcessBytes(home, box, target)) /
+                             double(target.maxBindingBytes));
+  }
+
+  /// Reads of one input that lie far apart take a binding each.
+  SmallVector<StripRead> chooseWindows(const StripNeeds &needs) const {
+    SmallVector<StripRead> windows;
+    for (const StripRead &read : needs.reads) {
+      Value home = getSliced(dispatch->getOperand(read.input));
+      StripRead *near = llvm::find_if(windows, [&](StripRead window) {
+        if (window.input != read.input)
+          return false;
+        double apart =
+            std::max(getExcess(home, window.box), getExcess(home, read.box));
+        window.box.include(read.box);
+        return getExcess(home, window.box) <= apart;
+      });
+      if (near == windows.end())
+        windows.push_back(read);
+      else
+        near->box.include(read.box);
+    }
+    std::ranges::stable_sort(windows, {}, &StripRead::input);
+    return windows.size() < target.maxBindings ? windows : needs.windows;
+  }
+
+  /// Over all operands; infinite if `tile` cannot be cut. Sets its windows.
+  double measure(Strip &tile) {
+    std::optional<StripNeeds> needs = cutter.findNeeds(tile.box);
     if (!needs)
-      return INT64_MAX;
-    int64_t excess =
-        getExcessBytes(getHome(dispatch.getResult(0), true), box, target);
-    for (auto [input, read] :
-         llvm::zip_equal(dispatch.getInputs(), needs->inputs))
-      if (read)
-        excess += getExcessBytes(getSliced(input), *read, target);
+      return INFINITY;
+    tile.windows = chooseWindows(*needs);
+    double excess = getExcess(getHome(dispatch.getResult(0), true), tile.box);
+    for (const auto &[input, box] : tile.windows)
+      excess += getExcess(getSliced(dispatch->getOperand(input)), box);
     return excess;
   }
 
-  /// Cuts the outermost dimension that helps, into as few parts as help most.
-  bool add(const Box &box) {
-    int64_t least = getExcess(box);
-    if (least == 0) {
-      boxes.push_back(box);
-      return boxes.size() <= maxBindingStrips;
-    }
-    std::optional<std::pair<unsigned, int64_t>> best;
-    for (auto [dim, extent] : llvm::enumerate(box.sizes)) {
-      for (int64_t size : listStripSizes(extent, maxBindingStrips)) {
-        Box first = box;
-        first.sizes[dim] = size;
-        if (int64_t excess = getExcess(first); excess < least) {
-          least = excess;
-          best = {dim, size};
+  /// Of the tile in the middle, which has all its halos.
+  double measureGrid(const Box &box, ArrayRef<int64_t> sizes) {
+    Strip tile{box};
+    for (auto [dim, size] : llvm::enumerate(sizes))
+      tile.box = tile.box.withRange(
+          dim, box.offsets[dim] + (box.sizes[dim] / size - 1) / 2 * size, size);
+    return measure(tile);
+  }
+
+  /// Takes the cut that gains most for its tiles, until nothing is too large.
+  std::optional<Grid> chooseGrid(const Box &box) {
+    Grid sizes = box.sizes;
+    for (double excess = measureGrid(box, sizes); excess > 0;) {
+      struct {
+        double gain = 0, excess = 0;
+        Grid sizes;
+      } best;
+      auto offer = [&](const Grid &finer) {
+        double growth =
+            double(countTiles(box, finer)) / double(countTiles(box, sizes));
+        if (growth <= 1)
+          return;
+        double left = measureGrid(box, finer);
+        if (double gain = (excess - left) / std::log2(growth); gain > best.gain)
+          best = {gain, left, finer};
+      };
+      for (auto [dim, extent] : llvm::enumerate(box.sizes)) {
+        Grid finer = sizes;
+        for (int64_t size : listStripSizes(extent, maxCount)) {
+          finer[dim] = size;
+          offer(finer);
         }
       }
-      if (best)
-        break;
+      // A tensor that is read along two dimensions needs both of them cut.
+      for (size_t dim = 0, rank = best.gain == 0 ? sizes.size() : 0; dim < rank;
+           ++dim) {
+        for (size_t other = 0; other < dim; ++other) {
+          Grid finer = sizes;
+          for (size_t halved : {dim, other})
+            finer[halved] = llvm::divideCeilSigned(finer[halved], 2);
+          offer(finer);
+        }
+      }
+      if (best.gain == 0 ||
+          countTiles(box, best.sizes) + std::ssize(tiles) > maxCount)
+        return std::nullopt;
+      sizes = best.sizes;
+      excess = best.excess;
     }
-    return best && llvm::all_of(box.cut(best->first, best->second),
-                                [&](const Box &part) { return add(part); });
+    return sizes;
+  }
+
+  /// A tile that needs more than the one in the middle is cut again.
+  bool add(const Box &box) {
+    if (Strip tile{box}; measure(tile) == 0) {
+      tiles.push_back(tile);
+      return std::ssize(tiles) <= maxCount;
+    }
+    std::optional<Grid> sizes = chooseGrid(box);
+    if (!sizes)
+      return false;
+    std::vector<Box> parts = {box};
+    for (auto [dim, size] : llvm::enumerate(*sizes))
+      for (const Box &part : std::exchange(parts, {}))
+        llvm::append_range(parts, part.cut(dim, size));
+    return llvm::all_of(parts, [&](const Box &part) { return add(part); });
   }
 
   DispatchOp dispatch;
+  StripCutter cutter;
   const Target &target;
-  size_t maxBindingStrips;
-  SmallVector<Box> boxes;
+  int64_t maxCount;
+  SmallVector<Strip> tiles;
 };
 } // namespace
 
 LogicalResult snug::cutToFitBindings(DispatchOp dispatch,
                                      size_t maxBindingStrips,
                                      const Target &target) {
-  Partition partition{dispatch, target, maxBindingStrips};
-  if (!partition.add(Box::ofWhole(dispatch.getResult(0))))
-    return failure();
-  return replaceByStrips(dispatch, partition.boxes, rescheduleStrip);
+  return Tiler(dispatch, target, maxBindingStrips).run();
 }

@@ -8,6 +8,7 @@ snug_add_compiler_layer(DispatchPasses
   LimitDispatches.cpp
   OrderOps.cpp
   ReuseInPlace.cpp
+  SeparateStatistics.cpp
   SplitDispatches.cpp
   SplitReductions.cpp
   SplitScatters.cpp

@@ -57,6 +57,10 @@ public:
     // In order, so that no question about an op recurses far.
     for (Operation &op : block)
       freeOps.contains(&op);
+    // A part of one term is no reduction, and would be fused into the next.
+    for (Operation &op : block)
+      if (attr::partial.isOn(&op) && !isReduction(&op))
+        keepApart(getUsedResult(&op));
     for (const Variable &variable : getVariables(block))
       keepInsertionsApart(variable);
     groups = groupReductions(block, freeOps, target);

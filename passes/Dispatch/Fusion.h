@@ -56,6 +56,9 @@ std::vector<FusionGroup> groupReductions(mlir::Block &block, FreeOps &freeOps,
 /// Moves all work in `block` that is not yet in a dispatch into one.
 void formDispatches(mlir::Block &block, const Target &target);
 
+/// The same in the body of `dispatch`, which can then take its place.
+void fuseAnew(DispatchOp dispatch, const Target &target);
+
 } // namespace snug
 
 #endif // SNUG_PASSES_DISPATCH_FUSION_H

@@ -82,8 +82,10 @@ static LogicalResult fitBindings(DispatchOp dispatch, const Target &target,
   uint64_t count =
       std::min(llvm::divideCeil(getBytes(operand), target.maxBindingBytes / 2),
                maxReductionParts);
-  // Where the reduction spans most of a binding, strips would be slivers.
-  if (succeeded(cutToFitBindings(dispatch, count * 2, target)))
+  // Where the reduction spans most of a binding, strips would be slivers. A
+  // transposed operand takes a grid of tiles.
+  if (succeeded(cutToFitBindings(
+          dispatch, std::min(count * count, maxBindingStrips), target)))
     return success();
   SmallVector<ReductionPart> parts;
   if (depth < maxSplitDepth)

@@ -50,8 +50,8 @@ static void split(linalg::GenericOp op, int64_t wanted, const Target &target) {
     split(part, 1, target);
 }
 
-/// Fusion treats work on constants alone as free, so it has to see them.
-static void loadConstantsInside(DispatchOp dispatch) {
+void snug::fuseAnew(DispatchOp dispatch, const Target &target) {
+  // Fusion treats work on constants alone as free, so it has to see them.
   Block &body = dispatch.getBody().front();
   auto builder = OpBuilder::atBlockBegin(&body);
   for (auto [input, argument] :
@@ -65,6 +65,32 @@ static void loadConstantsInside(DispatchOp dispatch) {
       builder.clone(*input.getDefiningOp(), copies);
     argument.replaceAllUsesWith(copies.lookup(input));
   }
+  formDispatches(body, target);
+}
+
+static bool comesFromHost(Value input) {
+  Value whole = getSliced(input);
+  if (auto argument = dyn_cast<BlockArgument>(whole)) {
+    Operation *outer = argument.getOwner()->getParentOp();
+    return isControlFlow(outer) &&
+           comesFromHost(outer->getOperand(argument.getArgNumber()));
+  }
+  Operation *op = whole.getDefiningOp();
+  return isa_and_present<FetchOp>(op) ||
+         (isConstantLoad(op) &&
+          attr::streamed.isOn(SymbolTable::lookupNearestSymbolFrom(
+              op, cast<LoadOp>(op).getSymbolAttr())));
+}
+
+/// As its own strip, a part brings in only the slices that it reads.
+static DispatchOp narrowInputs(DispatchOp part) {
+  if (!canCutIntoStrips(part) || llvm::none_of(part.getInputs(), comesFromHost))
+    return part;
+  StripCutter cutter(part);
+  Box whole = Box::ofWhole(part.getResult(0));
+  FailureOr<SmallVector<DispatchOp>> strips = cutter.replace(
+      Strip{whole, cutter.findNeeds(whole)->windows}, rescheduleStrip);
+  return succeeded(strips) ? strips->front() : part;
 }
 
 SmallVector<ReductionPart> snug::splitReductions(DispatchOp dispatch,
@@ -81,8 +107,7 @@ SmallVector<ReductionPart> snug::splitReductions(DispatchOp dispatch,
     return {};
   for (linalg::GenericOp op : reductions)
     split(op, minParts, target);
-  loadConstantsInside(dispatch);
-  formDispatches(body, target);
+  fuseAnew(dispatch, target);
 
   SmallVector<ReductionPart> parts;
   for (auto part : body.getOps<DispatchOp>()) {
@@ -91,5 +116,7 @@ SmallVector<ReductionPart> snug::splitReductions(DispatchOp dispatch,
   }
   body.walk([](linalg::GenericOp op) { attr::partial.remove(op); });
   inlineBody(dispatch, dispatch.getInputs());
+  for (ReductionPart &part : parts)
+    part.dispatch = narrowInputs(part.dispatch);
   return parts;
 }

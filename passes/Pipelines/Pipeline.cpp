@@ -37,10 +37,14 @@ void snug::buildPipeline(OpPassManager &manager,
 
   manager.addPass(createFormDispatchesPass());
   manager.addPass(createChooseLayoutsPass());
-  manager.addPass(createSplitDispatchesPass());
-  buildOrderingStage(manager);
+  // A budget cuts strips first, which may leave nothing to split.
+  if (options.memoryBudget.empty()) {
+    manager.addPass(createSplitDispatchesPass());
+    buildOrderingStage(manager);
+  }
   manager.addPass(createFitBudgetPass(
-      {options.memoryBudget, options.lookahead, options.planner}));
+      {options.memoryBudget, options.lookahead, options.planner, options.spill},
+      options.onSearch));
   buildPlanningStage(manager, options.planner);
   manager.addPass(createInsertBarriersPass());
   manager.addPass(createVerifyPlanPass());

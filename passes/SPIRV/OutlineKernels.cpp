@@ -55,10 +55,14 @@ public:
     OpBuilder builder(dispatch.getContext());
     SmallVector<int32_t> bindings;
     SmallVector<Type> types;
-    for (Value operand : llvm::concat<Value>(dispatch.getReadOperands(),
-                                             dispatch.getOutputs())) {
-      const Window *window =
-          std::ranges::find(windows, getRootBuffer(operand), &Window::root);
+    for (unsigned position : llvm::concat<unsigned>(
+             llvm::seq<unsigned>(dispatch.getReadOperands().size()),
+             llvm::seq<unsigned>(dispatch.getInputs().size(),
+                                 dispatch.getNumOperands()))) {
+      Value operand = dispatch->getOperand(position);
+      const Window *window = llvm::find_if(windows, [&](const Window &each) {
+        return llvm::is_contained(each.operands, position);
+      });
       bindings.push_back(window - windows.begin());
       auto type = cast<MemRefType>(operand.getType());
       types.push_back(rebase(type, window->offsetBytes /
@@ -118,7 +122,7 @@ struct OutlineKernelsPass
                   "the element that takes its place");
         return signalPassFailure();
       }
-      SmallVector<Window> windows = getWindows(dispatch, target.alignmentBytes);
+      SmallVector<Window> windows = getWindows(dispatch, target);
       for (const Window &window : windows)
         if (failed(checkWindow(dispatch, window, target)))
           return signalPassFailure();

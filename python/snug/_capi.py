@@ -44,6 +44,9 @@ class FileInfo(ctypes.Structure):
         ("needs_float16", c_uint64),
         ("metadata_count", c_uint64),
         ("needs_integer_dot", c_uint64),
+        ("compiler_version", c_char_p),
+        ("compiler_options", c_void_p),
+        ("spilled_bytes", c_uint64),
     )
 
 
@@ -85,6 +88,29 @@ class TensorInfo(ctypes.Structure):
 
 class Metadata(ctypes.Structure):
     _fields_ = (("struct_size", c_size_t), ("key", c_char_p), ("value", c_char_p))
+
+
+class LoadOptions(ctypes.Structure):
+    _fields_ = (("struct_size", c_size_t), ("budget_bytes", c_uint64), ("fill_budget", c_uint64))
+
+
+class InstanceOptions(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("arena", c_void_p),
+        ("poison", c_uint64),
+        ("profile", c_uint64),
+        ("spill_folder", c_char_p),
+    )
+
+
+class DeviceInfo(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("name", c_char_p),
+        ("description", c_char_p),
+        ("allocated_bytes", c_uint64),
+    )
 
 
 class DeviceOptions(ctypes.Structure):

@@ -51,7 +51,19 @@ def _sync_folder(folder: Path) -> None:
 class Launcher:
     """Holds the file open, so its name may go. Takes no device memory until that is needed."""
 
-    def __init__(self, path: Path, selector: str | None = None) -> None:
+    def __init__(
+        self,
+        path: Path,
+        selector: str | None = None,
+        budget_bytes: int | None = None,
+        spill_folder: bytes | None = None,
+    ) -> None:
+        self._load_options = capi.LoadOptions(
+            ctypes.sizeof(capi.LoadOptions), budget_bytes or 0, budget_bytes is not None
+        )
+        self._instance_options = capi.InstanceOptions(
+            ctypes.sizeof(capi.InstanceOptions), spill_folder=spill_folder
+        )
         # Writing inputs, calling and reading results must not interleave with another thread's.
         self.lock = threading.RLock()
         self._stream = path.open("rb")
@@ -114,12 +126,22 @@ class Launcher:
         capi.call("device_check_file", self._get_device(), self._get_file(), ctypes.byref(size))
         return size.value
 
+    def count_allocated_bytes(self) -> int:
+        """Return what all programs hold on the device now."""
+        return int(
+            capi.query(capi.DeviceInfo, "device_get_info", self._get_device()).allocated_bytes
+        )
+
     def get_instance(self) -> capi.Handle:
         with self.lock:
             if self._instance is None:
                 file = self._get_file()
-                program = capi.Handle("program", "load", self._get_device(), file, None)
-                self._instance = capi.Handle("instance", "create", program, None)
+                program = capi.Handle(
+                    "program", "load", self._get_device(), file, ctypes.byref(self._load_options)
+                )
+                self._instance = capi.Handle(
+                    "instance", "create", program, ctypes.byref(self._instance_options)
+                )
             return self._instance
 
     def use(self, verb: str, *arguments: object) -> None:

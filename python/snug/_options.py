@@ -53,6 +53,20 @@ def parse_bounds(bounds: Bounds) -> dict[str, Bound]:
     return parsed
 
 
+def parse_memory_budget(budget: int | str) -> int:
+    """Return the bytes of a budget at load time, or 0 for what the device reports as free."""
+    if budget == "free":
+        return 0
+    match = re.fullmatch(r"([0-9]+\.?[0-9]*|\.[0-9]+) *(?:([kmgt])(i?)b|b?)", str(budget).lower())
+    size_bytes = 0
+    if match:
+        power = "kmgt".index(match[2]) + 1 if match[2] else 0
+        size_bytes = int(float(match[1]) * (1024 if match[3] else 1000) ** power)
+    if not 0 < size_bytes <= 2**53:
+        raise ValueError(f"a memory budget is bytes, a size such as 20MiB, or free, not {budget!r}")
+    return size_bytes
+
+
 def format_flags(options: Mapping[str, Option]) -> list[str]:
     """A list repeats its flag, True gives it alone, and None or False leaves it out."""
     flags = []

@@ -9,6 +9,7 @@ from typing import Any, Self, SupportsIndex, overload
 from . import _capi as capi
 from ._cache_limits import check_call
 from ._launcher import Launcher
+from ._options import parse_memory_budget
 from ._report import Report
 from ._sources import check_spared
 from ._tensors import Array, TensorSpec, encode, find_tensors, format_shape, to_array
@@ -351,13 +352,29 @@ class Program:
         raise ValueError("\n  ".join([problem, *map(repr, matches or entries)]))
 
 
-def load(path: PathLike, *, device: str | int | None = None) -> Program:
-    """Load a .snug file onto a device: an index in Vulkan's list, or part of a name.
+def load(
+    path: PathLike,
+    *,
+    device: str | int | None = None,
+    memory_budget: int | str | None = None,
+    spill_folder: PathLike | None = None,
+) -> Program:
+    """Load a .snug file onto a device.
 
-    The default is a discrete GPU, else an integrated one, else a CPU. Programs that name the device
-    alike hold their equal constants once.
+    Args:
+        device: An index in Vulkan's list, or part of a name. The default is a discrete GPU, else an
+            integrated one, else a CPU. Programs that name the device alike hold their equal
+            constants once.
+        memory_budget: Bytes, a size such as "25MiB", or "free". The program holds as many of the
+            weights that it would stream as that has room for.
+        spill_folder: Where to keep what the program spills, instead of in the host's memory.
     """
-    launcher = Launcher(Path(path), None if device is None else str(device))
+    launcher = Launcher(
+        Path(path),
+        None if device is None else str(device),
+        None if memory_budget is None else parse_memory_budget(memory_budget),
+        None if spill_folder is None else os.fsencode(spill_folder),
+    )
     info = launcher.info
     report = Report(
         {
@@ -367,7 +384,13 @@ def load(path: PathLike, *, device: str | int | None = None) -> Program:
             "device_bytes": launcher.count_device_bytes(),
         }
     )
+    if info.spilled_bytes:
+        report["spilled_bytes"] = info.spilled_bytes
+    before_bytes = launcher.count_allocated_bytes()
     launcher.get_instance()
+    if memory_budget is not None:
+        added_bytes = launcher.count_allocated_bytes() - before_bytes
+        report["device_bytes"] = max(report["device_bytes"], added_bytes)
     program = Program(launcher, report)
     report["entries"] = [{"name": name} for name in program.entries]
     for index, entry in enumerate(report["entries"]):

@@ -16,7 +16,7 @@ class Report(dict[str, Any]):
         self._page = page
 
     def __str__(self) -> str:
-        totals = [*TOTALS, *(["streamed_bytes"] if self.get("streamed_bytes") else [])]
+        totals = [*TOTALS, *filter(self.get, ("streamed_bytes", "spilled_bytes"))]
         lines = [f"{name:<14} {self[name]:>15,}" for name in totals]
         for entry in self.get("entries", ()):
             if sizes := [size for size in entry.get("sizes", ()) if size["lower"] >= 0]:

@@ -35,7 +35,7 @@ module attributes {snug.target = #snug.target<bindings = 4>} {}
 #config = #snug.config<width = "wide">
 
 // -----
-// expected-error @below {{a budget's step is split, recompute or stream, not 'hope'}}
+// expected-error @below {{a budget's step is split, recompute, stream or spill, not 'hope'}}
 #step = #snug.budget_step<kind = "hope", location = "", description = "", count = 1, cost = 0.0>
 
 // -----

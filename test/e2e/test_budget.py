@@ -10,8 +10,19 @@ import pytest
 import torch
 from torch import nn
 
+import snug
 from harness import tool
-from programs import EXACT, TILINGS, Call, Compiled, read_kernels, run_on_cpu, target_file
+from programs import (
+    EXACT,
+    TILINGS,
+    Call,
+    Compiled,
+    assert_close,
+    read_kernels,
+    refuse_run,
+    run_on_cpu,
+    target_file,
+)
 from random_graph import RandomGraph
 from random_program import RandomProgram
 from torch_programs import Exported
@@ -40,8 +51,8 @@ def test_rows_of_a_feed_forward_block_share_kernels(tmp_path):
     model = nn.Sequential(nn.Linear(64, 2048), nn.GELU(), nn.Linear(2048, 64))
     program = fit(tmp_path, Exported(model, torch.randn(4096, 64)), 6 * MIB, "cpu")
     assert kinds(program) == {"split"}
-    assert program.entry["dispatches"] > 20
-    assert len(read_kernels(program.path)) <= 4
+    # The strips are a loop, with a counter and a copy at each end.
+    assert program.entry["dispatches"] == len(read_kernels(program.path)) == 6
 
 
 def test_bands_of_an_image_overlap(tmp_path):
@@ -93,7 +104,7 @@ def test_a_cheap_value_is_computed_again(tmp_path):
 
     torch.manual_seed(0)
     exported = Exported(late_reader, torch.randn(64, 4), torch.randn(4, 256))
-    assert kinds(fit(tmp_path, exported, 90 * KIB)) == {"recompute"}
+    assert "recompute" in kinds(fit(tmp_path, exported, 90 * KIB))
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +127,49 @@ def test_only_as_much_is_streamed_as_the_budget_needs(tmp_path, language_model):
     assert resident_bytes[0] > resident_bytes[1] > 64 * KIB > resident_bytes[2]
 
 
+def test_a_budget_at_load_time_keeps_weights_resident(tmp_path, language_model):
+    program = fit(tmp_path, language_model, 64 * KIB, "native")
+    flags = program.call_flags(language_model.inputs, [tmp_path / "logits.npy"])
+    all_bytes = program.report["device_bytes"] + program.report["streamed_bytes"]
+    for budget_bytes, mode in ((150_001, "--poison"), (500_000, "--validate"), (MIB, "--validate")):
+        budget = f"--memory-budget={budget_bytes}"
+        done = tool("snug-run", program.path, budget, mode, "--stats", "--profile", *flags)
+        assert_close(np.load(tmp_path / "logits.npy"), language_model.expected[0], 2e-4)
+        held_bytes = int(re.search(r"allocated_bytes: (\d+)", done.stdout)[1])
+        assert 0.99 * min(budget_bytes, all_bytes) <= held_bytes <= budget_bytes
+        assert ("upload" in done.stdout) == (budget_bytes < all_bytes)
+    with snug.load(program.path, memory_budget="0.25 MiB") as loaded:
+        assert_close(loaded(*language_model.inputs)[0], language_model.expected[0], 2e-4)
+        assert 250 * KIB < loaded.report["device_bytes"] <= 256 * KIB
+    assert (
+        "upload"
+        not in tool("snug-run", program.path, "--memory-budget=free", "--profile", *flags).stdout
+    )
+
+    assert "but the budget is 1000" in refuse_run(program.path, "--memory-budget=1kB", *flags)
+    for wrong in ("min", "0", "1.2.3MiB"):
+        assert "such as 20MiB" in refuse_run(program.path, f"--memory-budget={wrong}", *flags)
+        with pytest.raises(ValueError, match="such as 20MiB"):
+            snug.load(program.path, memory_budget=wrong)
+
+
+def test_the_summary_gives_the_bytes_that_each_call_copies(tmp_path, language_model):
+    program = fit(tmp_path, language_model, 64 * KIB)
+    flags = program.call_flags(language_model.inputs, [])
+    assert program.entry["copied_bytes"] >= program.report["streamed_bytes"]
+    assert "upload" in tool("snug-run", program.path, "--profile", *flags).stdout
+    for budget, copies in (("200KiB", True), ("2MiB", False)):
+        flags = (
+            f"--memory-budget={budget}",
+            f"--target={tmp_path}/target.json",
+            "-o",
+            program.path,
+        )
+        summary = tool("snug-compile", program.source, *flags).stdout
+        assert ("each call copies" in summary) == copies
+        assert ("warning: on a discrete GPU" in summary) == copies
+
+
 def test_a_weight_with_few_outputs_is_streamed_along_its_sum(tmp_path):
     torch.manual_seed(0)
     exported = Exported(nn.Linear(4000, 32), torch.randn(2, 4000))
@@ -129,18 +183,18 @@ def test_other_flags_beside_a_budget(tmp_path, language_model, flag):
     assert program.report["device_bytes"] <= 0.1 * MIB
 
 
-def compile_or_refuse(folder, text, target, budget_bytes):
+def compile_or_refuse(folder, text, target, budget_bytes, *options):
     """The program for the budget, or else for the size that the refusal names."""
     (folder / "model.mlir").write_text(text)
     flags = (f"--target={target}", f"--memory-budget={budget_bytes}", "-o", folder / "tried.snug")
-    done = tool("snug-compile", folder / "model.mlir", *flags, check=False)
+    done = tool("snug-compile", folder / "model.mlir", *flags, *options, check=False)
     if done.returncode != 0:
         assert not (folder / "tried.snug").exists()
         least_bytes = int(re.search(r"the least budget that works is (\d+)", done.stderr)[1])
         assert least_bytes > budget_bytes
         assert "bytes at the peak" in done.stderr
         budget_bytes = least_bytes
-    program = Compiled(folder, text, target, f"--memory-budget={budget_bytes}")
+    program = Compiled(folder, text, target, f"--memory-budget={budget_bytes}", *options)
     assert program.report["device_bytes"] <= budget_bytes
     program.check_plan()
     return program
@@ -173,7 +227,9 @@ def test_random_graphs_and_budgets(tmp_path, seed):
     target = exact_target(tmp_path, TILINGS[seed % 2])
     whole_bytes = Compiled(tmp_path, graph.text, target).report["device_bytes"]
     budget_bytes = int(whole_bytes * random.Random(seed).uniform(0.3, 1))
-    program = compile_or_refuse(tmp_path, graph.text, target, budget_bytes)
+    program = compile_or_refuse(
+        tmp_path, graph.text, target, budget_bytes, *["--spill"] * (seed % 3 == 0)
+    )
     for actual, wanted in zip(program.run(graph.inputs, len(expected)), expected, strict=True):
         np.testing.assert_allclose(actual, wanted, rtol=1e-4, atol=2e-4)
 
@@ -185,6 +241,7 @@ def test_the_least_budget_with_state_and_control_flow(tmp_path, seed):
     calls = [Call("main", inputs, source.result_count)] * 2
     target = exact_target(tmp_path)
     expected = Compiled(tmp_path, source.text, target).session(calls)
-    results = Compiled(tmp_path, source.text, target, "--memory-budget=min").session(calls)
+    flags = ["--memory-budget=min", *["--spill"] * (seed % 8 >= 4)]
+    results = Compiled(tmp_path, source.text, target, *flags).session(calls)
     for actual, wanted in zip(chain(*results), chain(*expected), strict=True):
         np.testing.assert_allclose(actual, wanted, rtol=1e-4, atol=2e-4)

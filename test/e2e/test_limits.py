@@ -35,6 +35,25 @@ def test_convolution_of_a_large_batch(tmp_path):
     check_within_limit(tmp_path, Exported(model, torch.randn(2, 3, 28, 28)))
 
 
+@pytest.mark.parametrize(
+    "access",
+    [
+        lambda x: x.T.contiguous(),
+        lambda x: x.flip(0) + x.flip(1),
+        lambda x: x + x.T,
+        lambda x: x @ x.T,
+        lambda x: nn.functional.interpolate(x[None, None], scale_factor=2),
+        lambda x: torch.cat([x[50:], x[:50].tanh()]).T * 2,
+    ],
+)
+def test_any_regular_access_is_cut_into_few_tiles(tmp_path, access):
+    torch.manual_seed(0)
+    target = target_file(tmp_path, tiling="cpu", max_binding_bytes=LIMIT_BYTES, alignment_bytes=16)
+    program = Exported(access, torch.randn(72, 72)).check(tmp_path, target)
+    # The tensor takes two and a half bindings.
+    assert 3 <= program.entry["dispatches"] <= 40
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_random_graphs_with_small_bindings(tmp_path, seed):
     graph = RandomGraph(200 + seed, op_count=16)

@@ -37,6 +37,7 @@ static std::optional<Report> compileWithProgress(CompileOptions options) {
   options.onProgress = [&](uint64_t doneBytes, uint64_t totalBytes) {
     bar.update(doneBytes, totalBytes);
   };
+  options.onSearch = [&](llvm::StringRef text) { bar.show(text); };
   return compile(options, errors);
 }
 
@@ -93,6 +94,9 @@ int main(int argc, char **argv) {
   app.add_option("--lookahead", options.lookahead,
                  "Copy streamed weights this many kernels early")
       ->check(CLI::Range(0, 1000))
+      ->needs("--memory-budget");
+  app.add_flag("--spill", options.spill,
+               "Let a budget keep intermediates in host memory or a file")
       ->needs("--memory-budget");
   app.add_option("--compress-weights", options.weightFormat,
                  "Store and hold large weights narrower, which changes results")

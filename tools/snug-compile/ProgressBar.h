@@ -1,4 +1,4 @@
-//===- ProgressBar.h - Show how much of a file is written -------*- C++ -*-===//
+//===- ProgressBar.h - Show how far compiling has come ----------*- C++ -*-===//
 
 #ifndef SNUG_TOOLS_SNUG_COMPILE_PROGRESSBAR_H
 #define SNUG_TOOLS_SNUG_COMPILE_PROGRESSBAR_H
@@ -18,15 +18,19 @@ public:
       stream << "\r\033[K";
   }
 
+  void show(const llvm::Twine &line) {
+    if (!stream.is_displayed())
+      return;
+    stream << "\r" + line.str() + "\033[K";
+    isShown = true;
+  }
+
   void update(uint64_t doneBytes, uint64_t totalBytes) {
-    if (totalBytes < minTotalBytes || !stream.is_displayed())
+    if (totalBytes < minTotalBytes)
       return;
     size_t filled = std::min(doneBytes, totalBytes) * width / totalBytes;
-    stream << "\r[" + std::string(filled, '#') +
-                  std::string(width - filled, ' ') + "] " +
-                  formatSize(doneBytes) + " of " + formatSize(totalBytes) +
-                  "\033[K";
-    isShown = true;
+    show("[" + std::string(filled, '#') + std::string(width - filled, ' ') +
+         "] " + formatSize(doneBytes) + " of " + formatSize(totalBytes));
   }
 
 private:

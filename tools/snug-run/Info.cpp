@@ -86,6 +86,7 @@ Result<Json> readInfo(const snug_file *file) {
               {"compiler_options", options},
               {"constant_bytes", info.constant_bytes},
               {"streamed_bytes", info.streamed_bytes},
+              {"spilled_bytes", info.spilled_bytes},
               {"state_bytes", info.state_bytes},
               {"arena_bytes", info.arena_bytes},
               {"entries", entries},

@@ -5,6 +5,7 @@
 
 #include "Options.h"
 
+#include "snug/Support/ParseSize.h"
 #include "snug/Support/Paths.h"
 #include "snug/Support/Try.h"
 
@@ -119,7 +120,7 @@ Status checkPaths(const Options &options) {
 
 Result<Options> parseOptions(int argc, char **argv) {
   Options options;
-  std::string program;
+  std::string program, budget;
   CLI::App app("Runs a program made by snug-compile on a Vulkan device.",
                "snug-run");
   app.add_option("program", program, "The program")->type_name("M.snug");
@@ -139,6 +140,13 @@ Result<Options> parseOptions(int argc, char **argv) {
   app.add_option("--pipeline-cache", options.pipelineCache,
                  "Keep compiled kernels here between runs")
       ->type_name("FILE");
+  app.add_option(
+         "--memory-budget", budget,
+         "Use up to a size such as 25MiB, or free, to hold streamed weights")
+      ->type_name("SIZE");
+  app.add_option("--spill-folder", options.spillFolder,
+                 "Keep what the program spills in a file here [in host memory]")
+      ->type_name("FOLDER");
   app.add_flag("--describe", options.describe,
                "Print the device as a file for snug-compile --target");
   app.add_flag(
@@ -174,6 +182,13 @@ Result<Options> parseOptions(int argc, char **argv) {
   if (app.count("--info") != 0 && options.info != "text" &&
       options.info != "json")
     return Error{"--info takes text or json, not '" + options.info + "'"};
+  if (app.count("--memory-budget") != 0) {
+    options.budgetBytes = parseSize(budget).value_or(0);
+    if (options.budgetBytes == 0 && budget != "free")
+      return Error{
+          "--memory-budget takes bytes, a size such as 20MiB, or free, not '" +
+          budget + "'"};
+  }
   SNUG_TRY(checkPaths(options));
   return options;
 }

@@ -40,6 +40,9 @@ struct Options {
   std::optional<std::string> saveState;
   std::string device;
   std::string pipelineCache;
+  std::string spillFolder;
+  /// 0 for what the device reports as free.
+  std::optional<uint64_t> budgetBytes;
   /// `text` or `json`, if the file is only to be described.
   std::string info;
   bool describe = false;

@@ -8,6 +8,7 @@
 #include "snug/Support/Text.h"
 #include "snug/Support/Try.h"
 
+#include <csignal>
 #include <iostream>
 
 namespace snug::run {
@@ -54,7 +55,10 @@ Result<Handle<snug_program>> loadProgram(snug_device *device,
                                           baseFile.get(), nullptr));
     bases.push_back(std::move(base));
   }
-  return make<snug_program>(snug_program_load, device, file.get(), nullptr);
+  snug_load_options load{.struct_size = sizeof(load),
+                         .budget_bytes = options.budgetBytes.value_or(0),
+                         .fill_budget = options.budgetBytes.has_value()};
+  return make<snug_program>(snug_program_load, device, file.get(), &load);
 }
 
 Status runOnDevice(const Options &options, ValidationLog &log) {
@@ -69,7 +73,9 @@ Status runOnDevice(const Options &options, ValidationLog &log) {
   SNUG_TRY_LET(program, loadProgram(device.get(), std::move(file), options));
   snug_instance_options instanceOptions{.struct_size = sizeof(instanceOptions),
                                         .poison = options.poison,
-                                        .profile = options.profile};
+                                        .profile = options.profile,
+                                        .spill_folder =
+                                            options.spillFolder.c_str()};
   SNUG_TRY_LET(instance, make<snug_instance>(snug_instance_create,
                                              program.get(), &instanceOptions));
   if (options.loadState)
@@ -117,6 +123,10 @@ Status runTool(int argc, char **argv) {
 } // namespace snug::run
 
 int main(int argc, char **argv) {
+#ifdef SIGXFSZ
+  // A limit on file size is then an error like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+#endif
   snug::Status status;
   try {
     status = snug::run::runTool(argc, argv);

@@ -43,6 +43,8 @@ constexpr llvm::StringLiteral widensAttrName = "snug.widens";
 bool isConstantLoad(mlir::Operation *op);
 bool isStateLoad(mlir::Operation *op);
 bool isControlFlow(mlir::Operation *op);
+/// A dispatch, or a copy that the launcher makes.
+bool isCommand(mlir::Operation *op);
 
 /// The bytes that one element takes in memory; an i1 takes one.
 uint64_t getElementBytes(mlir::Type type);

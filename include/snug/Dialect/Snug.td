@@ -370,8 +370,7 @@ def Snug_DispatchOp : Snug_Op<"dispatch",
     ::mlir::OperandRange getReadOperands();
     /// What the body yields.
     ::mlir::OperandRange getYieldedValues();
-    /// The distinct root buffers of the operands, in order of first use. Each
-    /// takes one binding.
+    /// The distinct root buffers of the operands, in order of first use.
     ::llvm::SmallVector<::mlir::Value> getBindings();
   }];
   let hasRegionVerifier = 1;
@@ -512,6 +511,7 @@ def Snug_BarrierOp : Snug_Op<"barrier"> {
 }
 
 include "snug/Dialect/SnugAlgorithms.td"
+include "snug/Dialect/SnugSpills.td"
 include "snug/Dialect/SnugSweeps.td"
 
 #endif // SNUG_DIALECT_SNUG_TD

@@ -37,8 +37,8 @@ def Snug_ConfigAttr : Snug_Attr<"Config", "config"> {
 def Snug_BudgetStepAttr : Snug_Attr<"BudgetStep", "budget_step"> {
   let summary = "A step that a memory budget took";
   let description = [{
-    An item of `snug.budget`. `kind` is `split`, `recompute` or `stream`, and
-    `cost` is the time that `count` such steps add, over that without a budget.
+    An item of `snug.budget`. `kind` is `split`, `recompute`, `stream` or `spill`,
+    and `cost` is the time that `count` such steps add, over that without a budget.
   }];
   let parameters = (ins StringRefParameter<>:$kind, StringRefParameter<>:$location,
                         StringRefParameter<>:$description, "int64_t":$count,

@@ -54,6 +54,9 @@ struct CompileOptions {
   std::string stateFormat;
   /// The heading of an HTML report; empty for the names of the inputs.
   std::string reportTitle;
+  /// Lets a budget keep intermediates outside the device.
+  bool spill = false;
+  SearchProgress onSearch;
 };
 
 /// Knows every dialect, and prints each diagnostic to `errors` as one line.

@@ -5,6 +5,7 @@
 
 #include "snug/Analysis/EntryPlan.h"
 #include "snug/Format/Program.h"
+#include "snug/Format/Traffic.h"
 #include "snug/Passes/Budget.h"
 #include "snug/Passes/Compression.h"
 
@@ -43,6 +44,10 @@ struct Report {
   /// The run-time sizes that have names, by entry point.
   std::multimap<std::string, format::Size> sizes = {};
   Compression stateCompression = {};
+  /// Of the store outside the device, of which each instance has one.
+  uint64_t spilledBytes = 0;
+  /// By entry point.
+  std::map<std::string, format::Traffic> traffic = {};
 };
 
 std::string formatJson(const Report &report);

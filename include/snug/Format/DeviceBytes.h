@@ -33,7 +33,9 @@ uint64_t getSegmentBytes(const Block &block, uint64_t segment);
 /// What an upload writes to the arena.
 uint64_t getUploadedBytes(const Upload &upload);
 uint64_t getUploadedBytes(const UploadRows &upload);
-/// What it reads there.
+/// Either way.
+uint64_t getCopiedBytes(const SpillCopy &copy);
+/// What an upload of rows reads in the arena.
 uint64_t getNumbersBytes(const UploadRows &upload);
 
 /// The buffer through which constants reach the device. At most 8 MiB, and

@@ -125,6 +125,9 @@ struct Upload {
   uint64_t sizeBytes = 0;
   uint32_t step = 0;
   std::string location;
+  /// If not 0, only the dispatch of this step uses the copy, and only reads it.
+  /// It may then bind the constant itself, where the device holds that.
+  uint32_t readerStep = 0;
 
   bool operator==(const Upload &) const = default;
 };
@@ -145,6 +148,31 @@ struct UploadRows {
   std::string location;
 
   bool operator==(const UploadRows &) const = default;
+};
+
+/// Copies evenly spaced runs of the spill store to or from the arena, where
+/// they lie side by side.
+struct SpillCopy {
+  struct Dimension {
+    uint64_t count = 0;
+    uint64_t strideBytes = 0;
+
+    bool operator==(const Dimension &) const = default;
+  };
+
+  bool isToArena = false;
+  uint64_t arenaOffsetBytes = 0;
+  uint64_t spillOffsetBytes = 0;
+  uint64_t runBytes = 0;
+  /// Where the runs start, outermost first. With none there is one run.
+  std::vector<Dimension> dimensions;
+  /// Added to `spillOffsetBytes` for each past trip of the `Repeat` that the
+  /// command is directly in.
+  int64_t tripBytes = 0;
+  uint32_t step = 0;
+  std::string location;
+
+  bool operator==(const SpillCopy &) const = default;
 };
 
 /// Orders all earlier reads and writes before all later ones.
@@ -190,7 +218,7 @@ struct StopPoint {
 };
 
 using Command = std::variant<Dispatch, Barrier, Repeat, Branch, Loop, StopPoint,
-                             Upload, UploadRows>;
+                             Upload, UploadRows, SpillCopy>;
 
 /// Of control commands within each other.
 inline constexpr uint32_t maxNestingDepth = 64;
@@ -221,7 +249,7 @@ struct Exposed {
 
 /// Arena bytes that hold a value during steps [lower, upper). Inputs arrive at
 /// step 0, and results leave one step after the last command. Steps are
-/// numbered once, in file order: a dispatch or an upload takes one, and a
+/// numbered once, in file order: a dispatch or a copy takes one, and a
 /// control command one before its bodies and one after them.
 struct LiveRange {
   uint64_t offsetBytes = 0;
@@ -323,6 +351,8 @@ struct Program {
   std::vector<StreamedConstant> streamedConstants;
   std::vector<Metadata> metadata;
   Producer producer;
+  /// The size of the store outside the device, of which each instance has one.
+  uint64_t spillBytes = 0;
 
   bool operator==(const Program &) const = default;
 };

@@ -5,12 +5,13 @@
 
 #include "mlir/Pass/Pass.h"
 #include "snug/Dialect/Snug.h"
+#include "snug/Support/ParseSize.h"
 
 namespace snug {
 
 /// Equal steps, as on the strips of one chain, are listed once.
 struct BudgetStep {
-  /// `split`, `recompute` or `stream`.
+  /// `split`, `recompute`, `stream` or `spill`.
   std::string kind;
   std::string location, description;
   int64_t count = 0;
@@ -20,11 +21,14 @@ struct BudgetStep {
 
 std::vector<BudgetStep> getBudgetSteps(mlir::ModuleOp module);
 
-/// Bytes, or a number with a unit, as in `20MiB` or `1.5 GB`.
-std::optional<uint64_t> parseSize(llvm::StringRef text);
-
 #define GEN_PASS_DECL
 #include "snug/Passes/Budget.h.inc"
+
+/// Takes a line that says what the search is at.
+using SearchProgress = std::function<void(llvm::StringRef)>;
+
+std::unique_ptr<mlir::Pass> createFitBudgetPass(FitBudgetPassOptions options,
+                                                SearchProgress onProgress);
 
 } // namespace snug
 

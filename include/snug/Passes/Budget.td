@@ -3,13 +3,14 @@
 include "mlir/Pass/PassBase.td"
 
 def FitBudgetPass : Pass<"snug-fit-budget", "::mlir::ModuleOp"> {
-  let summary = "Split, recompute and stream until the program fits a size";
+  let summary = "Split, recompute, stream and spill until the program fits a size";
   let description = [{
-    Needs dispatches in their final order. Runs chains of dispatches strip by
-    strip, computes values again, and marks constants `snug.streamed`: the
-    cheapest steps first, and only until the planned program takes at most
-    `budget` bytes of device memory. The module's `snug.budget` lists the steps,
-    and `snug.lookahead` tells `snug-stream-weights` how early to upload.
+    Needs dispatches. Runs regions of the graph strip by strip, computes values
+    again, marks constants `snug.streamed` and, if allowed, spills tensors, so
+    that the planned program takes at most `budget` bytes of device memory in the
+    least estimated time. Leaves the dispatches as `snug-split-dispatches` and
+    `snug-order-ops` would. The module's `snug.budget` lists the steps, and
+    `snug.lookahead` tells `snug-stream-weights` how early to upload.
 
     Fails if no program fits, with the least size that does.
   }];
@@ -21,5 +22,7 @@ def FitBudgetPass : Pass<"snug-fit-budget", "::mlir::ModuleOp"> {
            "Kernels between an upload and its use; by default 1 if that fits, "
            "and else 0">,
     Option<"planner", "planner", "std::string", "\"best\"",
-           "The planner that will pack the arena">];
+           "The planner that will pack the arena">,
+    Option<"spill", "spill", "bool", "false",
+           "As the last resort, keep intermediates outside the device">];
 }

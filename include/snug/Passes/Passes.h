@@ -43,6 +43,10 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<std::string> compressState{
       *this, "compress-state",
       llvm::cl::desc("Hold large state as f16 or int8")};
+  Option<bool> spill{
+      *this, "spill",
+      llvm::cl::desc("Let a budget keep intermediates outside the device")};
+  SearchProgress onSearch;
 };
 
 /// Adds the passes that leave static ops in the types of the device.

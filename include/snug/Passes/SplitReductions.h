@@ -20,6 +20,12 @@ struct ReductionPart {
 llvm::SmallVector<ReductionPart>
 splitReductions(DispatchOp dispatch, int64_t minParts, const Target &target);
 
+/// Takes apart the dispatches of `block` that reduce whole images, as a group
+/// norm or a global pooling does. Each line is reduced first, and then the
+/// lines' results. All that touches the image can then be cut along any outer
+/// dimension. Says whether it has changed any.
+bool separateStatistics(mlir::Block &block);
+
 } // namespace snug
 
 #endif // SNUG_PASSES_SPLITREDUCTIONS_H

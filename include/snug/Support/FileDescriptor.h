@@ -37,6 +37,10 @@ public:
 
   /// Paths are UTF-8. Others may go on writing, renaming and deleting the file.
   static Result<FileDescriptor> openToRead(const std::string &path);
+  /// An empty file to read and write, of which nothing is left once it is
+  /// closed. `name` is for messages.
+  static Result<FileDescriptor> createScratch(const std::string &folder,
+                                              const std::string &name);
   /// Here and below, `path` only names the file in messages.
   static Result<FileDescriptor> duplicate(intptr_t number,
                                           const std::string &path);

@@ -16,6 +16,13 @@ struct Box {
   int64_t countSpanned(llvm::ArrayRef<int64_t> shape) const;
   /// Grows to cover `other` too.
   void include(const Box &other);
+  bool contains(const Box &other) const;
+  /// The elements that both have.
+  Box intersect(const Box &other) const;
+  /// Its offsets count from those of `origin`.
+  Box relativeTo(const Box &origin) const;
+  /// The same, but for the range of `dim`.
+  Box withRange(unsigned dim, int64_t offset, int64_t size) const;
   /// Consecutive parts, which have `size` along `dim`; the last may have less.
   std::vector<Box> cut(unsigned dim, int64_t size) const;
 
@@ -32,51 +39,86 @@ struct Box {
 /// strip.
 llvm::SmallVector<int64_t> listStripSizes(int64_t extent, int64_t maxCount);
 
+/// A box of a dispatch's input.
+struct StripRead {
+  unsigned input = 0;
+  Box box;
+};
+
 /// What it takes to compute one box of a dispatch's result.
 struct StripNeeds {
-  /// None for an input that is not read.
-  llvm::SmallVector<std::optional<Box>> inputs;
+  /// Each distinct one.
+  llvm::SmallVector<StripRead> reads;
+  /// For each input that is read, in order, the box around its reads.
+  llvm::SmallVector<StripRead> windows;
   /// As `countWork` counts it.
   int64_t work = 0;
+  /// Strips of one form have one body, but for the `shifts` of their indices.
+  llvm::SmallVector<int64_t> form, shifts;
 };
 
 /// Whether `op` is a dispatch on tensors that computes one result anew.
 bool canCutIntoStrips(mlir::Operation *op);
 
-/// The least box around `box` that `dispatch` can compute: a sweep computes
-/// whole lines.
-Box coverLines(DispatchOp dispatch, Box box);
-
-/// None if the box would cut a reduction's result where no strip can follow.
-std::optional<StripNeeds> findStripNeeds(DispatchOp dispatch, const Box &box);
-
 /// Gives a new strip a schedule, and returns whether any suits it.
 using Reschedule = llvm::function_ref<bool(DispatchOp)>;
 
-/// A dispatch for `box` of the result, on just the boxes that `findStripNeeds`
-/// gives, which it takes from `getInput`. Null if no schedule suits it.
-mlir::Value
-createStrip(mlir::OpBuilder &builder, DispatchOp dispatch, const Box &box,
-            Reschedule reschedule,
-            llvm::function_ref<mlir::Value(mlir::Value, const Box &)> getInput);
+/// A box of a dispatch's result, and the parts of its inputs that it gets.
+struct Strip {
+  Box box;
+  /// Each read lies in one of them.
+  llvm::SmallVector<StripRead> windows;
+};
 
-/// The part `box` of a tensor that covers `held` of the same whole.
+/// Makes a strip serve all trips of a loop, if they have one form.
+struct StripMotion {
+  /// The number of the trip, as a `tensor<i32>`.
+  mlir::Value trip;
+  /// The box of trip 1.
+  Box nextBox;
+};
+
+class OpTiler;
+
+/// Cuts one dispatch, which must not change meanwhile.
+class StripCutter {
+public:
+  explicit StripCutter(DispatchOp dispatch);
+  StripCutter(StripCutter &&) noexcept;
+  ~StripCutter();
+
+  /// None if the box would cut a sweep's line, or a reduction's result where no
+  /// strip can follow. With `sumParts`, for one such part of each reduction.
+  std::optional<StripNeeds> findNeeds(const Box &box, int64_t sumParts = 1);
+
+  /// A dispatch on `inputs`, which hold the strip's windows. Null if no
+  /// schedule suits it.
+  DispatchOp create(mlir::OpBuilder &builder, const Strip &strip,
+                    mlir::ValueRange inputs, Reschedule reschedule,
+                    const StripMotion *motion = nullptr);
+
+  /// Replaces the dispatch by `strips`, which divide its result, and returns
+  /// them. If it fails, nothing has changed.
+  mlir::FailureOr<llvm::SmallVector<DispatchOp>>
+  replace(llvm::ArrayRef<Strip> strips, Reschedule reschedule);
+
+private:
+  DispatchOp dispatch;
+  std::unique_ptr<OpTiler> tiler;
+};
+
+/// The part `box` of a tensor that covers `held` of the same whole. Of a tensor
+/// that is fetched, only that part is fetched.
 mlir::Value createPart(mlir::OpBuilder &builder, mlir::Value tensor,
                        const Box &held, const Box &box);
 
 /// What `tensor` is a slice of, or else itself.
 mlir::Value getSliced(mlir::Value tensor);
 
-/// Whether `dispatch` is the last of `chain`, or none of the chain reads it.
-bool endsChain(llvm::ArrayRef<DispatchOp> chain, DispatchOp dispatch);
-
-/// Runs `chain` once for each of `boxes`, in the last dispatch's place. The
-/// boxes divide the result of each dispatch that ends the chain. Only the chain
-/// may use the results of the others, which then never exist whole. On success
-/// the chain is erased; else nothing has changed.
-mlir::LogicalResult replaceByStrips(llvm::ArrayRef<DispatchOp> chain,
-                                    llvm::ArrayRef<Box> boxes,
-                                    Reschedule reschedule);
+/// `first`, and `step` more for each trip, as an index. `trip` is as in
+/// `StripMotion`.
+mlir::Value createMovingIndex(mlir::OpBuilder &builder, mlir::Location location,
+                              mlir::Value trip, int64_t first, int64_t step);
 
 /// The passes that cut strips need these.
 void registerStripDependencies(mlir::DialectRegistry &registry);

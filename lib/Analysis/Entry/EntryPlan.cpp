@@ -104,6 +104,8 @@ public:
                       stringifySchedule(dispatch.getSchedule()), step);
       else if (auto upload = dyn_cast<UploadOp>(op))
         addComputed(upload.getDestination(), op->getLoc(), "upload", step);
+      else if (auto fetch = dyn_cast<FetchOp>(op))
+        addComputed(fetch.getPart(), op->getLoc(), "fetch", step);
     }
     for (const auto &[name, value] : exposed)
       addResult(name, value);

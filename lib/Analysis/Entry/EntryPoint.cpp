@@ -35,23 +35,40 @@ Value snug::getPredicate(Operation *op) {
 }
 
 SmallVector<Window> snug::getWindows(DispatchOp dispatch,
-                                     uint64_t alignmentBytes) {
+                                     const Target &target) {
   constexpr uint64_t vectorBytes = 16;
   SmallVector<Window> windows;
-  for (Value root : dispatch.getBindings()) {
-    uint64_t beginByte = UINT64_MAX, endByte = 0;
-    for (Value operand : dispatch.getOperands()) {
-      auto type = cast<MemRefType>(operand.getType());
-      if (getRootBuffer(operand) != root || type.getNumElements() == 0)
-        continue;
+  for (auto [position, operand] : llvm::enumerate(dispatch.getOperands())) {
+    Window own{getRootBuffer(operand)};
+    if (auto type = cast<MemRefType>(operand.getType());
+        type.getNumElements() != 0) {
       ElementSpan span = getSpan(type);
       uint64_t elementBytes = getElementBytes(type.getElementType());
-      beginByte = std::min(beginByte, span.begin * elementBytes);
-      endByte = std::max(endByte, span.end * elementBytes);
+      own.offsetBytes =
+          llvm::alignDown(span.begin * elementBytes, target.alignmentBytes);
+      own.sizeBytes =
+          llvm::alignTo(span.end * elementBytes, vectorBytes) - own.offsetBytes;
     }
-    beginByte = llvm::alignDown(std::min(beginByte, endByte), alignmentBytes);
-    windows.push_back(
-        {root, beginByte, llvm::alignTo(endByte, vectorBytes) - beginByte});
+    auto joinWith = [&](Window window) {
+      if (own.sizeBytes == 0)
+        return window;
+      if (window.sizeBytes == 0)
+        window.offsetBytes = own.offsetBytes;
+      uint64_t endByte = std::max(window.offsetBytes + window.sizeBytes,
+                                  own.offsetBytes + own.sizeBytes);
+      window.offsetBytes = std::min(window.offsetBytes, own.offsetBytes);
+      window.sizeBytes = endByte - window.offsetBytes;
+      return window;
+    };
+    Window *shared = llvm::find_if(windows, [&](const Window &window) {
+      return window.root == own.root &&
+             joinWith(window).sizeBytes <=
+                 std::max(target.maxBindingBytes, window.sizeBytes);
+    });
+    if (shared == windows.end())
+      shared = &windows.emplace_back(own);
+    *shared = joinWith(*shared);
+    shared->operands.push_back(position);
   }
   return windows;
 }
@@ -83,12 +100,11 @@ static LogicalResult checkBelongsInEntryPoint(Operation &op) {
     return op.emitOpError("is not a dispatch; run snug-lower-copies first");
   bool belongs =
       getControlBodies(&op).empty()
-          ? op.hasTrait<OpTrait::ConstantLike>() ||
-                isa<ReceiveOp, DispatchOp, UploadOp, DeliverOp, ExposeOp,
-                    BarrierOp, LoadOp, func::ReturnOp, scf::YieldOp,
-                    memref::AllocOp, memref::ViewOp, memref::SubViewOp,
-                    memref::CollapseShapeOp, memref::ExpandShapeOp,
-                    memref::ReinterpretCastOp>(op) ||
+          ? op.hasTrait<OpTrait::ConstantLike>() || isCommand(&op) ||
+                isa<ReceiveOp, DeliverOp, ExposeOp, BarrierOp, LoadOp,
+                    func::ReturnOp, scf::YieldOp, memref::AllocOp,
+                    memref::ViewOp, memref::SubViewOp, memref::CollapseShapeOp,
+                    memref::ExpandShapeOp, memref::ReinterpretCastOp>(op) ||
                 (isa<memref::LoadOp>(op) && op.hasOneUse() &&
                  isa<scf::IfOp>(*op.user_begin()))
           : isLaunchable(op);
@@ -138,7 +154,7 @@ private:
   LogicalResult addOp(Operation &op) {
     if (!getControlBodies(&op).empty())
       return addControlFlow(op);
-    if (isa<ReceiveOp, DispatchOp, UploadOp, DeliverOp>(op))
+    if (isCommand(&op) || isa<ReceiveOp, DeliverOp>(op))
       liveness.steps.push_back(&op);
     else if (!isa<ExposeOp>(op))
       return success();

@@ -2,6 +2,7 @@
 
 #include "snug/Analysis/Entry/EntryTable.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "snug/Analysis/Entry/EntryPoint.h"
 #include "snug/Dialect/Annotations.h"
@@ -94,14 +95,63 @@ bool snug::isLaunchableUpload(UploadOp upload, const SymbolTable &symbols) {
          llvm::all_of(upload.getOperands().drop_front(), isInArena);
 }
 
+/// The dispatch that reads what `upload` writes, if nothing else uses that
+/// buffer.
+static DispatchOp findSoleReader(UploadOp upload) {
+  DispatchOp reader;
+  SmallVector<Value> views = {upload.getDestination()};
+  if (getRootBuffer(views.front()) != views.front())
+    return nullptr;
+  while (!views.empty()) {
+    for (OpOperand &use : views.pop_back_val().getUses()) {
+      auto dispatch = dyn_cast<DispatchOp>(use.getOwner());
+      if (isa<memref::ReinterpretCastOp>(use.getOwner()))
+        views.push_back(use.getOwner()->getResult(0));
+      else if (dispatch && dispatch.isDpsInput(&use) &&
+               (!reader || reader == dispatch))
+        reader = dispatch;
+      else if (use.getOwner() != upload)
+        return nullptr;
+    }
+  }
+  return reader && reader->getBlock() == upload->getBlock() &&
+                 upload->isBeforeInBlock(reader)
+             ? reader
+             : nullptr;
+}
+
+/// With the longest runs and the fewest dimensions.
+static format::SpillCopy describeBox(SpilledOp spilled,
+                                     ArrayRef<int64_t> offsets,
+                                     ArrayRef<int64_t> sizes,
+                                     ArrayRef<int64_t> steps) {
+  RankedTensorType type = spilled.getTensorType();
+  uint64_t strideBytes = getElementBytes(type.getElementType());
+  format::SpillCopy copy{.spillOffsetBytes = spilled.getOffset(),
+                         .runBytes = strideBytes};
+  std::vector<format::SpillCopy::Dimension> &outer = copy.dimensions;
+  for (size_t dim : llvm::reverse(llvm::seq(sizes.size()))) {
+    copy.spillOffsetBytes += offsets[dim] * strideBytes;
+    copy.tripBytes += steps.empty() ? 0 : steps[dim] * int64_t(strideBytes);
+    if (copy.runBytes == strideBytes)
+      copy.runBytes *= sizes[dim];
+    else if (!outer.empty() &&
+             outer.front().count * outer.front().strideBytes == strideBytes)
+      outer.front().count *= sizes[dim];
+    else if (sizes[dim] != 1)
+      outer.insert(outer.begin(), {uint64_t(sizes[dim]), strideBytes});
+    strideBytes *= type.getDimSize(dim);
+  }
+  return copy;
+}
+
 namespace {
 
 class EntryBuilder {
 public:
   EntryBuilder(const EntryReferences &references, const SymbolTable &symbols,
-               uint64_t alignmentBytes)
-      : references(references), symbols(symbols),
-        alignmentBytes(alignmentBytes) {}
+               const Target &target)
+      : references(references), symbols(symbols), target(target) {}
 
   FailureOr<format::Entry> build(func::FuncOp function,
                                  const EntryPlan &plan) && {
@@ -117,6 +167,9 @@ public:
         entry.checks.push_back({check.getSize(), check.getMessage().str()});
     if (failed(addCommands(function.front())))
       return failure();
+    for (auto [command, reader] : soleReaders)
+      std::get<format::Upload>(entry.commands[command]).readerStep =
+          steps.lookup(reader);
     return std::move(entry);
   }
 
@@ -167,6 +220,12 @@ private:
       } else if (auto upload = dyn_cast<UploadOp>(op)) {
         if (failed(addUpload(upload)))
           return failure();
+      } else if (auto spill = dyn_cast<SpillOp>(op)) {
+        if (failed(addSpillCopy(spill)))
+          return failure();
+      } else if (auto fetch = dyn_cast<FetchOp>(op)) {
+        if (failed(addSpillCopy(fetch)))
+          return failure();
       } else if (!getControlBodies(&op).empty() && failed(addControl(&op))) {
         return failure();
       }
@@ -201,7 +260,8 @@ private:
   LogicalResult addDispatch(DispatchOp op) {
     format::Dispatch dispatch{.step = ++step,
                               .location = formatPortableLocation(op.getLoc())};
-    for (const Window &window : getWindows(op, alignmentBytes)) {
+    steps[op] = step;
+    for (const Window &window : getWindows(op, target)) {
       if (isStreamedLoad(window.root, symbols))
         return emitError(op.getLoc(),
                          "this dispatch reads a streamed "
@@ -241,6 +301,8 @@ private:
     uint64_t sourceBytes = *getSizeBytes(type);
     std::string location = formatPortableLocation(op.getLoc());
     if (!op.getRows()) {
+      if (DispatchOp reader = findSoleReader(op))
+        soleReaders.emplace_back(entry.commands.size(), reader);
       entry.commands.emplace_back(
           format::Upload{*constant, startBytes, getArenaOffsetBytes(output),
                          sourceBytes, ++step, location});
@@ -255,14 +317,35 @@ private:
     return success();
   }
 
+  template <typename Op>
+  LogicalResult addSpillCopy(Op op) {
+    auto part = cast<MemRefType>(op.getPart().getType());
+    if (!isDenseRowMajor(part) ||
+        getRootBuffer(op.getPart()).template getDefiningOp<LoadOp>())
+      return emitError(op.getLoc(), "the launcher copies only dense parts of "
+                                    "the arena; run snug-lower-copies first");
+    format::SpillCopy copy = describeBox(
+        symbols.lookup<SpilledOp>(op.getSymbol()), op.getOffsets(),
+        part.getShape(), op.getSteps().value_or(ArrayRef<int64_t>()));
+    copy.isToArena = std::is_same_v<Op, FetchOp>;
+    copy.arenaOffsetBytes = getArenaOffsetBytes(op.getPart());
+    copy.step = ++step;
+    copy.location = formatPortableLocation(op.getLoc());
+    entry.commands.emplace_back(std::move(copy));
+    return success();
+  }
+
   const EntryReferences &references;
   const SymbolTable &symbols;
-  uint64_t alignmentBytes;
+  const Target &target;
   format::Entry entry;
   /// The latest one.
   uint32_t step = 0;
   bool hasWrittenState = false;
   DenseMap<Value, uint32_t> lastWrites;
+  DenseMap<Operation *, uint32_t> steps;
+  /// Of uploads, by their positions among the commands.
+  SmallVector<std::pair<size_t, DispatchOp>> soleReaders;
 };
 
 } // namespace
@@ -279,14 +362,17 @@ snug::addEntries(ModuleOp planned, const EntryReferences &references,
     if (failed(plan))
       return failure();
     FailureOr<format::Entry> entry =
-        EntryBuilder(references, symbols, target.alignmentBytes)
-            .build(function, *plan);
+        EntryBuilder(references, symbols, target).build(function, *plan);
     if (failed(entry))
       return failure();
     table.entries.push_back(std::move(*entry));
     arenaBytes = std::max(arenaBytes, plan->arenaBytes);
     plans.push_back(std::move(*plan));
   }
+  for (auto spilled : planned.getOps<SpilledOp>())
+    table.spillBytes =
+        std::max(table.spillBytes,
+                 spilled.getOffset() + *getSizeBytes(spilled.getTensorType()));
   uint64_t segmentBytes = format::getMaxSegmentBytes(target);
   table.blocks[arenaBlock] = {format::BlockKind::Arena, arenaBytes,
                               arenaBytes > segmentBytes ? segmentBytes : 0};

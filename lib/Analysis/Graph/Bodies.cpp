@@ -45,7 +45,7 @@ SmallVector<Variable> snug::getVariables(Block &body) {
 }
 
 bool snug::hasStoredResults(Operation *op) {
-  return isa<DispatchOp, UploadOp, LoadOp, TempOp>(op) || isControlFlow(op);
+  return isCommand(op) || isa<LoadOp, TempOp>(op) || isControlFlow(op);
 }
 
 bool snug::deliversOperands(Operation *op) {

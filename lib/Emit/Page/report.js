@@ -524,6 +524,7 @@ document.querySelector("main").replaceChildren(
   html("dl", { class: "figures" },
     makeFigure("Device memory", report.device_bytes, "the most that is ever held"),
     makeFigure("Constants", report.constant_bytes, count(report.constants.length - streamedCount, "tensor")),
+    ...(report.spilled_bytes ? [makeFigure("Spilled", report.spilled_bytes, "in host memory, or in a file")] : []),
     ...(report.streamed_bytes ? [makeFigure("Streamed", report.streamed_bytes,
       `${count(streamedCount, "tensor")}, read from the file`)] : []),
     makeFigure("Arena", report.arena_bytes, "inputs, results and scratch"),

@@ -101,8 +101,9 @@ snug_status snug_program_load(snug_device *device, const snug_file *file,
     SNUG_REQUIRE_OWN(device);
     SNUG_REQUIRE(file);
     SNUG_TRY_LET(known, readStruct(options));
-    SNUG_TRY_LET(loaded, LoadedProgram::load(device->device, file->reader,
-                                             known.budget_bytes));
+    SNUG_TRY_LET(loaded, LoadedProgram::load(
+                             device->device, file->reader,
+                             {known.budget_bytes, known.fill_budget != 0}));
     *out_program = new snug_program{std::move(loaded)};
     return {};
   });

@@ -98,7 +98,8 @@ snug_status snug_file_get_info(const snug_file *file,
                         .metadata_count = program.metadata.size(),
                         .needs_integer_dot = program.requirements.integerDot,
                         .compiler_version = program.producer.version.c_str(),
-                        .compiler_options = file->compilerOptions.data()},
+                        .compiler_options = file->compilerOptions.data(),
+                        .spilled_bytes = program.spillBytes},
                        out_info);
   });
 }

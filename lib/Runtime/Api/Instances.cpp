@@ -43,11 +43,17 @@ snug_timing describeUpload(const format::Program &program,
           .size_bytes = format::getUploadedBytes(upload)};
 }
 
-/// Of a dispatch or an upload, without what was measured.
+/// Of a dispatch or a copy, without what was measured.
 snug_timing describe(const format::Program &program,
                      const format::Command &command) {
   if (const auto *dispatch = std::get_if<format::Dispatch>(&command))
     return describe(program, *dispatch);
+  if (const auto *copy = std::get_if<format::SpillCopy>(&command))
+    return {.name = copy->isToArena ? "(from the spill)" : "(to the spill)",
+            .location = copy->location.c_str(),
+            .step = copy->step,
+            .is_upload = 1,
+            .size_bytes = format::getCopiedBytes(*copy)};
   if (const auto *rows = std::get_if<format::UploadRows>(&command))
     return describeUpload(program, *rows);
   return describeUpload(program, std::get<format::Upload>(command));
@@ -76,9 +82,10 @@ snug_status snug_instance_create(const snug_program *program,
     std::shared_ptr<Arena> arena =
         known.arena ? known.arena->arena
                     : std::make_shared<Arena>(program->loaded->getDevice());
-    SNUG_TRY_LET(instance,
-                 Instance::create(program->loaded, std::move(arena),
-                                  {known.poison != 0, known.profile != 0}));
+    SNUG_TRY_LET(instance, Instance::create(
+                               program->loaded, std::move(arena),
+                               {known.poison != 0, known.profile != 0},
+                               known.spill_folder ? known.spill_folder : ""));
     *out_instance = new snug_instance{std::move(instance)};
     return {};
   });

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -30,6 +31,15 @@ Result<FileDescriptor> FileDescriptor::openToRead(const std::string &path) {
   FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file.isOpen())
     return makeFileError("open", path);
+  return file;
+}
+
+Result<FileDescriptor> FileDescriptor::createScratch(const std::string &folder,
+                                                     const std::string &name) {
+  std::string path = folder + "/snug-XXXXXX";
+  FileDescriptor file(::mkostemp(path.data(), O_CLOEXEC));
+  if (!file.isOpen() || ::unlink(path.c_str()) != 0)
+    return makeFileError("write", name);
   return file;
 }
 

@@ -34,6 +34,22 @@ Result<FileDescriptor> FileDescriptor::openToRead(const std::string &path) {
   return file;
 }
 
+Result<FileDescriptor> FileDescriptor::createScratch(const std::string &folder,
+                                                     const std::string &name) {
+  std::wstring path(MAX_PATH, L'\0');
+  if (!::GetTempFileNameW(win32::widen(folder).c_str(), L"snu", 0, path.data()))
+    return win32::makeError("write", name);
+  FileDescriptor file = win32::own(::CreateFileW(
+      path.c_str(), GENERIC_READ | GENERIC_WRITE, win32::shareAll, nullptr,
+      OPEN_EXISTING, FILE_ATTRIBUTE_TEMPORARY | FILE_FLAG_DELETE_ON_CLOSE,
+      nullptr));
+  DWORD code = ::GetLastError();
+  ::DeleteFileW(path.c_str());
+  if (!file.isOpen())
+    return win32::makeError("write", name, code);
+  return file;
+}
+
 // Unlike a copy of the handle, this has a position of its own, and is never
 // asynchronous.
 Result<FileDescriptor> FileDescriptor::duplicate(intptr_t number,

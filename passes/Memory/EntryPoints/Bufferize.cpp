@@ -60,9 +60,9 @@ static LogicalResult checkOp(Operation &op) {
   if (isa<StoreOp>(op) || isStateLoad(&op)) {
     if (!isa<func::FuncOp>(op.getParentOp()))
       return op.emitOpError("is inside a loop or a branch; run snug-import");
-  } else if (!isView(&op) && !isControlFlow(&op) &&
-             !isa<DispatchOp, UploadOp, LoadOp, ExposeOp, tensor::EmptyOp,
-                  tensor::InsertSliceOp>(op)) {
+  } else if (!isView(&op) && !isControlFlow(&op) && !isCommand(&op) &&
+             !isa<LoadOp, ExposeOp, tensor::EmptyOp, tensor::InsertSliceOp>(
+                 op)) {
     return op.emitOpError("is outside any dispatch, and is not a static view");
   }
   return success(llvm::all_of(op.getResults(), [](Value result) {

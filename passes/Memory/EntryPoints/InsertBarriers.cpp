@@ -43,7 +43,7 @@ static void insertBefore(Operation *op) {
 static void insertInBlock(Block &block) {
   SmallVector<DestinationStyleOpInterface> run;
   for (Operation &op : block) {
-    if (isa<DispatchOp, UploadOp>(op))
+    if (isCommand(&op))
       run.push_back(cast<DestinationStyleOpInterface>(op));
     SmallVector<Block *, 2> bodies = getControlBodies(&op);
     if (bodies.empty() && &op != &block.back())

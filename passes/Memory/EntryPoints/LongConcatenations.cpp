@@ -1,7 +1,8 @@
 //===- LongConcatenations.cpp - Bufferize many parts directly -------------===//
 // This needs no analysis, because each element is written once: the insertions
 // are disjoint, start from an empty tensor, and nothing else may write. The
-// price is that the finished tensor cannot be overwritten in place.
+// price is that the finished tensor cannot be overwritten in place, if a part
+// of it is read on the way.
 //===----------------------------------------------------------------------===//
 
 #include "LongConcatenations.h"
@@ -14,6 +15,7 @@
 using namespace mlir;
 using namespace snug;
 
+/// Of a chain for which that price is due.
 constexpr size_t maxAnalysedParts = 16;
 /// In a block with more insertions, even short chains take too long.
 constexpr size_t maxAnalysedInsertions = 256;
@@ -78,6 +80,15 @@ static bool isDestinationOf(tensor::ExtractSliceOp slice,
          slice.isSameAs(insert, std::equal_to<>());
 }
 
+static bool isReadEarly(ArrayRef<tensor::InsertSliceOp> chain) {
+  return llvm::any_of(chain, [](tensor::InsertSliceOp insert) {
+    return llvm::any_of(insert.getDest().getUsers(), [&](Operation *user) {
+      auto slice = dyn_cast<tensor::ExtractSliceOp>(user);
+      return slice && !isDestinationOf(slice, insert);
+    });
+  });
+}
+
 static Value createSubview(OpBuilder &builder, Value buffer,
                            OffsetSizeAndStrideOpInterface slice,
                            RankedTensorType type) {
@@ -93,6 +104,7 @@ static Value createSubview(OpBuilder &builder, Value buffer,
 static void bufferizeChain(tensor::EmptyOp empty,
                            ArrayRef<tensor::InsertSliceOp> chain) {
   IRRewriter rewriter(empty);
+  bool isWritable = !isReadEarly(chain);
   RankedTensorType type = empty.getType();
   Value buffer = memref::AllocOp::create(
       rewriter, empty.getLoc(),
@@ -116,8 +128,7 @@ static void bufferizeChain(tensor::EmptyOp empty,
         /*writable=*/true);
   }
   rewriter.replaceOpWithNewOp<bufferization::ToTensorOp>(
-      chain.back(), type, buffer, /*restrict=*/true,
-      /*writable=*/false);
+      chain.back(), type, buffer, /*restrict=*/true, isWritable);
   for (tensor::InsertSliceOp insert : llvm::reverse(chain.drop_back()))
     rewriter.eraseOp(insert);
 }
@@ -127,6 +138,7 @@ void snug::bufferizeLongConcatenations(Block &block) {
                                          maxAnalysedInsertions + 1);
   size_t maxParts = isCrowded ? 1 : maxAnalysedParts;
   for (auto empty : llvm::to_vector(block.getOps<tensor::EmptyOp>()))
-    if (auto chain = getChain(empty); chain.size() > maxParts)
+    if (auto chain = getChain(empty);
+        chain.size() > (isReadEarly(chain) ? maxParts : 1))
       bufferizeChain(empty, chain);
 }

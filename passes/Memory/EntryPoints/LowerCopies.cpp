@@ -106,6 +106,8 @@ struct LowerCopies : snug::impl::LowerCopiesPassBase<LowerCopies> {
         makeReadable(expose, expose.getValueMutable());
       for (auto deliver : function.getOps<DeliverOp>())
         makeReadable(deliver, deliver.getValuesMutable());
+      function.walk(
+          [](SpillOp spill) { makeReadable(spill, spill.getPartMutable()); });
       function.walk([&](memref::CopyOp copy) {
         if (failed(lowerCopy(copy, target)))
           signalPassFailure();

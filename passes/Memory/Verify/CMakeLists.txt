@@ -10,4 +10,5 @@ snug_add_compiler_layer(PlanVerifier
   VerifyFunction.cpp
   VerifyPlan.cpp
   VerifySlices.cpp
+  VerifySpills.cpp
   USES SnugDialect)

@@ -105,6 +105,9 @@ void reportOverlap(mlir::Operation *op, const Buffer &intruder,
 mlir::LogicalResult verifyEntryPoint(mlir::func::FuncOp entry,
                                      const Plan &plan);
 
+/// Reports spilled tensors that share bytes while both are live.
+mlir::LogicalResult verifySpills(mlir::func::FuncOp entry);
+
 /// For each function, the pairs of an argument and a result that may be it.
 using ReturnedArguments =
     llvm::DenseMap<mlir::Operation *,

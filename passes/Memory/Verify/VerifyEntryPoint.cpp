@@ -18,8 +18,8 @@ using namespace snug;
 using namespace snug::verify;
 
 namespace {
-/// A dispatch or an upload. To accumulate is to write, which is ordered after
-/// all that a read would be.
+/// A dispatch or a copy by the launcher. To accumulate is to write, which is
+/// ordered after all that a read would be.
 using Command = DestinationStyleOpInterface;
 
 struct Use {
@@ -177,8 +177,7 @@ LogicalResult Sweep::addControlSteps(Operation *op) {
 
 LogicalResult Sweep::addSteps(Block &block) {
   for (Operation &op : block) {
-    if (isa<ReceiveOp, DispatchOp, UploadOp, BarrierOp, ExposeOp, DeliverOp>(
-            op))
+    if (isCommand(&op) || isa<ReceiveOp, BarrierOp, ExposeOp, DeliverOp>(op))
       steps.push_back({&op, getBuffers(op.getOperands())});
     else if (isa<memref::LoadOp>(op)) // The launcher reads a predicate.
       steps.push_back({&op, getBuffers(op.getOperands()), /*isEdge=*/true});
@@ -316,9 +315,8 @@ LogicalResult Sweep::run(func::FuncOp entry) {
       unordered = nullptr;
     }
     if ((step.isEdge && failed(checkEdge(step.op))) ||
-        failed(isa<DispatchOp, UploadOp>(step.op)
-                   ? checkCommand(step)
-                   : beginLives(step, step.buffers)))
+        failed(isCommand(step.op) ? checkCommand(step)
+                                  : beginLives(step, step.buffers)))
       return failure();
     for (const Buffer *buffer : step.buffers)
       endLife(step, buffer);
@@ -328,5 +326,6 @@ LogicalResult Sweep::run(func::FuncOp entry) {
 
 LogicalResult snug::verify::verifyEntryPoint(func::FuncOp entry,
                                              const Plan &plan) {
-  return Sweep(plan).run(entry);
+  return success(succeeded(Sweep(plan).run(entry)) &&
+                 succeeded(verifySpills(entry)));
 }

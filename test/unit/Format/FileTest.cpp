@@ -250,6 +250,38 @@ TEST_F(File, WriterAndReaderRefuseBadIndicesAndRanges) {
                 [](Program &p) { p.entries.push_back({.name = "main"}); });
 }
 
+TEST_F(File, ChecksSpillCopiesInEveryTrip) {
+  // Its first trip starts at 32 and ends at 52; its third starts at 0.
+  const SpillCopy copy{true, 1012, 32, 4, {{3, 8}}, -16, 2, "a.mlir:1:2"};
+  auto make = [](const SpillCopy &command, uint64_t tripCount) {
+    Program program = makeProgram();
+    program.spillBytes = 52;
+    program.entries.push_back(
+        {.name = "spill", .commands = {Repeat{tripCount, 1}, command}});
+    return program;
+  };
+  ASSERT_TRUE(succeeds(write(make(copy, 3))));
+  EXPECT_TRUE(require(Reader::open(path)).getProgram() == make(copy, 3));
+
+  auto expectRefused = [&](std::string_view cause, auto change) {
+    Program program = make(copy, 3);
+    change(program, std::get<SpillCopy>(program.entries[1].commands[1]));
+    EXPECT_TRUE(failsWith(loadWithTable(encodeTable(program)), cause));
+  };
+  const std::string_view outside = "outside the spill store";
+  expectRefused(outside, [](auto &p, auto &) { --p.spillBytes; });
+  expectRefused(outside, [](auto &, auto &c) { --c.spillOffsetBytes; });
+  expectRefused(outside, [](auto &, auto &c) { c.tripBytes = 1; });
+  expectRefused(outside, [](auto &, auto &c) { c.tripBytes = INT64_MIN; });
+  expectRefused(outside, [](auto &, auto &c) {
+    c.dimensions[0].strideBytes = 1ULL << 63;
+  });
+  expectRefused("no bytes to copy", [](auto &, auto &c) { c.runBytes = 0; });
+  expectRefused("outside block", [](auto &, auto &c) { ++c.arenaOffsetBytes; });
+  expectRefused("not directly in a Repeat",
+                [](auto &p, auto &) { p.entries[1].commands[0] = Barrier{}; });
+}
+
 TEST_F(File, ChecksUploadsAndSegments) {
   const Upload upload{1, 4, 504, 8, 2, "a.mlir:1:2"};
   const UploadRows rows{1, 3, 515, 3, 3, 1016, 2, 3, "a.mlir:3:4"};

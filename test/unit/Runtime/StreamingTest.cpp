@@ -38,6 +38,38 @@ TEST_P(Launch, RunsTheKeptStreamingSample) {
       snug_file_open, SNUG_SAMPLES_DIR "/streaming.snug")))));
 }
 
+TEST_P(Launch, HoldsWhatABudgetHasRoomFor) {
+  Handle<snug_file> file = open(makeStreaming());
+  uint64_t leastBytes = planBytes(makeStreaming());
+  auto hold = [&](uint64_t budgetBytes) {
+    snug_load_options fill{sizeof(fill), budgetBytes, /*fill_budget=*/1};
+    Runner runner = instantiate(require(run::make<snug_program>(
+        snug_program_load, getDevice(), file.get(), &fill)));
+    expectStreamingResults(runner);
+    return getInfo().allocated_bytes;
+  };
+  uint64_t unfilledBytes = hold(leastBytes), filledBytes = hold(1 << 20);
+  EXPECT_LE(unfilledBytes, leastBytes);
+  EXPECT_GT(filledBytes, unfilledBytes);
+  EXPECT_LE(getInfo().peak_bytes, 1U << 20);
+  // With no size, what the device reports as free.
+  EXPECT_EQ(hold(0), filledBytes);
+}
+
+// It scans the table of min(x[i], x[j]) along rows and then along columns, and
+// sums each row. It spills in loops, and is kept as first written.
+TEST_P(Launch, RunsTheKeptSpillingSample) {
+  Runner runner = instantiate(load(require(run::make<snug_file>(
+      snug_file_open, SNUG_SAMPLES_DIR "/spilling.snug"))));
+  Floats x = countUp(64), sums(x.size());
+  for (size_t row = 0; row < x.size(); ++row) {
+    sums[row] = row == 0 ? 0 : sums[row - 1];
+    for (size_t column = 0; column < x.size(); ++column)
+      sums[row] += std::min(x[row], x[column]) * float(x.size() - column);
+  }
+  EXPECT_EQ(runner.run(Main, x), sums);
+}
+
 TEST_P(Launch, StreamsFromMemoryOrFromADeletedFile) {
   Runner onDisk = start(makeStreaming());
   std::string bytes = readFile(path);

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "snug/Analysis/Buffers/StepRange.h"
 #include "snug/Dialect/Snug.h"
+#include "snug/Format/Target.h"
 #include "llvm/ADT/MapVector.h"
 
 namespace snug {
@@ -25,15 +26,17 @@ struct Window {
   mlir::Value root;
   uint64_t offsetBytes = 0;
   uint64_t sizeBytes = 0;
+  /// The positions of the operands that lie in it.
+  llvm::SmallVector<unsigned, 2> operands;
 };
 
-/// For each binding of a dispatch on static layouts, what the operands with
-/// that root span: from a multiple of `alignmentBytes` to a whole vector.
-llvm::SmallVector<Window> getWindows(DispatchOp dispatch,
-                                     uint64_t alignmentBytes);
+/// For each binding of a dispatch on static layouts, what its operands span:
+/// from the alignment below to a whole vector. Those with one root share a
+/// binding, unless they lie too far apart for that.
+llvm::SmallVector<Window> getWindows(DispatchOp dispatch, const Target &target);
 
 struct EntryLiveness {
-  /// The receive, the dispatches, the uploads and the deliver, in order. A loop
+  /// The receive, the commands and the deliver, in order. A loop
   /// or a branch is here twice: before its bodies' steps, and after them.
   llvm::SmallVector<mlir::Operation *> steps;
   /// The root buffers that some step uses, except constants and state, in order
