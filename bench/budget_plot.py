@@ -38,7 +38,9 @@ def draw_model(axes: Axes, budgets: Figures, peers: Figures, device: Device, mem
             axes.plot(peer[memory] / 2**20, peer["seconds"], marker, color=color, label=label)
 
     axes.set(xscale="log", yscale="log", xlabel=MEMORIES[memory])
-    axes.margins(0.12)
+    # A narrow range would have one tick, and would make noise look large.
+    (left, bottom), (right, top) = axes.dataLim.get_points()
+    axes.set(xlim=(left / 2, right * 2), ylim=(bottom / 2, top * 2))
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter("{x:g}")

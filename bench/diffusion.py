@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,7 +30,8 @@ class Denoiser(torch.nn.Module):
         self.unet = UNet2DConditionModel(sample_size=64, cross_attention_dim=TEXT_SHAPE[-1])
 
     def forward(self, latent: torch.Tensor, time: torch.Tensor, text: torch.Tensor) -> torch.Tensor:
-        return self.unet(latent, time, text).sample
+        noise: torch.Tensor = self.unet(latent, time, text).sample
+        return noise
 
 
 class Decoder(torch.nn.Module):
@@ -43,10 +45,11 @@ class Decoder(torch.nn.Module):
         )
 
     def forward(self, latent: torch.Tensor) -> torch.Tensor:
-        return self.vae.decode(latent).sample
+        image: torch.Tensor = self.vae.decode(latent).sample
+        return image
 
 
-MODELS: dict[str, tuple[Callable[[], tuple[torch.nn.Module, Example]], dict[str, str | bool]]] = {
+MODELS: dict[str, tuple[Callable[[], tuple[torch.nn.Module, Example]], dict[str, Any]]] = {
     "denoiser": (
         lambda: (
             Denoiser(),
@@ -80,7 +83,8 @@ def prepare(name: str, workload: Workload) -> list[Path]:
 
 def measure(name: str, work: Path) -> list[list[str]]:
     workload = Workload(work / name)
-    output, rows, base_seconds = workload.folder / "output.npy", [], 0.0
+    output, base_seconds = workload.folder / "output.npy", 0.0
+    rows: list[list[str]] = []
     for path in prepare(name, workload):
         command = [snug_tool(BUILD_DIR, "snug-run"), str(path), "--stats", f"--output={output}"]
         command += [f"--spill-folder={workload.folder}"]
@@ -106,8 +110,8 @@ def main() -> None:
     parser.add_argument("--model", choices=MODELS, action="append", help="default: both")
     parser.add_argument("--work", type=Path, default=BUILD_DIR / "models", help="takes 7 GB")
     arguments = parser.parse_args()
-    rows = [row for name in arguments.model or MODELS for row in measure(name, arguments.work)]
     device = find_device()
+    rows = [row for name in arguments.model or MODELS for row in measure(name, arguments.work)]
     header = ["Model", "Budget", "Allocated MiB", "Process MiB", "Process CPU s", "Error"]
     print_table(f"{device.name}, {device.driver_version}", header, rows)
 

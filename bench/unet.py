@@ -32,7 +32,8 @@ class UNet(nn.Module):
         x = skips.pop()
         for grow, block in zip(self.grow, self.up, strict=True):
             x = block(torch.cat([grow(x), skips.pop()], 1))
-        return self.head(x)
+        mask: torch.Tensor = self.head(x)
+        return mask
 
 
 def main() -> None:

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
+#include <ranges>
 #include <utility>
 
 namespace snug::runtime {
@@ -24,10 +25,9 @@ Status forEachPart(const format::SpillCopy &copy, uint64_t trip,
     uint64_t offsetBytes = copy.spillOffsetBytes +
                            trip * static_cast<uint64_t>(copy.tripBytes) +
                            withinBytes;
-    for (auto each = copy.dimensions.rbegin(); each != copy.dimensions.rend();
-         ++each) {
-      offsetBytes += run % each->count * each->strideBytes;
-      run /= each->count;
+    for (const auto &dimension : std::views::reverse(copy.dimensions)) {
+      offsetBytes += run % dimension.count * dimension.strideBytes;
+      run /= dimension.count;
     }
     uint64_t sizeBytes =
         std::min<uint64_t>(piece.size(), copy.runBytes - withinBytes);

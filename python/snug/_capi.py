@@ -126,7 +126,7 @@ class DeviceOptions(ctypes.Structure):
     )
 
 
-Info = TypeVar("Info", FileInfo, EntryInfo, SizeInfo, TensorInfo, Metadata)
+Info = TypeVar("Info", DeviceInfo, FileInfo, EntryInfo, SizeInfo, TensorInfo, Metadata)
 
 
 @functools.cache

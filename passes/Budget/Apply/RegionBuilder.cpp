@@ -192,7 +192,8 @@ LogicalResult RegionBuilder::buildTrip(const Trip &trip, const Trip &next) {
       if (old) {
         own.window = tensor::EmptyOp::create(builder, held.sizes,
                                              getElementTypeOrSelf(made));
-        for (auto [part, place] : {std::pair(old, held), std::pair(made, box)})
+        for (const auto &[part, place] :
+             {std::pair(old, held), std::pair(made, box)})
           own.window = createSlice<tensor::InsertSliceOp>(
               builder, builder.getLoc(), place.relativeTo(held).offsets,
               getShape(part), part, own.window);

@@ -37,6 +37,7 @@ formBatch(const ModuleGraph &module, const Lives &lives, int first, int last) {
 OwningOpRef<ModuleOp> budget::separateBatch(ModuleGraph &module,
                                             std::vector<TakenStep> &taken) {
   std::vector<Lives> lives;
+  lives.reserve(module.bodies.size());
   for (StepGraph &graph : module.bodies)
     lives.emplace_back(graph, Policy{});
   Layout layout{&module, lives};

@@ -112,7 +112,7 @@ struct StepGraph {
 
 struct ModuleGraph {
   /// `module` must not change while this is in use.
-  explicit ModuleGraph(mlir::OwningOpRef<mlir::ModuleOp> module);
+  explicit ModuleGraph(mlir::OwningOpRef<mlir::ModuleOp> owned);
 
   /// A position in `constants`, or `absent`.
   int findConstant(mlir::Value tensor) const;

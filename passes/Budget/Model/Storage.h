@@ -36,8 +36,8 @@ struct Lives {
   /// What the arena holds around and through a region of steps [first, last],
   /// its results included.
   int64_t countHeldBytes(int first, int last) const;
-  /// What `step` saves, if it runs whole, by overwriting inputs that die there.
-  int64_t countReusedBytes(int step) const;
+  /// What a step saves, if it runs whole, by overwriting inputs that die there.
+  int64_t countReusedBytes(int number) const;
 
   struct Life {
     Storage storage = Storage::Held;

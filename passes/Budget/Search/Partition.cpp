@@ -118,8 +118,9 @@ private:
       if (!graph.steps[steps[end - 1]].getAccesses(dim))
         continue;
       int fruitless = 0;
-      for (size_t begin = end;
-           begin-- != 0 && !isFixed(begin) && fruitless < maxFruitlessSteps;) {
+      for (size_t begin : llvm::reverse(llvm::seq(end))) {
+        if (isFixed(begin) || fruitless >= maxFruitlessSteps)
+          break;
         if (begin >= lastTroubled || begin > reached ||
             !std::isfinite(best[begin].cost))
           continue;
