@@ -1,7 +1,6 @@
 """How the CPU time of the compiler, the plugin and the planner grows with ten times the input."""
 
 import argparse
-import os
 import random
 import resource
 import subprocess
@@ -10,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tables import print_table
+from workloads import BUILD_DIR
 
-TOOLS = Path(os.environ.get("SNUG_BUILD_DIR", Path(__file__).parents[1] / "build")) / "bin"
 COMPILE = ["snug-compile", "--target=cpu"]
 PLAN = ["snug-opt", "--snug-plan-memory", "--snug-verify-plan"]
 PLAN_MODULE = ["snug-opt", "--snug-plan-memory=scope=module storage=global", "--snug-verify-plan"]
@@ -145,7 +144,7 @@ def measure_seconds(text: str, command: list[str]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "input").write_text(text)
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        arguments = [str(TOOLS.resolve() / command[0]), *command[1:], "input", "-o", "output"]
+        arguments = [str(BUILD_DIR / "bin" / command[0]), *command[1:], "input", "-o", "output"]
         subprocess.run(arguments, cwd=folder, check=True, stdout=subprocess.DEVNULL)
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 

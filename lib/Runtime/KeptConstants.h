@@ -1,5 +1,4 @@
-//===- KeptConstants.h - Streamed constants that the device holds -*- C++
-//-*-===//
+//===- KeptConstants.h - Streamed constants, resident -----------*- C++ -*-===//
 
 #ifndef SNUG_LIB_RUNTIME_KEPTCONSTANTS_H
 #define SNUG_LIB_RUNTIME_KEPTCONSTANTS_H

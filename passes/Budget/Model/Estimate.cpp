@@ -90,6 +90,13 @@ struct Share {
     return !member.isWhole() && (pace.isLoop || member.lastReader != absent);
   }
 
+  /// What one trip reads of a constant.
+  int64_t getSpannedBytes(size_t input) const {
+    const Datum &datum = getInput(input);
+    return !probe || isTakenOut(input) ? datum.sizeBytes
+                                       : datum.getBytes((*probe)->spans[input]);
+  }
+
   /// What comes from the host for one input, in one trip.
   int64_t getCopiedBytes(size_t input, const Terms &terms) const {
     const Datum &datum = getInput(input);
@@ -98,8 +105,7 @@ struct Share {
     if (!terms.isStreamed(datum) || !readsItself(input) ||
         isa<UploadOp>(step.op))
       return 0;
-    return !probe || isTakenOut(input) ? datum.sizeBytes
-                                       : datum.getBytes((*probe)->spans[input]);
+    return getSpannedBytes(input);
   }
 
   const StripRegion &region;
@@ -353,11 +359,9 @@ void budget::listUploads(const StripRegion &region, const Lives &lives,
       const Datum &datum = share.getInput(input);
       if (datum.constant == absent || !share.readsItself(input))
         continue;
-      int64_t sizeBytes = datum.sizeBytes;
-      if (isa<UploadOp>(share.step.op))
-        sizeBytes = lives.graph.getResult(member.step).sizeBytes;
-      else if (share.probe && !share.isTakenOut(input))
-        sizeBytes = datum.getBytes((*share.probe)->spans[input]);
+      int64_t sizeBytes = isa<UploadOp>(share.step.op)
+                              ? lives.graph.getResult(member.step).sizeBytes
+                              : share.getSpannedBytes(input);
       visit(datum.constant, double(sizeBytes) * share.trips, share.trips);
     }
   }
