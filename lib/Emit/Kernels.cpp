@@ -4,7 +4,6 @@
 
 #include "mlir/Target/SPIRV/Serialization.h"
 #include "snug/Dialect/Annotations.h"
-#include "snug/Dialect/TargetAttribute.h"
 #include "snug/Format/Features.h"
 
 #include <spirv-tools/libspirv.hpp>
@@ -42,9 +41,6 @@ LogicalResult snug::addKernel(spirv::ModuleOp kernel, uint32_t bindingCount,
   for (const Feature &feature : deviceFeatures)
     needs.*feature.isNeeded |= llvm::is_contained(
         capabilities, *spirv::symbolizeCapability(feature.spirvCapability));
-  if (llvm::is_contained(capabilities,
-                         spirv::Capability::GroupNonUniformArithmetic))
-    needs.subgroupSize = getTarget(kernel).subgroupSize;
   raiseTo(needs.bindings, bindingCount);
   raiseTo(needs.invocations, attr::invocations.get(kernel).getInt());
   raiseTo(needs.sharedBytes, attr::sharedBytes.get(kernel).getInt());

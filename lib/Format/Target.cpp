@@ -62,6 +62,20 @@ Result<Target> parseTarget(std::span<const std::byte> bytes) {
 std::optional<Target> getPresetTarget(std::string_view name) {
   if (name == "gpu")
     return Target{};
+  if (name == "mobile")
+    return Target{.name = "mobile",
+                  .hasStorage16 = true,
+                  .hasSubgroups = true,
+                  .registerWords = 64};
+  if (name == "desktop")
+    return Target{.name = "desktop",
+                  .hasInt64 = true,
+                  .maxBindings = 16,
+                  .maxInvocations = 1024,
+                  .maxSharedBytes = 32 << 10,
+                  .hasStorage16 = true,
+                  .hasStorage8 = true,
+                  .hasSubgroups = true};
   if (name == "minimal")
     return Target{.name = "minimal", .maxBindings = 4, .maxInvocations = 128};
   if (name == "cpu")
@@ -90,10 +104,10 @@ Result<Target> loadTarget(const std::string &nameOrPath) {
     return *preset;
   Result<MappedFile> file = MappedFile::open(nameOrPath);
   if (!file.ok())
-    return Error{
-        "target '" + nameOrPath +
-        "' is neither a preset (gpu, minimal, cpu) nor a description: " +
-        file.error().message};
+    return Error{"target '" + nameOrPath +
+                 "' is neither a preset (gpu, mobile, desktop, minimal, cpu) "
+                 "nor a description: " +
+                 file.error().message};
   Result<Target> target = parseTarget(file->getBytes());
   if (!target.ok())
     return Error{nameOrPath + ": " + target.error().message};

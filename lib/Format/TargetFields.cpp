@@ -35,6 +35,7 @@ void forEachField(TargetType &target, Visitor visit) {
   visit("max_shared_bytes", target.maxSharedBytes, Bounds{0});
   visit("max_workgroup_count", target.maxWorkgroupCount, Bounds{1});
   visit("subgroup_size", target.subgroupSize, Bounds{0, true});
+  visit("register_words", target.registerWords, Bounds{16});
   visit("max_binding_bytes", target.maxBindingBytes, Bounds{16});
   visit("max_allocation_bytes", target.maxAllocationBytes, Bounds{16});
   visit("max_allocation_count", target.maxAllocationCount, Bounds{1});

@@ -16,9 +16,14 @@ constexpr uint32_t usefulBindings = 32;
 /// A binding may be read as four-word vectors.
 constexpr uint64_t vectorBytes = 16;
 
-/// Zero unless compute shaders have subgroup arithmetic at one fixed size.
-Result<uint32_t> querySubgroupSize(const InstanceFunctions &vk,
-                                   VkPhysicalDevice device) {
+struct Subgroups {
+  bool haveArithmetic;
+  /// Zero without arithmetic, or if it varies.
+  uint32_t size;
+};
+
+Result<Subgroups> querySubgroups(const InstanceFunctions &vk,
+                                 VkPhysicalDevice device) {
   SNUG_TRY_LET(extensions, listExtensions(vk, device));
   VkPhysicalDeviceSubgroupSizeControlPropertiesEXT sizes{
       .sType =
@@ -36,9 +41,8 @@ Result<uint32_t> querySubgroupSize(const InstanceFunctions &vk,
       VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT;
   bool isUsable = (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
                   (subgroup.supportedOperations & operations) == operations;
-  return isUsable && sizes.minSubgroupSize == sizes.maxSubgroupSize
-             ? subgroup.subgroupSize
-             : 0;
+  bool isFixed = isUsable && sizes.minSubgroupSize == sizes.maxSubgroupSize;
+  return Subgroups{isUsable, isFixed ? subgroup.subgroupSize : 0};
 }
 
 /// In Vulkan 1.1 each comes with an extension. All false without it.
@@ -83,7 +87,7 @@ Result<Target> queryLimits(const InstanceFunctions &vk,
       queryFeatures<VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR>(
           vk, device.handle, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME,
           VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR));
-  SNUG_TRY_LET(subgroupSize, querySubgroupSize(vk, device.handle));
+  SNUG_TRY_LET(subgroups, querySubgroups(vk, device.handle));
   return Target{
       .name = device.properties.deviceName,
       .tiling = device.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU
@@ -100,13 +104,14 @@ Result<Target> queryLimits(const InstanceFunctions &vk,
                                   limits.maxComputeWorkGroupSize[1]}),
       .maxSharedBytes = limits.maxComputeSharedMemorySize,
       .maxWorkgroupCount = std::ranges::min(limits.maxComputeWorkGroupCount),
-      .subgroupSize = subgroupSize,
+      .subgroupSize = subgroups.size,
       .maxBindingBytes = limits.maxStorageBufferRange,
       .maxAllocationBytes = queryMaxAllocationBytes(vk, device.handle),
       .alignmentBytes = static_cast<uint32_t>(std::max<uint64_t>(
           vectorBytes, limits.minStorageBufferOffsetAlignment)),
       .maxAllocationCount = limits.maxMemoryAllocationCount,
-      .hasIntegerDot = dot.shaderIntegerDotProduct == VK_TRUE};
+      .hasIntegerDot = dot.shaderIntegerDotProduct == VK_TRUE,
+      .hasSubgroups = subgroups.haveArithmetic};
 }
 
 Status checkRequirements(const format::Program &program, const Target &device) {

@@ -29,6 +29,12 @@ inline constexpr auto deviceFeatures = std::to_array<Feature>({
      &format::Requirements::float16},
     {"integer_dot", "shaderIntegerDotProduct", "DotProduct",
      &Target::hasIntegerDot, &format::Requirements::integerDot},
+    {"storage16", "storageBuffer16BitAccess", "StorageBuffer16BitAccess",
+     &Target::hasStorage16, &format::Requirements::storage16},
+    {"storage8", "storageBuffer8BitAccess", "StorageBuffer8BitAccess",
+     &Target::hasStorage8, &format::Requirements::storage8},
+    {"subgroups", "subgroup arithmetic", "GroupNonUniformArithmetic",
+     &Target::hasSubgroups, &format::Requirements::subgroups},
 });
 
 } // namespace snug

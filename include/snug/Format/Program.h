@@ -32,6 +32,9 @@ struct Requirements {
   /// Zero when the kernels work with any subgroup size.
   uint32_t subgroupSize = 0;
   bool integerDot = false;
+  bool storage16 = false;
+  bool storage8 = false;
+  bool subgroups = false;
 
   bool operator==(const Requirements &) const = default;
 };

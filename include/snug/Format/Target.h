@@ -46,11 +46,19 @@ struct Target {
   uint32_t maxAllocationCount = 4096;
   /// Of four bytes in a word.
   bool hasIntegerDot = false;
+  /// Buffers can be stored to 16 or 8 bits at a time.
+  bool hasStorage16 = false;
+  bool hasStorage8 = false;
+  /// Subgroup arithmetic, at whatever size. A `subgroupSize` implies it.
+  bool hasSubgroups = false;
+  /// The words that an invocation can keep in registers while the device still
+  /// runs enough others to hide its loads.
+  uint32_t registerWords = 128;
 
   bool operator==(const Target &) const = default;
 };
 
-/// `gpu`, `minimal` or `cpu`.
+/// `gpu`, `mobile`, `desktop`, `minimal` or `cpu`.
 std::optional<Target> getPresetTarget(std::string_view name);
 
 /// The JSON that `snug-run --describe` prints.

@@ -19,7 +19,7 @@ TEST(Target, MinimalIsWhatVulkanPromises) {
 }
 
 TEST(Target, PresetsAssumeLittleThatIsOptional) {
-  for (const char *name : {"gpu", "minimal", "cpu"}) {
+  for (const char *name : {"gpu", "mobile", "desktop", "minimal", "cpu"}) {
     Target preset = require(loadTarget(name));
     EXPECT_EQ(preset.name, name);
     EXPECT_EQ(preset.tiling, preset.name == "cpu" ? Tiling::Cpu : Tiling::Gpu);
@@ -78,7 +78,7 @@ TEST(Target, SurvivesDeepNesting) {
 }
 
 TEST(Target, AnUnknownNameListsThePresets) {
-  EXPECT_TRUE(failsWith(loadTarget("no-such-target"), "gpu, minimal, cpu"));
+  EXPECT_TRUE(failsWith(loadTarget("no-such-target"), "gpu, mobile, desktop"));
 }
 
 } // namespace
