@@ -108,7 +108,9 @@ typedef struct {
    * it was given, up to a NULL. They last as long as the file. */
   const char *compiler_version;
   const char *const *compiler_options;
-  uint64_t spilled_bytes; /* Of each instance, outside the device. */
+  uint64_t spilled_bytes;   /* Of each instance, outside the device. */
+  uint64_t needs_storage16; /* Vulkan's storageBuffer16BitAccess. */
+  uint64_t needs_storage8;  /* Vulkan's storageBuffer8BitAccess. */
 } snug_file_info;
 
 /* Pointers in these four last as long as the file. */
@@ -207,6 +209,8 @@ typedef struct {
   uint64_t queue_family;
   uint64_t enabled_float16;     /* Whether shaderFloat16 was enabled too. */
   uint64_t enabled_integer_dot; /* Likewise shaderIntegerDotProduct. */
+  uint64_t enabled_storage16;   /* Likewise storageBuffer16BitAccess. */
+  uint64_t enabled_storage8;    /* Likewise storageBuffer8BitAccess. */
 } snug_vulkan_objects;
 
 typedef struct {

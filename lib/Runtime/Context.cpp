@@ -62,6 +62,8 @@ Status Context::borrowDevice(const BorrowedDevice &borrowed) {
   target.hasFloat64 = borrowed.features.shaderFloat64 != VK_FALSE;
   target.hasFloat16 = borrowed.hasFloat16;
   target.hasIntegerDot = borrowed.hasIntegerDot;
+  target.hasStorage16 = borrowed.hasStorage16;
+  target.hasStorage8 = borrowed.hasStorage8;
   device = borrowed.device;
   queue = borrowed.queue;
   return vk.load(drivers.vk, device);
@@ -90,7 +92,10 @@ Status Context::createDevice(const std::string &selector) {
                           .pEnabledFeatures = &features};
   std::vector<const char *> extensions;
   SNUG_TRY(acceptPortabilitySubset(drivers.vk, physical, extensions));
-  void *chain = nullptr;
+  VkPhysicalDevice16BitStorageFeatures storage16{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES,
+      .storageBuffer16BitAccess = target.hasStorage16};
+  void *chain = &storage16;
   auto enable = [&](const char *extension, auto &wanted) {
     extensions.push_back(extension);
     wanted.pNext = std::exchange(chain, &wanted);
@@ -107,6 +112,11 @@ Status Context::createDevice(const std::string &selector) {
       .shaderIntegerDotProduct = VK_TRUE};
   if (target.hasIntegerDot)
     enable(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME, dot);
+  VkPhysicalDevice8BitStorageFeaturesKHR storage8{
+      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES_KHR,
+      .storageBuffer8BitAccess = VK_TRUE};
+  if (target.hasStorage8)
+    enable(VK_KHR_8BIT_STORAGE_EXTENSION_NAME, storage8);
   info.pNext = chain;
   info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
   info.ppEnabledExtensionNames = extensions.data();

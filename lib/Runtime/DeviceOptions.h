@@ -23,6 +23,8 @@ struct BorrowedDevice {
   VkPhysicalDeviceFeatures features = {};
   bool hasFloat16 = false;
   bool hasIntegerDot = false;
+  bool hasStorage16 = false;
+  bool hasStorage8 = false;
 };
 
 /// `snug_device_options` explains the fields.

@@ -2,6 +2,7 @@
 
 #include "Limits.h"
 
+#include "Queries.h"
 #include "snug/Format/DeviceBytes.h"
 #include "snug/Format/Features.h"
 #include "snug/Support/Try.h"
@@ -16,86 +17,85 @@ constexpr uint32_t usefulBindings = 32;
 /// A binding may be read as four-word vectors.
 constexpr uint64_t vectorBytes = 16;
 
-struct Subgroups {
-  bool haveArithmetic;
-  /// Zero without arithmetic, or if it varies.
-  uint32_t size;
-};
+/// Of Imagination, Arm, Broadcom and Qualcomm, whose GPUs run few invocations
+/// at once if each takes more registers than this.
+constexpr uint32_t phoneRegisterWords = 64;
+constexpr std::array<uint32_t, 4> phoneVendors = {0x1010, 0x13B5, 0x14E4,
+                                                  0x5143};
 
-Result<Subgroups> querySubgroups(const InstanceFunctions &vk,
-                                 VkPhysicalDevice device) {
-  SNUG_TRY_LET(extensions, listExtensions(vk, device));
-  VkPhysicalDeviceSubgroupSizeControlPropertiesEXT sizes{
-      .sType =
-          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
-  VkPhysicalDeviceSubgroupProperties subgroup{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES};
-  if (hasExtension(extensions, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME))
-    subgroup.pNext = &sizes;
-  VkPhysicalDeviceProperties2 properties{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-      .pNext = &subgroup};
-  vk.vkGetPhysicalDeviceProperties2(device, &properties);
+void addFeatures(const Queries &queries, Target &target) {
+  target.hasFloat16 =
+      queries
+          .getFeatures<VkPhysicalDeviceShaderFloat16Int8FeaturesKHR>(
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES_KHR,
+              VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME)
+          .shaderFloat16;
+  target.hasIntegerDot =
+      queries
+          .getFeatures<VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR>(
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR,
+              VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)
+          .shaderIntegerDotProduct;
+  target.hasStorage16 =
+      queries
+          .getFeatures<VkPhysicalDevice16BitStorageFeatures>(
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES)
+          .storageBuffer16BitAccess;
+  target.hasStorage8 =
+      queries
+          .getFeatures<VkPhysicalDevice8BitStorageFeaturesKHR>(
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES_KHR,
+              VK_KHR_8BIT_STORAGE_EXTENSION_NAME)
+          .storageBuffer8BitAccess;
+}
 
+void addSubgroups(const Queries &queries, Target &target) {
+  auto subgroup = queries.getProperties<VkPhysicalDeviceSubgroupProperties>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
+  auto sizes = queries.getProperties<
+      VkPhysicalDeviceSubgroupSizeControlPropertiesEXT>(
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT,
+      VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
   constexpr VkSubgroupFeatureFlags operations =
       VK_SUBGROUP_FEATURE_BASIC_BIT | VK_SUBGROUP_FEATURE_ARITHMETIC_BIT;
-  bool isUsable = (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
-                  (subgroup.supportedOperations & operations) == operations;
-  bool isFixed = isUsable && sizes.minSubgroupSize == sizes.maxSubgroupSize;
-  return Subgroups{isUsable, isFixed ? subgroup.subgroupSize : 0};
+  target.hasSubgroups =
+      (subgroup.supportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+      (subgroup.supportedOperations & operations) == operations;
+  if (target.hasSubgroups && sizes.minSubgroupSize == sizes.maxSubgroupSize)
+    target.subgroupSize = subgroup.subgroupSize;
 }
 
-/// In Vulkan 1.1 each comes with an extension. All false without it.
-template <typename Features>
-Result<Features> queryFeatures(const InstanceFunctions &vk,
-                               VkPhysicalDevice device, const char *extension,
-                               VkStructureType type) {
-  SNUG_TRY_LET(extensions, listExtensions(vk, device));
-  Features offered{.sType = type};
-  VkPhysicalDeviceFeatures2 features{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, .pNext = &offered};
-  if (hasExtension(extensions, extension))
-    vk.vkGetPhysicalDeviceFeatures2(device, &features);
-  return offered;
-}
-
-uint64_t queryMaxAllocationBytes(const InstanceFunctions &vk,
-                                 VkPhysicalDevice device) {
-  VkPhysicalDeviceMaintenance3Properties maintenance{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES};
-  VkPhysicalDeviceProperties2 properties{
-      .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
-      .pNext = &maintenance};
-  vk.vkGetPhysicalDeviceProperties2(device, &properties);
-  return maintenance.maxMemoryAllocationSize;
+/// Each allocation is one buffer, so both limits apply.
+uint64_t findMaxAllocationBytes(const Queries &queries) {
+  uint64_t memoryBytes =
+      queries
+          .getProperties<VkPhysicalDeviceMaintenance3Properties>(
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES)
+          .maxMemoryAllocationSize;
+  uint64_t bufferBytes =
+      queries
+          .getProperties<VkPhysicalDeviceMaintenance4PropertiesKHR>(
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR,
+              VK_KHR_MAINTENANCE_4_EXTENSION_NAME)
+          .maxBufferSize;
+  return bufferBytes == 0 ? memoryBytes : std::min(memoryBytes, bufferBytes);
 }
 
 } // namespace
 
 Result<Target> queryLimits(const InstanceFunctions &vk,
                            const PhysicalDevice &device) {
+  SNUG_TRY_LET(queries, Queries::create(vk, device.handle));
   const VkPhysicalDeviceLimits &limits = device.properties.limits;
   VkPhysicalDeviceFeatures features{};
   vk.vkGetPhysicalDeviceFeatures(device.handle, &features);
-  SNUG_TRY_LET(
-      narrow,
-      queryFeatures<VkPhysicalDeviceShaderFloat16Int8FeaturesKHR>(
-          vk, device.handle, VK_KHR_SHADER_FLOAT16_INT8_EXTENSION_NAME,
-          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_FLOAT16_INT8_FEATURES_KHR));
-  SNUG_TRY_LET(
-      dot,
-      queryFeatures<VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR>(
-          vk, device.handle, VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME,
-          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR));
-  SNUG_TRY_LET(subgroups, querySubgroups(vk, device.handle));
-  return Target{
+  Target target{
       .name = device.properties.deviceName,
       .tiling = device.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU
                     ? Tiling::Cpu
                     : Tiling::Gpu,
       .hasInt64 = features.shaderInt64 == VK_TRUE,
       .hasFloat64 = features.shaderFloat64 == VK_TRUE,
-      .hasFloat16 = narrow.shaderFloat16 == VK_TRUE,
       .maxBindings = std::min(
           {usefulBindings, limits.maxPerStageDescriptorStorageBuffers,
            limits.maxDescriptorSetStorageBuffers, limits.maxPerStageResources}),
@@ -104,14 +104,16 @@ Result<Target> queryLimits(const InstanceFunctions &vk,
                                   limits.maxComputeWorkGroupSize[1]}),
       .maxSharedBytes = limits.maxComputeSharedMemorySize,
       .maxWorkgroupCount = std::ranges::min(limits.maxComputeWorkGroupCount),
-      .subgroupSize = subgroups.size,
       .maxBindingBytes = limits.maxStorageBufferRange,
-      .maxAllocationBytes = queryMaxAllocationBytes(vk, device.handle),
+      .maxAllocationBytes = findMaxAllocationBytes(queries),
       .alignmentBytes = static_cast<uint32_t>(std::max<uint64_t>(
           vectorBytes, limits.minStorageBufferOffsetAlignment)),
-      .maxAllocationCount = limits.maxMemoryAllocationCount,
-      .hasIntegerDot = dot.shaderIntegerDotProduct == VK_TRUE,
-      .hasSubgroups = subgroups.haveArithmetic};
+      .maxAllocationCount = limits.maxMemoryAllocationCount};
+  addFeatures(queries, target);
+  addSubgroups(queries, target);
+  if (std::ranges::count(phoneVendors, device.properties.vendorID) != 0)
+    target.registerWords = phoneRegisterWords;
+  return target;
 }
 
 Status checkRequirements(const format::Program &program, const Target &device) {

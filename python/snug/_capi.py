@@ -47,6 +47,8 @@ class FileInfo(ctypes.Structure):
         ("compiler_version", c_char_p),
         ("compiler_options", c_void_p),
         ("spilled_bytes", c_uint64),
+        ("needs_storage16", c_uint64),
+        ("needs_storage8", c_uint64),
     )
 
 

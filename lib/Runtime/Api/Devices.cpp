@@ -23,7 +23,9 @@ Result<BorrowedDevice> readObjects(const snug_vulkan_objects *given) {
       vulkan.queue_family,
       *static_cast<const VkPhysicalDeviceFeatures *>(vulkan.enabled_features),
       vulkan.enabled_float16 != 0,
-      vulkan.enabled_integer_dot != 0};
+      vulkan.enabled_integer_dot != 0,
+      vulkan.enabled_storage16 != 0,
+      vulkan.enabled_storage8 != 0};
 }
 
 Result<DeviceOptions> readOptions(const snug_device_options *pointer) {

@@ -99,7 +99,9 @@ snug_status snug_file_get_info(const snug_file *file,
                         .needs_integer_dot = program.requirements.integerDot,
                         .compiler_version = program.producer.version.c_str(),
                         .compiler_options = file->compilerOptions.data(),
-                        .spilled_bytes = program.spillBytes},
+                        .spilled_bytes = program.spillBytes,
+                        .needs_storage16 = program.requirements.storage16,
+                        .needs_storage8 = program.requirements.storage8},
                        out_info);
   });
 }

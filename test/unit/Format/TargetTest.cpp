@@ -24,21 +24,36 @@ TEST(Target, PresetsAssumeLittleThatIsOptional) {
     EXPECT_EQ(preset.name, name);
     EXPECT_EQ(preset.tiling, preset.name == "cpu" ? Tiling::Cpu : Tiling::Gpu);
     // lavapipe has i64, and loads pairs of words through it.
-    EXPECT_EQ(preset.hasInt64, preset.name == "cpu");
+    EXPECT_EQ(preset.hasInt64,
+              preset.name == "cpu" || preset.name == "desktop");
     EXPECT_FALSE(preset.hasFloat16 || preset.hasFloat64 ||
                  preset.unifiedMemory || preset.subgroupSize != 0);
   }
 }
 
 TEST(Target, EveryFieldSurvivesADescription) {
-  Target target{"a \"name\"", Tiling::None, true, true, true, 3,  5,   7, 9, 8,
-                1ULL << 33,   1ULL << 34,   32,   2,    true, 11, true};
-  Target loaded = require(loadDescription(describeTarget(target)));
-  auto getFields = [](const Target &of) {
-    auto [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q] = of;
-    return std::tuple(a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q);
-  };
-  EXPECT_EQ(getFields(loaded), getFields(target));
+  Target target{"a \"name\"",
+                Tiling::None,
+                true,
+                true,
+                true,
+                3,
+                5,
+                7,
+                9,
+                8,
+                1ULL << 33,
+                1ULL << 34,
+                32,
+                2,
+                true,
+                11,
+                true,
+                true,
+                true,
+                true,
+                48};
+  EXPECT_EQ(require(loadDescription(describeTarget(target))), target);
 }
 
 TEST(Target, OmittedFieldsAreThoseOfGpu) {

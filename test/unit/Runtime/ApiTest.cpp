@@ -3,6 +3,7 @@
 #include "Buffer.h"
 #include "CommandPool.h"
 #include "Launch.h"
+#include "snug/Format/Target.h"
 
 #include <bit>
 #include <cstring>
@@ -51,6 +52,18 @@ TEST_P(Launch, TheBudgetIsExactAndLeavesOutWhatIsShared) {
   Runner runner = start(draft);
   EXPECT_EQ(getInfo().peak_bytes, neededBytes);
   EXPECT_TRUE(isOk(tryLoad(file, neededBytes - (4 << 16))));
+}
+
+TEST_P(Launch, DescribesAPhonesRegistersAndTheLargestBuffer) {
+  auto describe = [&](uint32_t vendor) {
+    driver.editProperties = [=](auto &all) { all.vendorID = vendor; };
+    device.reset();
+    return require(parseTarget(asBytes(getInfo().description)));
+  };
+  EXPECT_EQ(describe(0x5143).registerWords, 64U);
+  EXPECT_EQ(describe(0x10DE).registerWords, 128U);
+  driver.maxBufferBytes = 96 << 20;
+  EXPECT_EQ(describe(0).maxAllocationBytes, driver.maxBufferBytes);
 }
 
 TEST_P(Launch, BytesInMemoryMayGoAfterLoading) {
@@ -181,6 +194,21 @@ TEST_P(Launch, NamesWhatTheApplicationsDeviceLacks) {
   Draft draft = makeChain(2);
   draft.program.requirements.int64 = true;
   EXPECT_TRUE(isRefused(tryLoad(open(draft)), SNUG_UNSUPPORTED, "shaderInt64"));
+  draft.program.requirements = makeChain(2).program.requirements;
+  draft.program.requirements.storage16 = true;
+  draft.program.requirements.storage8 = true;
+  Handle<snug_file> narrow = open(draft);
+  auto info =
+      require(run::query<snug_file_info>(snug_file_get_info, narrow.get()));
+  EXPECT_TRUE(info.needs_storage16 && info.needs_storage8);
+  for (auto [enabled, feature] :
+       {std::pair(&objects.enabled_storage16, "storageBuffer16BitAccess"),
+        {&objects.enabled_storage8, "storageBuffer8BitAccess"}}) {
+    EXPECT_TRUE(isRefused(tryLoad(narrow), SNUG_UNSUPPORTED, feature));
+    *enabled = 1;
+    device.reset();
+  }
+  EXPECT_TRUE(isOk(tryLoad(narrow)));
   device.reset();
   objects.queue_family = 99;
   EXPECT_TRUE(isRefused(snug_device_create(&options, &refused),

@@ -160,6 +160,14 @@ private:
       real(arguments...);
       if (current->editProperties)
         current->editProperties(*second());
+    } else if constexpr (name == "vkGetPhysicalDeviceProperties2") {
+      real(arguments...);
+      auto *limits = static_cast<VkPhysicalDeviceMaintenance4Properties *>(
+          second()->pNext);
+      if (current->maxBufferBytes != 0 && limits &&
+          limits->sType ==
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES)
+        limits->maxBufferSize = current->maxBufferBytes;
     } else if constexpr (name == "vkGetPhysicalDeviceFeatures") {
       real(arguments...);
       if (current->lacksRobustAccess)

@@ -47,6 +47,8 @@ public:
   /// created only with the portability subset.
   bool isPortable = false;
   bool lacksRobustAccess = false;
+  /// If not 0, what VK_KHR_maintenance4 gives as `maxBufferSize`.
+  uint64_t maxBufferBytes = 0;
   /// If not 0, the heap's size, past which allocations fail.
   uint64_t heapBytes = 0;
   /// What the last pipeline cache started with.
