@@ -36,6 +36,7 @@ void forEachField(TargetType &target, Visitor visit) {
   visit("max_workgroup_count", target.maxWorkgroupCount, Bounds{1});
   visit("subgroup_size", target.subgroupSize, Bounds{0, true});
   visit("register_words", target.registerWords, Bounds{16});
+  visit("joins_loads", target.joinsLoads);
   visit("max_binding_bytes", target.maxBindingBytes, Bounds{16});
   visit("max_allocation_bytes", target.maxAllocationBytes, Bounds{16});
   visit("max_allocation_count", target.maxAllocationCount, Bounds{1});
@@ -138,6 +139,10 @@ Result<Target> createTarget(const std::vector<TargetField> &fields) {
     return Error{"max_binding_bytes and max_allocation_bytes must be at least "
                  "alignment_bytes, " +
                  std::to_string(target.alignmentBytes)};
+  if (target.joinsLoads &&
+      !(target.hasAddresses && target.hasInt64 && target.subgroupSize != 0))
+    return Error{"joins_loads needs has_addresses, has_int64 and a "
+                 "subgroup_size"};
   return target;
 }
 

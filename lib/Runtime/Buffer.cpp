@@ -38,9 +38,14 @@ Result<Buffer> Buffer::create(Context &context, uint64_t sizeBytes,
 }
 
 Status Buffer::allocate(uint64_t allocationBytes, uint32_t memoryType) {
-  VkMemoryAllocateInfo info{.sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
-                            .allocationSize = allocationBytes,
-                            .memoryTypeIndex = memoryType};
+  VkMemoryAllocateFlagsInfo addressable{
+      .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+      .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT_KHR};
+  VkMemoryAllocateInfo info{
+      .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+      .pNext = context->getTarget().hasAddresses ? &addressable : nullptr,
+      .allocationSize = allocationBytes,
+      .memoryTypeIndex = memoryType};
   Result<Owned<VkDeviceMemory>> allocated =
       context->create("vkAllocateMemory", context->vk.vkAllocateMemory,
                       context->vk.vkFreeMemory, info);

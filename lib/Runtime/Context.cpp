@@ -64,6 +64,7 @@ Status Context::borrowDevice(const BorrowedDevice &borrowed) {
   target.hasIntegerDot = borrowed.hasIntegerDot;
   target.hasStorage16 = borrowed.hasStorage16;
   target.hasStorage8 = borrowed.hasStorage8;
+  target.hasAddresses = target.joinsLoads = false;
   device = borrowed.device;
   queue = borrowed.queue;
   return vk.load(drivers.vk, device);
@@ -117,6 +118,12 @@ Status Context::createDevice(const std::string &selector) {
       .storageBuffer8BitAccess = VK_TRUE};
   if (target.hasStorage8)
     enable(VK_KHR_8BIT_STORAGE_EXTENSION_NAME, storage8);
+  VkPhysicalDeviceBufferDeviceAddressFeaturesKHR addresses{
+      .sType =
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES_KHR,
+      .bufferDeviceAddress = VK_TRUE};
+  if (target.hasAddresses)
+    enable(VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME, addresses);
   info.pNext = chain;
   info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
   info.ppEnabledExtensionNames = extensions.data();
@@ -183,6 +190,8 @@ Result<Owned<VkBuffer>> Context::createBuffer(uint64_t sizeBytes) const {
                           .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT |
                                    VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
                                    VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+  if (target.hasAddresses)
+    info.usage |= VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT_KHR;
   return SNUG_VK_CREATE(*this, Buffer, info);
 }
 

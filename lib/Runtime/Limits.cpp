@@ -49,6 +49,23 @@ void addFeatures(const Queries &queries, Target &target) {
           .storageBuffer8BitAccess;
 }
 
+/// Lavapipe has kept what all lanes share in scalars since Mesa 25.1. Only such
+/// a device gains from addresses, which can cost another driver memory.
+void addAddresses(const Queries &queries, const PhysicalDevice &device,
+                  Target &target) {
+  target.hasAddresses =
+      target.tiling == Tiling::Cpu &&
+      queries
+          .getFeatures<VkPhysicalDeviceBufferDeviceAddressFeaturesKHR>(
+              VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES_KHR,
+              VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME)
+          .bufferDeviceAddress;
+  target.joinsLoads =
+      target.hasAddresses && target.hasInt64 && target.subgroupSize != 0 &&
+      device.properties.vendorID == VK_VENDOR_ID_MESA &&
+      device.properties.driverVersion >= VK_MAKE_VERSION(25, 1, 0);
+}
+
 void addSubgroups(const Queries &queries, Target &target) {
   auto subgroup = queries.getProperties<VkPhysicalDeviceSubgroupProperties>(
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_PROPERTIES);
@@ -111,6 +128,7 @@ Result<Target> queryLimits(const InstanceFunctions &vk,
       .maxAllocationCount = limits.maxMemoryAllocationCount};
   addFeatures(queries, target);
   addSubgroups(queries, target);
+  addAddresses(queries, device, target);
   if (std::ranges::count(phoneVendors, device.properties.vendorID) != 0)
     target.registerWords = phoneRegisterWords;
   return target;

@@ -55,10 +55,15 @@ Result<Pipeline> Pipeline::create(const Context &context,
                                   VkPipelineCache cache, bool isSplit) {
   SNUG_TRY_LET(setLayout, createSetLayout(context, kernel.bindingCount));
   VkDescriptorSetLayout onlySet = setLayout.get();
+  VkPushConstantRange addresses{.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
+                                .size = format::maxAddressedBindings *
+                                        sizeof(VkDeviceAddress)};
   VkPipelineLayoutCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
       .setLayoutCount = 1,
-      .pSetLayouts = &onlySet};
+      .pSetLayouts = &onlySet,
+      .pushConstantRangeCount = context.getTarget().hasAddresses,
+      .pPushConstantRanges = &addresses};
   SNUG_TRY_LET(layout, SNUG_VK_CREATE(context, PipelineLayout, info));
   Result<Owned<VkPipeline>> pipeline =
       compile(context, kernel, layout.get(), cache,

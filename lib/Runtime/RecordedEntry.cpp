@@ -102,6 +102,8 @@ private:
     context.vk.vkCmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
                                        kernel.layout.get(), 0, 1, &set, 0,
                                        nullptr);
+    if (program.requirements.addresses)
+      pushAddresses(kernel, dispatch);
     const Piece &piece = launch.piece;
     auto [x, y, z] = piece.count;
     if (profile)
@@ -143,6 +145,27 @@ private:
     default:
       return resources.program->locate(range);
     }
+  }
+
+  void pushAddresses(const Pipeline &kernel,
+                     const format::Dispatch &dispatch) const {
+    std::array<VkDeviceAddress, format::maxAddressedBindings> addresses = {};
+    for (size_t index = 0;
+         index < std::min(addresses.size(), dispatch.bindings.size());
+         ++index) {
+      if (dispatch.bindings[index].sizeBytes == 0)
+        continue;
+      VkDescriptorBufferInfo range =
+          locate(dispatch.bindings[index], dispatch.step);
+      VkBufferDeviceAddressInfoKHR info{
+          .sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO_KHR,
+          .buffer = range.buffer};
+      addresses[index] = range.offset + context.vk.vkGetBufferDeviceAddressKHR(
+                                            context.getDevice(), &info);
+    }
+    context.vk.vkCmdPushConstants(commands, kernel.layout.get(),
+                                  VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                                  sizeof(addresses), addresses.data());
   }
 
   Result<VkDescriptorSet>

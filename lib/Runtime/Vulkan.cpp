@@ -109,6 +109,9 @@ Status DeviceFunctions::load(const InstanceFunctions &instance,
     return instance.vkGetDeviceProcAddr(device, name);
   };
   SNUG_DEVICE_FUNCTIONS(SNUG_LOAD_FUNCTION)
+  vkGetBufferDeviceAddressKHR =
+      reinterpret_cast<PFN_vkGetBufferDeviceAddressKHR>(
+          find("vkGetBufferDeviceAddressKHR"));
   return {};
 }
 

@@ -46,6 +46,7 @@
   X(vkCmdDispatchBase) \
   X(vkCmdFillBuffer) \
   X(vkCmdPipelineBarrier) \
+  X(vkCmdPushConstants) \
   X(vkCmdResetQueryPool) \
   X(vkCmdWriteTimestamp) \
   X(vkCreateBuffer) \
@@ -105,6 +106,8 @@ struct InstanceFunctions {
 
 struct DeviceFunctions {
   SNUG_DEVICE_FUNCTIONS(SNUG_DECLARE_FUNCTION)
+  /// Null unless its extension is enabled.
+  SNUG_DECLARE_FUNCTION(vkGetBufferDeviceAddressKHR)
 
   Status load(const InstanceFunctions &instance, VkDevice device);
 };

@@ -35,6 +35,8 @@ inline constexpr auto deviceFeatures = std::to_array<Feature>({
      &Target::hasStorage8, &format::Requirements::storage8},
     {"subgroups", "subgroup arithmetic", "GroupNonUniformArithmetic",
      &Target::hasSubgroups, &format::Requirements::subgroups},
+    {"addresses", "bufferDeviceAddress", "PhysicalStorageBufferAddresses",
+     &Target::hasAddresses, &format::Requirements::addresses},
 });
 
 } // namespace snug

@@ -35,6 +35,7 @@ struct Requirements {
   bool storage16 = false;
   bool storage8 = false;
   bool subgroups = false;
+  bool addresses = false;
 
   bool operator==(const Requirements &) const = default;
 };
@@ -93,8 +94,12 @@ struct StreamedConstant {
   bool operator==(const StreamedConstant &) const = default;
 };
 
+/// As many addresses as the 128 bytes of push constants that Vulkan promises.
+inline constexpr uint32_t maxAddressedBindings = 16;
+
 /// A compute shader whose storage buffers are bindings 0 to `bindingCount` - 1
-/// of set 0.
+/// of set 0. If the program needs `addresses`, the push constants are those of
+/// the first bindings.
 struct Kernel {
   /// Also the name of the SPIR-V entry point.
   std::string name;

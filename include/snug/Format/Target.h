@@ -54,6 +54,11 @@ struct Target {
   /// The words that an invocation can keep in registers while the device still
   /// runs enough others to hide its loads.
   uint32_t registerWords = 128;
+  /// Kernels can read buffers through their addresses.
+  bool hasAddresses = false;
+  /// The driver runs a subgroup as the lanes of a CPU's vector, and joins loads
+  /// through addresses that the lanes share into vector loads.
+  bool joinsLoads = false;
 
   bool operator==(const Target &) const = default;
 };

@@ -32,27 +32,10 @@ TEST(Target, PresetsAssumeLittleThatIsOptional) {
 }
 
 TEST(Target, EveryFieldSurvivesADescription) {
-  Target target{"a \"name\"",
-                Tiling::None,
-                true,
-                true,
-                true,
-                3,
-                5,
-                7,
-                9,
-                8,
-                1ULL << 33,
-                1ULL << 34,
-                32,
-                2,
-                true,
-                11,
-                true,
-                true,
-                true,
-                true,
-                48};
+  Target target{
+      "a \"name\"", Tiling::None, true, true, true, 3,  5,    7,    9,    8,
+      1ULL << 33,   1ULL << 34,   32,   2,    true, 11, true, true, true, true,
+      48,           true,         true};
   EXPECT_EQ(require(loadDescription(describeTarget(target))), target);
 }
 
