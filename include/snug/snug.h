@@ -203,8 +203,7 @@ typedef struct {
   void *physical_device; /* VkPhysicalDevice */
   void *device;          /* VkDevice */
   void *queue;           /* VkQueue, of a family that can compute */
-  /* The VkPhysicalDeviceFeatures that `device` was created with, which must
-   * include robustBufferAccess. */
+  /* The VkPhysicalDeviceFeatures that `device` was created with. */
   const void *enabled_features;
   uint64_t queue_family;
   uint64_t enabled_float16;     /* Whether shaderFloat16 was enabled too. */
@@ -233,6 +232,9 @@ typedef struct {
   void (*get_instance_proc_addr)(void);
   /* Used instead of creating a device; excludes a selector and validation. */
   const snug_vulkan_objects *vulkan;
+  /* Has the layer of on_validation_message also report each access of a kernel
+   * outside its binding, and no warnings. Kernels are then far slower. */
+  uint64_t check_bounds;
 } snug_device_options;
 
 typedef struct {

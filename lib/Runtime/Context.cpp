@@ -4,6 +4,7 @@
 
 #include "ChooseDevice.h"
 #include "Limits.h"
+#include "Queries.h"
 #include "snug/Support/Sizes.h"
 #include "snug/Support/Try.h"
 
@@ -13,26 +14,6 @@
 #include <utility>
 
 namespace snug::runtime {
-
-/// Vulkan requires this extension to be enabled where it is offered. What it
-/// lets a device leave out is all for graphics, except robust access.
-static Status acceptPortabilitySubset(const InstanceFunctions &vk,
-                                      const PhysicalDevice &device,
-                                      std::vector<const char *> &extensions) {
-  // Its macro is in the header of provisional extensions.
-  constexpr const char *subset = "VK_KHR_portability_subset";
-  SNUG_TRY_LET(offered, listExtensions(vk, device.handle));
-  if (!hasExtension(offered, subset))
-    return {};
-  extensions.push_back(subset);
-  VkPhysicalDeviceFeatures features{};
-  vk.vkGetPhysicalDeviceFeatures(device.handle, &features);
-  if (features.robustBufferAccess)
-    return {};
-  return Error{std::string(device.properties.deviceName) +
-                   " lacks robustBufferAccess, which confines a bad index",
-               ErrorKind::Unsupported};
-}
 
 Status Context::open(const DeviceOptions &options) {
   SNUG_TRY(drivers.open(options));
@@ -83,16 +64,20 @@ Status Context::createDevice(const std::string &selector) {
       .queueFamilyIndex = getQueueFamily(),
       .queueCount = 1,
       .pQueuePriorities = &priority};
-  // Robust access confines a bad index to its binding.
-  VkPhysicalDeviceFeatures features{.robustBufferAccess = VK_TRUE,
-                                    .shaderFloat64 = target.hasFloat64,
+  // Robust access stays off: it slows kernels, which keep within their
+  // bindings.
+  VkPhysicalDeviceFeatures features{.shaderFloat64 = target.hasFloat64,
                                     .shaderInt64 = target.hasInt64};
   VkDeviceCreateInfo info{.sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
                           .queueCreateInfoCount = 1,
                           .pQueueCreateInfos = &queueInfo,
                           .pEnabledFeatures = &features};
   std::vector<const char *> extensions;
-  SNUG_TRY(acceptPortabilitySubset(drivers.vk, physical, extensions));
+  SNUG_TRY_LET(queries, Queries::create(drivers.vk, physical.handle));
+  // Vulkan requires this one wherever it is offered. snug uses nothing that it
+  // lets a device leave out. Its macro is in the provisional header.
+  if (const char *subset = "VK_KHR_portability_subset"; queries.offers(subset))
+    extensions.push_back(subset);
   VkPhysicalDevice16BitStorageFeatures storage16{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES,
       .storageBuffer16BitAccess = target.hasStorage16};

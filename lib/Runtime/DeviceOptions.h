@@ -35,6 +35,7 @@ struct DeviceOptions {
   MessageHandler onValidationMessage;
   PFN_vkGetInstanceProcAddr getInstanceProcAddr = nullptr;
   std::optional<BorrowedDevice> borrowed;
+  bool checksBounds = false;
 };
 
 } // namespace snug::runtime

@@ -66,8 +66,9 @@ Status Drivers::open(const DeviceOptions &options) {
   std::vector<const char *> extensions;
   SNUG_TRY(includePortableDrivers(global, info, extensions));
   if (options.onValidationMessage)
-    SNUG_TRY(validation.emplace(options.onValidationMessage)
-                 .enable(global, info, extensions));
+    SNUG_TRY(
+        validation.emplace(options.onValidationMessage, options.checksBounds)
+            .enable(global, info, extensions));
 
   VkInstance created = VK_NULL_HANDLE;
   auto create = [&] {
@@ -121,10 +122,6 @@ Result<PhysicalDevice> Drivers::examine(const BorrowedDevice &borrowed) const {
   if (device.properties.apiVersion < VK_API_VERSION_1_1)
     return Error{std::string(device.properties.deviceName) +
                      " lacks Vulkan 1.1",
-                 ErrorKind::Unsupported};
-  if (!borrowed.features.robustBufferAccess)
-    return Error{"the VkDevice must be created with robustBufferAccess, which "
-                 "confines a bad index",
                  ErrorKind::Unsupported};
   for (uint32_t family : findComputeQueueFamilies(vk, device.handle))
     if (family == borrowed.queueFamily)

@@ -35,22 +35,28 @@ struct LayerSettingsCreateInfo {
   const LayerSetting *settings;
 };
 
+// The last of each list is for bounds.
+
 constexpr VkBool32 enabled = VK_TRUE;
-constexpr auto syncSettings = std::to_array<LayerSetting>({
+constexpr auto settings = std::to_array<LayerSetting>({
     {layerName, "validate_sync", bool32SettingType, 1, &enabled},
     {layerName, "syncval_shader_accesses_heuristic", bool32SettingType, 1,
      &enabled},
+    {layerName, "gpuav_enable", bool32SettingType, 1, &enabled},
 });
-constexpr LayerSettingsCreateInfo syncBySettings = {
-    layerSettingsStructureType, nullptr, syncSettings.size(),
-    syncSettings.data()};
+template <bool ChecksBounds>
+constexpr LayerSettingsCreateInfo bySettings = {
+    layerSettingsStructureType, nullptr, settings.size() - !ChecksBounds,
+    settings.data()};
 
-constexpr VkValidationFeatureEnableEXT syncFeature =
-    VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
-constexpr VkValidationFeaturesEXT syncByFeatures = {
+constexpr std::array features = {
+    VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT,
+    VK_VALIDATION_FEATURE_ENABLE_GPU_ASSISTED_EXT};
+template <bool ChecksBounds>
+constexpr VkValidationFeaturesEXT byFeatures = {
     .sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT,
-    .enabledValidationFeatureCount = 1,
-    .pEnabledValidationFeatures = &syncFeature};
+    .enabledValidationFeatureCount = features.size() - !ChecksBounds,
+    .pEnabledValidationFeatures = features.data()};
 
 VKAPI_ATTR VkBool32 VKAPI_CALL forwardMessage(
     VkDebugUtilsMessageSeverityFlagBitsEXT, VkDebugUtilsMessageTypeFlagsEXT,
@@ -70,8 +76,8 @@ Error makeMissingLayerError() {
 
 // General messages are left out: those are the loader's and the drivers'
 // remarks on the system, not on our use of it.
-Validation::Validation(MessageHandler handler)
-    : handler(std::move(handler)),
+Validation::Validation(MessageHandler handler, bool checksBounds)
+    : handler(std::move(handler)), checksBounds(checksBounds),
       messengerInfo{
           .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
           .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
@@ -79,7 +85,12 @@ Validation::Validation(MessageHandler handler)
           .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT |
                          VK_DEBUG_UTILS_MESSAGE_TYPE_PERFORMANCE_BIT_EXT,
           .pfnUserCallback = forwardMessage,
-          .pUserData = &this->handler} {}
+          .pUserData = &this->handler} {
+  // Newer layers then warn of their own set-up.
+  if (checksBounds)
+    messengerInfo.messageSeverity =
+        VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT;
+}
 
 Status Validation::enable(const GlobalFunctions &global,
                           VkInstanceCreateInfo &info,
@@ -100,10 +111,10 @@ Status Validation::enable(const GlobalFunctions &global,
   chainedInfo = messengerInfo;
   if (hasExtension(offered, layerSettingsExtension)) {
     extensions.push_back(layerSettingsExtension);
-    chainedInfo.pNext = &syncBySettings;
+    chainedInfo.pNext = checksBounds ? &bySettings<true> : &bySettings<false>;
   } else {
     extensions.push_back(VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME);
-    chainedInfo.pNext = &syncByFeatures;
+    chainedInfo.pNext = checksBounds ? &byFeatures<true> : &byFeatures<false>;
   }
   info.pNext = &chainedInfo;
   info.enabledLayerCount = 1;

@@ -11,7 +11,8 @@ namespace snug::runtime {
 /// outlive the Vulkan instance.
 class Validation {
 public:
-  explicit Validation(MessageHandler handler);
+  /// `checksBounds` adds GPU-assisted validation, which instruments kernels.
+  Validation(MessageHandler handler, bool checksBounds);
   Validation(const Validation &) = delete;
 
   /// Adds the layer, with synchronization checks. This also covers the messages
@@ -29,6 +30,7 @@ public:
 
 private:
   MessageHandler handler;
+  bool checksBounds;
   VkDebugUtilsMessengerCreateInfoEXT messengerInfo;
   VkDebugUtilsMessengerCreateInfoEXT chainedInfo = {};
   VkDebugUtilsMessengerEXT messenger = VK_NULL_HANDLE;

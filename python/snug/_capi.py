@@ -125,6 +125,7 @@ class DeviceOptions(ctypes.Structure):
         ("user_data", c_void_p),
         ("get_instance_proc_addr", c_void_p),
         ("vulkan", c_void_p),
+        ("check_bounds", c_uint64),
     )
 
 

@@ -1,4 +1,4 @@
-"""Runs the built tools."""
+"""Runs the built tools. With SNUG_CHECK_BOUNDS=1, whatever validates also checks bounds."""
 
 import os
 import subprocess
@@ -10,6 +10,8 @@ BUILD = Path(os.environ.get("SNUG_BUILD_DIR", ROOT / "build")).resolve()
 
 def tool(name, *args, env=None, check=True):
     """Runs build/bin/NAME, with `env` added to the environment."""
+    if name == "snug-run" and "--validate" in args and os.environ.get("SNUG_CHECK_BOUNDS") == "1":
+        args = (*args, "--check-bounds")
     done = subprocess.run(
         [BUILD / "bin" / name, *map(str, args)],
         env={**os.environ, **(env or {})},

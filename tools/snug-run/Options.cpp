@@ -156,6 +156,8 @@ Result<Options> parseOptions(int argc, char **argv) {
       ->excludes("--describe");
   app.add_flag("--validate", options.validate,
                "Fail on any warning of the Khronos validation layer");
+  app.add_flag("--check-bounds", options.checkBounds,
+               "As --validate, and fail on an access outside a binding; slow");
   app.add_flag("--poison", options.poison,
                "Overwrite dead arena bytes after each dispatch");
   app.add_flag("--profile", options.profile,

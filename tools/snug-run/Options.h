@@ -45,6 +45,7 @@ struct Options {
   std::optional<uint64_t> budgetBytes;
   /// `text` or `json`, if the file is only to be described.
   std::string info;
+  bool checkBounds = false;
   bool describe = false;
   bool poison = false;
   bool profile = false;

@@ -31,8 +31,9 @@ Result<Handle<snug_device>> openDevice(const Options &options,
                                     .selector = options.device.c_str(),
                                     .pipeline_cache_path =
                                         options.pipelineCache.c_str(),
-                                    .user_data = &log};
-  if (options.validate)
+                                    .user_data = &log,
+                                    .check_bounds = options.checkBounds};
+  if (options.validate || options.checkBounds)
     deviceOptions.on_validation_message = [](void *log, const char *message) {
       static_cast<ValidationLog *>(log)->add(message);
     };

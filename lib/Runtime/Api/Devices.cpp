@@ -40,6 +40,9 @@ Result<DeviceOptions> readOptions(const snug_device_options *pointer) {
   if (given.on_validation_message)
     options.onValidationMessage =
         std::bind_front(given.on_validation_message, given.user_data);
+  options.checksBounds = given.check_bounds != 0;
+  if (options.checksBounds && !options.onValidationMessage)
+    return Error{"check_bounds needs on_validation_message"};
   if (!given.vulkan)
     return options;
   if (!options.selector.empty() || options.onValidationMessage)

@@ -94,6 +94,9 @@ TEST(Api, RefusesNullAndAcceptsStructsOfOtherVersions) {
   options.known.struct_size = sizeof(options);
   EXPECT_TRUE(isRefused(snug_device_create(&options.known, &device),
                         SNUG_UNSUPPORTED, "newer than this library"));
+  options.known = {.struct_size = sizeof(options.known), .check_bounds = 1};
+  EXPECT_TRUE(isRefused(snug_device_create(&options.known, &device),
+                        SNUG_INVALID_ARGUMENT, "needs on_validation_message"));
   options.known = {.struct_size = sizeof(size_t), .selector = "never read"};
   ASSERT_TRUE(isOk(snug_device_create(&options.known, &device)));
   snug_device_info older{.struct_size = offsetof(snug_device_info, peak_bytes),
@@ -132,7 +135,7 @@ public:
   }
 
   runtime::Context context;
-  VkPhysicalDeviceFeatures features = {.robustBufferAccess = VK_TRUE};
+  VkPhysicalDeviceFeatures features = {};
 
 private:
   /// Notes the instance on the way.
@@ -213,9 +216,6 @@ TEST_P(Launch, NamesWhatTheApplicationsDeviceLacks) {
   objects.queue_family = 99;
   EXPECT_TRUE(isRefused(snug_device_create(&options, &refused),
                         SNUG_INVALID_ARGUMENT, "queue family 99"));
-  application.features.robustBufferAccess = VK_FALSE;
-  EXPECT_TRUE(isRefused(snug_device_create(&options, &refused),
-                        SNUG_UNSUPPORTED, "robustBufferAccess"));
 }
 
 } // namespace

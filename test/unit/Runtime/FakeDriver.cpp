@@ -137,6 +137,8 @@ private:
       return real(&info, std::get<1>(all), std::get<2>(all));
     } else if constexpr (name == "vkCreateDevice") {
       VkDeviceCreateInfo info = *std::get<1>(all);
+      if (info.pEnabledFeatures->robustBufferAccess)
+        return VK_ERROR_FEATURE_NOT_PRESENT;
       if (!takeExtension(subsetExtension, info, kept))
         return VK_ERROR_VALIDATION_FAILED_EXT;
       return real(std::get<0>(all), &info, std::get<2>(all), std::get<3>(all));
@@ -168,10 +170,6 @@ private:
           limits->sType ==
               VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES)
         limits->maxBufferSize = current->maxBufferBytes;
-    } else if constexpr (name == "vkGetPhysicalDeviceFeatures") {
-      real(arguments...);
-      if (current->lacksRobustAccess)
-        second()->robustBufferAccess = VK_FALSE;
     } else if constexpr (name == "vkGetBufferMemoryRequirements") {
       real(arguments...);
       if (current->isDiscrete)

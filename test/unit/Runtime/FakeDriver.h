@@ -44,9 +44,8 @@ public:
   /// Presents a discrete GPU, whose device-local memory cannot be mapped.
   bool isDiscrete = false;
   /// Acts as MoltenVK does: the device is listed only on request, and is
-  /// created only with the portability subset.
+  /// created only with the portability subset and without robust access.
   bool isPortable = false;
-  bool lacksRobustAccess = false;
   /// If not 0, what VK_KHR_maintenance4 gives as `maxBufferSize`.
   uint64_t maxBufferBytes = 0;
   /// If not 0, the heap's size, past which allocations fail.

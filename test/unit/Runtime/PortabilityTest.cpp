@@ -16,13 +16,6 @@ TEST_P(Launch, RunsOnADriverThatHasOnlyThePortabilitySubset) {
   EXPECT_EQ(start(makeSample()).run(Step, {1, 1}), (Floats{31, 57}));
 }
 
-TEST_P(Launch, RefusesAPortableDriverWithoutRobustAccess) {
-  driver.isPortable = driver.lacksRobustAccess = true;
-  snug_device *refused = nullptr;
-  EXPECT_TRUE(isRefused(snug_device_create(&options, &refused),
-                        SNUG_UNSUPPORTED, "lacks robustBufferAccess"));
-}
-
 TEST_P(Launch, StreamsFromInsideAPackage) {
   makeStreaming().write(path);
   std::string bytes = readFile(path);
