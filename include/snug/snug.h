@@ -210,6 +210,8 @@ typedef struct {
   uint64_t enabled_integer_dot; /* Likewise shaderIntegerDotProduct. */
   uint64_t enabled_storage16;   /* Likewise storageBuffer16BitAccess. */
   uint64_t enabled_storage8;    /* Likewise storageBuffer8BitAccess. */
+  /* Whether it has VK_KHR_shader_float_controls enabled, or Vulkan 1.2. */
+  uint64_t enabled_float_controls;
 } snug_vulkan_objects;
 
 typedef struct {

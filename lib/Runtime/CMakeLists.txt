@@ -17,6 +17,7 @@ add_library(SnugRuntimeObjects OBJECT
   Context.cpp
   Device.cpp
   Drivers.cpp
+  FloatControls.cpp
   Instance.cpp
   KeptConstants.cpp
   Limits.cpp
@@ -33,6 +34,7 @@ add_library(SnugRuntimeObjects OBJECT
   SpillStore.cpp
   SplitDispatch.cpp
   States.cpp
+  Statistics.cpp
   Transfer.cpp
   Uploads.cpp
   Validation.cpp

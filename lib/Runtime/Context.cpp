@@ -15,10 +15,20 @@
 
 namespace snug::runtime {
 
+static FloatControls queryFloatControls(const Queries &queries) {
+  auto offered =
+      queries.getProperties<VkPhysicalDeviceFloatControlsPropertiesKHR>(
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FLOAT_CONTROLS_PROPERTIES_KHR,
+          VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
+  return {offered.shaderSignedZeroInfNanPreserveFloat16 == VK_TRUE,
+          offered.shaderSignedZeroInfNanPreserveFloat32 == VK_TRUE,
+          offered.shaderSignedZeroInfNanPreserveFloat64 == VK_TRUE};
+}
+
 Status Context::open(const DeviceOptions &options) {
   SNUG_TRY(drivers.open(options));
   SNUG_TRY(options.borrowed ? borrowDevice(*options.borrowed)
-                            : createDevice(options.selector));
+                            : createDevice(options));
   // A watchdog allows 2 s. These take a quarter of that at 35 and 4.3 billion
   // multiply-adds a second, which the slowest GPUs of each kind should reach.
   bool isDiscrete =
@@ -46,14 +56,18 @@ Status Context::borrowDevice(const BorrowedDevice &borrowed) {
   target.hasStorage16 = borrowed.hasStorage16;
   target.hasStorage8 = borrowed.hasStorage8;
   target.hasAddresses = target.joinsLoads = false;
+  if (borrowed.hasFloatControls) {
+    SNUG_TRY_LET(queries, Queries::create(drivers.vk, physical.handle));
+    floatControls = queryFloatControls(queries);
+  }
   device = borrowed.device;
   queue = borrowed.queue;
   return vk.load(drivers.vk, device);
 }
 
-Status Context::createDevice(const std::string &selector) {
+Status Context::createDevice(const DeviceOptions &options) {
   SNUG_TRY_LET(devices, drivers.listDevices());
-  SNUG_TRY_LET(chosen, chooseDevice(devices, selector));
+  SNUG_TRY_LET(chosen, chooseDevice(devices, options.selector));
   physical = devices[chosen];
   SNUG_TRY_LET(limits, queryLimits(drivers.vk, physical));
   target = limits;
@@ -78,6 +92,9 @@ Status Context::createDevice(const std::string &selector) {
   // lets a device leave out. Its macro is in the provisional header.
   if (const char *subset = "VK_KHR_portability_subset"; queries.offers(subset))
     extensions.push_back(subset);
+  if (queries.offers(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME))
+    extensions.push_back(VK_KHR_SHADER_FLOAT_CONTROLS_EXTENSION_NAME);
+  floatControls = queryFloatControls(queries);
   VkPhysicalDevice16BitStorageFeatures storage16{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES,
       .storageBuffer16BitAccess = target.hasStorage16};
@@ -109,6 +126,18 @@ Status Context::createDevice(const std::string &selector) {
       .bufferDeviceAddress = VK_TRUE};
   if (target.hasAddresses)
     enable(VK_KHR_BUFFER_DEVICE_ADDRESS_EXTENSION_NAME, addresses);
+  VkPhysicalDevicePipelineExecutablePropertiesFeaturesKHR statistics{
+      .sType =
+          VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PIPELINE_EXECUTABLE_PROPERTIES_FEATURES_KHR,
+      .pipelineExecutableInfo = VK_TRUE};
+  if (options.capturesStatistics) {
+    const char *name = VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME;
+    if (!queries.offers(name))
+      return Error{target.name +
+                       " gives no statistics of its kernels: it lacks " + name,
+                   ErrorKind::Unsupported};
+    enable(name, statistics);
+  }
   info.pNext = chain;
   info.enabledExtensionCount = static_cast<uint32_t>(extensions.size());
   info.ppEnabledExtensionNames = extensions.data();

@@ -4,6 +4,7 @@
 #define SNUG_LIB_RUNTIME_CONTEXT_H
 
 #include "Drivers.h"
+#include "FloatControls.h"
 #include "MemoryTypes.h"
 #include "snug/Format/Target.h"
 
@@ -29,6 +30,7 @@ public:
     return physical.properties;
   }
   const Target &getTarget() const { return target; }
+  FloatControls getFloatControls() const { return floatControls; }
   const MemoryTypes &getMemoryTypes() const { return memoryTypes; }
   /// Of the heap that blocks come from.
   uint64_t getHeapBytes() const { return heapBytes; }
@@ -38,6 +40,11 @@ public:
   uint64_t getMaxSubmissionWork() const { return maxSubmissionWork; }
   /// 0 if the queue writes no timestamps.
   uint32_t getTimestampBits() const;
+
+  /// One that `vk` does not have; null if the device lacks it.
+  PFN_vkVoidFunction findFunction(const char *name) const {
+    return drivers.vk.vkGetDeviceProcAddr(device, name);
+  }
 
   /// Use it through `SNUG_VK_CREATE`.
   template <typename Info, typename Handle>
@@ -76,7 +83,7 @@ public:
   DeviceFunctions vk;
 
 private:
-  Status createDevice(const std::string &selector);
+  Status createDevice(const DeviceOptions &options);
   Status borrowDevice(const BorrowedDevice &borrowed);
   Status measureMemory();
   Status noteLoss(Status status);
@@ -86,6 +93,7 @@ private:
   bool ownsDevice = false;
   PhysicalDevice physical;
   Target target;
+  FloatControls floatControls;
   MemoryTypes memoryTypes;
   uint64_t heapBytes = 0;
   uint64_t maxSubmissionWork = 0;

@@ -25,6 +25,7 @@ struct BorrowedDevice {
   bool hasIntegerDot = false;
   bool hasStorage16 = false;
   bool hasStorage8 = false;
+  bool hasFloatControls = false;
 };
 
 /// `snug_device_options` explains the fields.
@@ -36,6 +37,8 @@ struct DeviceOptions {
   PFN_vkGetInstanceProcAddr getInstanceProcAddr = nullptr;
   std::optional<BorrowedDevice> borrowed;
   bool checksBounds = false;
+  /// Refuses a device that gives no statistics of its pipelines.
+  bool capturesStatistics = false;
 };
 
 } // namespace snug::runtime

@@ -94,17 +94,17 @@ LoadedProgram::load(const std::shared_ptr<Device> &device,
 
 Status LoadedProgram::createPipelines() {
   const Context &context = device->context;
-  std::vector<bool> isSplit(program->kernels.size());
+  std::vector<VkPipelineCreateFlags> flags(program->kernels.size());
   for (const format::Entry &entry : program->entries)
     for (const format::Command &command : entry.commands)
       if (const auto *dispatch = std::get_if<format::Dispatch>(&command))
         if (splitDispatch(*program, *dispatch, context.getMaxSubmissionWork())
                 .size() > 1)
-          isSplit[dispatch->kernel] = true;
-  for (size_t index = 0; index < isSplit.size(); ++index) {
+          flags[dispatch->kernel] = VK_PIPELINE_CREATE_DISPATCH_BASE;
+  for (size_t index = 0; index < flags.size(); ++index) {
     SNUG_TRY_LET(pipeline,
                  Pipeline::create(context, program->kernels[index],
-                                  device->pipelineCache.get(), isSplit[index]));
+                                  device->pipelineCache.get(), flags[index]));
     pipelines.push_back(std::move(pipeline));
   }
   return device->pipelineCache.save(context);

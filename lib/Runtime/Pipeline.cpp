@@ -27,10 +27,12 @@ Result<Owned<VkPipeline>> compile(const Context &context,
                                   VkPipelineLayout layout,
                                   VkPipelineCache cache,
                                   VkPipelineCreateFlags flags) {
+  std::vector<uint32_t> words =
+      preserveSpecialValues(kernel.spirv, context.getFloatControls());
   VkShaderModuleCreateInfo moduleInfo{
       .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-      .codeSize = kernel.spirv.size() * sizeof(uint32_t),
-      .pCode = kernel.spirv.data()};
+      .codeSize = words.size() * sizeof(uint32_t),
+      .pCode = words.data()};
   SNUG_TRY_LET(shader, SNUG_VK_CREATE(context, ShaderModule, moduleInfo));
   VkComputePipelineCreateInfo info{
       .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
@@ -52,7 +54,8 @@ Result<Owned<VkPipeline>> compile(const Context &context,
 
 Result<Pipeline> Pipeline::create(const Context &context,
                                   const format::Kernel &kernel,
-                                  VkPipelineCache cache, bool isSplit) {
+                                  VkPipelineCache cache,
+                                  VkPipelineCreateFlags flags) {
   SNUG_TRY_LET(setLayout, createSetLayout(context, kernel.bindingCount));
   VkDescriptorSetLayout onlySet = setLayout.get();
   VkPushConstantRange addresses{.stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
@@ -66,8 +69,7 @@ Result<Pipeline> Pipeline::create(const Context &context,
       .pPushConstantRanges = &addresses};
   SNUG_TRY_LET(layout, SNUG_VK_CREATE(context, PipelineLayout, info));
   Result<Owned<VkPipeline>> pipeline =
-      compile(context, kernel, layout.get(), cache,
-              isSplit ? VK_PIPELINE_CREATE_DISPATCH_BASE : 0);
+      compile(context, kernel, layout.get(), cache, flags);
   if (!pipeline.ok())
     return pipeline.error().within("cannot build kernel '" + kernel.name + "'");
   return Pipeline{std::move(setLayout), std::move(layout),

@@ -9,10 +9,10 @@
 namespace snug::runtime {
 
 struct Pipeline {
-  /// `isSplit` allows dispatches that start past the first workgroup.
   static Result<Pipeline> create(const Context &context,
                                  const format::Kernel &kernel,
-                                 VkPipelineCache cache, bool isSplit);
+                                 VkPipelineCache cache,
+                                 VkPipelineCreateFlags flags);
 
   Owned<VkDescriptorSetLayout> setLayout;
   Owned<VkPipelineLayout> layout;

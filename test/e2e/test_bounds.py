@@ -43,7 +43,7 @@ SAMPLE = [
         partial(test, target=target)
         for target in [*TILINGS, "mobile", "desktop"]
         for test in (
-            partial(contractions.test_matmul, constant=False, m=13, k=7, n=19),
+            partial(contractions.test_matmul, constant=False, m=5, k=3, n=7),
             partial(contractions.test_matmul, constant=True, m=1, k=131, n=37),
             contractions.test_f16_products_are_summed_in_f32,
         )

@@ -1,10 +1,12 @@
 """The launcher on compiled programs, and on files that NumPy wrote."""
 
+import json
+
 import numpy as np
 import pytest
 from numpy.lib.format import write_array
 
-from harness import tool
+from harness import BUILD, tool
 from programs import Compiled, dense, function, normal, read_kernels, refuse_run, type_of
 
 
@@ -61,3 +63,37 @@ def test_inputs_may_be_in_any_form_that_numpy_writes(tmp_path, shape):
 
     np.save(tmp_path / "in0.npy", inputs[0].astype(object))
     assert "Python objects" in refuse_run(program.path, *flags)
+
+
+def test_kernel_statistics_and_the_warning_of_spills(tmp_path):
+    x = normal(8, 8)
+    kind = type_of(x)
+    program = Compiled(tmp_path, function([x], matmul("%r", "%x0", "%x0", kind), ("%r", kind)))
+
+    def run(flag, spills):
+        layer = {
+            "VK_ADD_LAYER_PATH": str(BUILD / "layers"),
+            "VK_INSTANCE_LAYERS": "VK_LAYER_SNUG_count_memory",
+            "SNUG_FAKE_SPILLS": str(spills),
+        }
+        return tool("snug-run", program.path, flag, env=layer)
+
+    done = run("--kernel-stats=json", 0)
+    [kernel] = json.loads(done.stdout)["kernels"]
+    assert done.stderr == ""
+    assert kernel == {
+        "name": "contraction_0",
+        "registers": 24,
+        "spills": 0,
+        "scratch_bytes": None,
+        "atomics": 0,
+        "instructions": 170,
+        "driver": {"VGPRs": 24, "Spilled VGPRs": 0, "Instructions": 170},
+    }
+    done = run("--kernel-stats", 3)
+    assert "contraction_0: registers 24, spills 3, atomics 0, instructions 170" in done.stdout
+    assert "warning: kernel 'contraction_0' spills" in done.stderr
+
+    assert "text or json" in refuse_run(program.path, "--kernel-stats=xml")
+    cause = refuse_run(program.path, "--kernel-stats", "--device=llvmpipe")
+    assert "lacks VK_KHR_pipeline_executable_properties" in cause

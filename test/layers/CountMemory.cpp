@@ -9,8 +9,11 @@
 // requirements of buffers are translated, not those of images.
 //
 // SNUG_PLANT_FAULT makes shaders wrong; PlantFault.h says how.
+//
+// SNUG_FAKE_SPILLS=N offers statistics of pipelines, each with N spills.
 //===----------------------------------------------------------------------===//
 
+#include "FakeStatistics.h"
 #include "PlantFault.h"
 
 #include <algorithm>
@@ -249,7 +252,8 @@ createInstance(const VkInstanceCreateInfo *info,
   if (result != VK_SUCCESS)
     return result;
   InstanceState state{*instance, findNext};
-  for (const char *name : {"vkGetPhysicalDeviceMemoryProperties",
+  for (const char *name : {"vkEnumerateDeviceExtensionProperties",
+                           "vkGetPhysicalDeviceMemoryProperties",
                            "vkGetPhysicalDeviceMemoryProperties2"})
     state.next[name] = findNext(*instance, name);
   getInstance(*instance) = std::move(state);
@@ -264,6 +268,8 @@ createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
   auto create =
       reinterpret_cast<PFN_vkCreateDevice>(link.pfnNextGetInstanceProcAddr(
           getInstance(physical).instance, "vkCreateDevice"));
+  if (snug::test::getFakeSpills())
+    snug::test::withdrawStatistics(*info);
   VkResult result = create(physical, info, allocator, device);
   if (result != VK_SUCCESS)
     return result;
@@ -290,6 +296,22 @@ VKAPI_ATTR VkResult VKAPI_CALL createShaderModule(
                                                       allocator, shader);
 }
 
+VKAPI_ATTR VkResult VKAPI_CALL listExtensions(VkPhysicalDevice physical,
+                                              const char *layer,
+                                              uint32_t *count,
+                                              VkExtensionProperties *items) {
+  VkResult result =
+      NEXT_OF_INSTANCE(physical, vkEnumerateDeviceExtensionProperties)(
+          physical, layer, count, items);
+  if (result != VK_SUCCESS || layer || !snug::test::getFakeSpills())
+    return result;
+  // There is room, since the caller has asked for the count first.
+  if (items)
+    items[*count] = {VK_KHR_PIPELINE_EXECUTABLE_PROPERTIES_EXTENSION_NAME, 1};
+  ++*count;
+  return result;
+}
+
 template <typename Function>
 PFN_vkVoidFunction erase(Function function) {
   return reinterpret_cast<PFN_vkVoidFunction>(function);
@@ -309,6 +331,7 @@ PFN_vkVoidFunction findHook(std::string_view name) {
           {"vkCreateDevice", erase(createDevice)},
           {"vkCreateInstance", erase(createInstance)},
           {"vkCreateShaderModule", erase(createShaderModule)},
+          {"vkEnumerateDeviceExtensionProperties", erase(listExtensions)},
           {"vkFreeMemory", erase(freeMemory)},
           {"vkGetBufferMemoryRequirements", erase(getBufferRequirements)},
           {"vkGetBufferMemoryRequirements2", erase(getBufferRequirements2)},
@@ -326,6 +349,12 @@ PFN_vkVoidFunction findHook(std::string_view name) {
 
 VKAPI_ATTR PFN_vkVoidFunction VKAPI_CALL getDeviceFunction(VkDevice device,
                                                            const char *name) {
+  if (snug::test::getFakeSpills()) {
+    if (std::string_view(name) == "vkGetPipelineExecutablePropertiesKHR")
+      return erase(snug::test::countExecutables);
+    if (std::string_view(name) == "vkGetPipelineExecutableStatisticsKHR")
+      return erase(snug::test::getStatistics);
+  }
   PFN_vkVoidFunction next = getDevice(device).findNext(device, name);
   PFN_vkVoidFunction hook = findHook(name);
   return next && hook ? hook : next;

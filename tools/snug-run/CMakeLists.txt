@@ -1,4 +1,4 @@
-add_executable(snug-run Call.cpp Info.cpp Options.cpp Timings.cpp snug-run.cpp)
+add_executable(snug-run Call.cpp Info.cpp KernelStatistics.cpp Options.cpp Timings.cpp snug-run.cpp)
 target_link_libraries(snug-run PRIVATE SnugRuntime SnugFormat CLI11::CLI11
   nlohmann_json::nlohmann_json)
 snug_take_utf8_arguments(snug-run)

@@ -154,6 +154,11 @@ Result<Options> parseOptions(int argc, char **argv) {
          "Print what the file holds and run nothing; --info=json for scripts")
       ->needs("program")
       ->excludes("--describe");
+  app.add_flag("--kernel-stats{text}", options.kernelStats,
+               "Print the driver's statistics of each kernel, warn of spills "
+               "and run nothing; --kernel-stats=json for scripts")
+      ->needs("program")
+      ->excludes("--describe", "--info");
   app.add_flag("--validate", options.validate,
                "Fail on any warning of the Khronos validation layer");
   app.add_flag("--check-bounds", options.checkBounds,
@@ -181,9 +186,10 @@ Result<Options> parseOptions(int argc, char **argv) {
     return Error{"no .snug file was given; see --help"};
   SNUG_TRY_LET(calls, groupCalls(app));
   options.calls = std::move(calls);
-  if (app.count("--info") != 0 && options.info != "text" &&
-      options.info != "json")
-    return Error{"--info takes text or json, not '" + options.info + "'"};
+  for (const auto &[flag, form] : {std::pair("--info", options.info),
+                                   {"--kernel-stats", options.kernelStats}})
+    if (app.count(flag) != 0 && form != "text" && form != "json")
+      return Error{flag + (" takes text or json, not '" + form + "'")};
   if (app.count("--memory-budget") != 0) {
     options.budgetBytes = parseSize(budget).value_or(0);
     if (options.budgetBytes == 0 && budget != "free")

@@ -45,6 +45,8 @@ struct Options {
   std::optional<uint64_t> budgetBytes;
   /// `text` or `json`, if the file is only to be described.
   std::string info;
+  /// Likewise, if its kernels are only to be built.
+  std::string kernelStats;
   bool checkBounds = false;
   bool describe = false;
   bool poison = false;

@@ -3,6 +3,7 @@
 #include "Call.h"
 #include "Handles.h"
 #include "Info.h"
+#include "KernelStatistics.h"
 #include "Options.h"
 #include "ValidationLog.h"
 #include "snug/Support/Text.h"
@@ -62,11 +63,25 @@ Result<Handle<snug_program>> loadProgram(snug_device *device,
   return make<snug_program>(snug_program_load, device, file.get(), &load);
 }
 
+Status reportKernels(const std::string &path, const Options &options,
+                     ValidationLog &log) {
+  std::function<void(const char *)> onMessage;
+  if (options.validate)
+    onMessage = [&](const char *message) { log.add(message); };
+  SNUG_TRY_LET(statistics,
+               runtime::gatherStatistics(path, options.device, onMessage));
+  printStatistics(statistics, options.kernelStats == "json", std::cout);
+  warnOfSpills(statistics, std::cerr);
+  return {};
+}
+
 Status runOnDevice(const Options &options, ValidationLog &log) {
   if (!options.program) {
     SNUG_TRY(openDevice(options, log));
     return {};
   }
+  if (!options.kernelStats.empty())
+    return reportKernels(*options.program, options, log);
   // Mistakes on the command line show before the slow work starts.
   SNUG_TRY_LET(file, make<snug_file>(snug_file_open, options.program->c_str()));
   SNUG_TRY_LET(calls, prepareCalls(file.get(), options));

@@ -25,7 +25,8 @@ Result<BorrowedDevice> readObjects(const snug_vulkan_objects *given) {
       vulkan.enabled_float16 != 0,
       vulkan.enabled_integer_dot != 0,
       vulkan.enabled_storage16 != 0,
-      vulkan.enabled_storage8 != 0};
+      vulkan.enabled_storage8 != 0,
+      vulkan.enabled_float_controls != 0};
 }
 
 Result<DeviceOptions> readOptions(const snug_device_options *pointer) {

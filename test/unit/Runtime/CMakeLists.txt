@@ -28,6 +28,7 @@ add_executable(SnugRuntimeTests
   ApiTest.cpp
   DecisionsTest.cpp
   FaultTest.cpp
+  FloatControlsTest.cpp
   InstanceTest.cpp
   PortabilityTest.cpp
   ScriptTest.cpp

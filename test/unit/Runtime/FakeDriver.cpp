@@ -181,6 +181,9 @@ private:
           current->allocations.erase(second());
         if constexpr (name == "vkCreatePipelineCache")
           current->initialCacheBytes = second()->initialDataSize;
+        if constexpr (name == "vkCreateShaderModule")
+          current->lastKernel.assign(second()->pCode,
+                                     second()->pCode + second()->codeSize / 4);
         if constexpr (name == "vkMapMemory")
           if (current->isDiscrete &&
               current->allocations[second()].memoryTypeIndex == deviceLocalType)

@@ -52,6 +52,8 @@ public:
   uint64_t heapBytes = 0;
   /// What the last pipeline cache started with.
   size_t initialCacheBytes = 0;
+  /// The code of the last shader module.
+  std::vector<uint32_t> lastKernel;
 
 private:
   template <typename Name, typename Function>
