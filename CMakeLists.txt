@@ -60,11 +60,13 @@ add_subdirectory(lib/TensorIO)
 add_subdirectory(lib/Planner)
 add_subdirectory(lib/Format)
 add_subdirectory(lib/Runtime)
+add_subdirectory(lib/Tuning)
 # It reads UTF-16 through iconv, which Windows lacks.
 if(NOT WIN32)
   add_subdirectory(tools/snug-plan)
 endif()
 add_subdirectory(tools/snug-run)
+add_subdirectory(tools/snug-tune)
 add_subdirectory(examples)
 set(export_sets SnugTargets)
 

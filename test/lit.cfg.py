@@ -22,5 +22,6 @@ config.environment["PATH"] = os.pathsep.join(
 config.substitutions += [
     ("%plugin", str(build / "lib" / "SnugPlugin.so")),
     ("%llvm_lib", params["llvm_library_dir"]),
+    ("%version", params["version"]),
     ("%cc", params["cc"]),
 ]

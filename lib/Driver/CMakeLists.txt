@@ -1,5 +1,7 @@
 snug_add_compiler_layer(Compiler
+  CandidateBuilder.cpp
   Compile.cpp
+  Fills.cpp
   JoinModels.cpp
   MarkArguments.cpp
   ParseErrors.cpp
@@ -8,5 +10,4 @@ snug_add_compiler_layer(Compiler
   SpillFile.cpp
   TextWithoutWeights.cpp
   EXPORT SnugCompilerTargets
-  USES SnugPasses SnugEmit)
-target_compile_definitions(SnugCompiler PRIVATE SNUG_VERSION="${PROJECT_VERSION}")
+  USES SnugPasses SnugEmit SnugTuner)

@@ -2,6 +2,7 @@
 
 #include "snug/Driver/Compile.h"
 
+#include "CandidateBuilder.h"
 #include "JoinModels.h"
 #include "MarkArguments.h"
 #include "Producer.h"
@@ -15,12 +16,15 @@
 #include "snug/Emit/EmitProgram.h"
 #include "snug/Emit/HtmlReport.h"
 #include "snug/Passes/Passes.h"
+#include "snug/Passes/Tuning.h"
 #include "snug/Support/AtomicFile.h"
 #include "snug/Support/Paths.h"
 #include "snug/Support/Text.h"
 #include "snug/Support/Try.h"
 #include "snug/TensorIO/Safetensors.h"
+#include "snug/Tuning/Tuner.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
 
 using namespace mlir;
@@ -100,8 +104,8 @@ static LogicalResult checkWeightsAreBound(ModuleOp module,
   return success(areBound);
 }
 
-static OwningOpRef<ModuleOp> readAndLower(const CompileOptions &options,
-                                          MLIRContext &context) {
+static OwningOpRef<ModuleOp> readAndOutline(const CompileOptions &options,
+                                            MLIRContext &context) {
   OwningOpRef<ModuleOp> module = readModels(options.inputPaths, context);
   if (!module)
     return nullptr;
@@ -126,7 +130,7 @@ static OwningOpRef<ModuleOp> readAndLower(const CompileOptions &options,
   pipeline.until = options.until;
   pipeline.bounds = options.bounds;
   PassManager manager(&context);
-  buildPipeline(manager, pipeline);
+  buildPipelineToKernels(manager, pipeline);
   if (failed(manager.run(*module)) ||
       failed(checkWeightsAreBound(*module, options)))
     return nullptr;
@@ -192,6 +196,19 @@ static Status checkOptions(const CompileOptions &options) {
                    " must end in .json or .html"};
   std::vector<std::string> outputs = options.reportPaths;
   outputs.push_back(options.outputPath);
+  for (const std::string &path : {options.candidatesPath, options.tuningPath}) {
+    if (path.empty())
+      continue;
+    auto resolve = [](const std::string &name) {
+      std::error_code ignored;
+      return std::filesystem::weakly_canonical(
+          std::filesystem::absolute(toPath(name), ignored), ignored);
+    };
+    for (const std::string &other : outputs)
+      if (!resolve(path).empty() && resolve(path) == resolve(other))
+        return Error{"the file " + path + " is named by two flags"};
+    outputs.push_back(path);
+  }
   std::vector<std::string> inputs = options.inputPaths;
   llvm::append_range(inputs, options.weightPaths);
   inputs.push_back(options.basePath);
@@ -205,26 +222,100 @@ static Status checkOptions(const CompileOptions &options) {
   return checkSparesInputs(outputs, inputs);
 }
 
+static bool check(const auto &outcome, llvm::raw_ostream &errors) {
+  if (!outcome.ok())
+    errors << "error: " << escapeControls(outcome.error().message) << "\n";
+  return outcome.ok();
+}
+
+static tuning::Warn warnTo(llvm::raw_ostream &errors) {
+  return [&errors](const std::string &text) {
+    errors << "warning: " << escapeControls(text) << "\n";
+  };
+}
+
 namespace {
 /// A file that has its constants, but neither its table nor its name yet.
 struct Draft {
   format::Writer writer;
   EmittedProgram program;
+  /// The program of `candidatesPath`.
+  format::Program candidates;
+};
+
+/// The files besides models that the options name, once read.
+struct Companions {
+  std::optional<format::Reader> base;
+  tuning::Tuning tuning;
 };
 } // namespace
 
+/// A tuner reads its file itself, since it knows the device.
+static Result<Companions> readCompanions(const CompileOptions &options,
+                                         llvm::raw_ostream &errors) {
+  Companions companions{
+      .tuning = {.version = tuning::getVersion(), .target = options.target}};
+  if (!options.basePath.empty()) {
+    SNUG_TRY_LET(base, format::Reader::open(options.basePath));
+    companions.base = base;
+  }
+  if (!options.tuningPath.empty() && !options.tune) {
+    SNUG_TRY_LET(saved, tuning::loadTuning(options.tuningPath,
+                                           companions.tuning, warnTo(errors)));
+    companions.tuning = saved;
+  }
+  return companions;
+}
+
+/// Also fills `candidates`, if the options ask for them.
+static LogicalResult tuneAndLower(ModuleOp module,
+                                  const CompileOptions &options,
+                                  Result<tuning::Tuning> chosen,
+                                  format::Program &candidates,
+                                  llvm::raw_ostream &errors) {
+  auto show = [&](double doneShare, const std::string &text) {
+    if (options.onTuning)
+      options.onTuning(doneShare, text);
+  };
+  if (!options.candidatesPath.empty())
+    candidates = CandidateBuilder(module).buildAll(
+        [&](double doneShare) { show(doneShare, "building candidates"); });
+  if (options.tune)
+    chosen = tuning::tune(CandidateBuilder(module).getCandidates(),
+                          {.path = options.tuningPath,
+                           .limitSeconds = options.tuneSeconds.value_or(
+                               tuning::defaultLimitSeconds),
+                           .warn = warnTo(errors),
+                           .onProgress = show});
+  if (!check(chosen, errors))
+    return failure();
+  FailureOr<size_t> count =
+      configureKernels(module, *chosen, options.tuningPath);
+  if (failed(count))
+    return failure();
+  if (!options.tune && !chosen->device.empty())
+    show(1, llvm::formatv("{0} of {1} kernels were tuned on {2}", *count,
+                          llvm::range_size(module.getOps<KernelOp>()),
+                          chosen->device));
+  PassManager manager(module.getContext());
+  manager.addPass(createLowerToSPIRVPass());
+  return manager.run(module);
+}
+
 static std::optional<Draft> writeDraft(const CompileOptions &options,
-                                       const format::Reader *base,
+                                       const Companions &companions,
                                        llvm::raw_ostream &errors) {
   std::unique_ptr<MLIRContext> context = createContext(errors);
-  OwningOpRef<ModuleOp> module = readAndLower(options, *context);
+  OwningOpRef<ModuleOp> module = readAndOutline(options, *context);
   if (!module)
     return std::nullopt;
   Result<format::Writer> writer = format::Writer::create(options.outputPath);
-  if (!writer.ok()) {
-    errors << "error: " << writer.error().message << "\n";
+  format::Program candidates;
+  if (!check(writer, errors) ||
+      failed(tuneAndLower(*module, options, companions.tuning, candidates,
+                          errors)))
     return std::nullopt;
-  }
+  const format::Reader *base = companions.base ? &*companions.base : nullptr;
   FailureOr<EmittedProgram> program = emitProgram(
       *module, *writer, {options.callbacks, base, options.onProgress});
   if (failed(program))
@@ -234,27 +325,31 @@ static std::optional<Draft> writeDraft(const CompileOptions &options,
   program->report.compression = getCompression(*module);
   program->report.stateCompression = getStateCompression(*module);
   program->report.budgetSteps = getBudgetSteps(*module);
-  return Draft{std::move(*writer), std::move(*program)};
+  return Draft{std::move(*writer), std::move(*program), std::move(candidates)};
 }
 
 /// Which constants a base holds is known only once they are evaluated, so the
 /// budget's pass counts them all. The program may well fit without its steps.
 static std::optional<Draft> writeFittingDraft(const CompileOptions &options,
-                                              const format::Reader *base,
+                                              const Companions &companions,
                                               llvm::raw_ostream &errors) {
-  if (!base)
-    return writeDraft(options, base, errors);
-  if (!base->getProgram().streamedConstants.empty())
+  if (!companions.base)
+    return writeDraft(options, companions, errors);
+  if (!companions.base->getProgram().streamedConstants.empty())
     errors << "warning: " << options.basePath
            << " streams some of its constants, which cannot be shared\n";
   if (std::optional<uint64_t> budgetBytes = parseSize(options.memoryBudget)) {
     CompileOptions unlimited = options;
     unlimited.memoryBudget.clear();
-    std::optional<Draft> draft = writeDraft(unlimited, base, errors);
+    // The kernels of a draft that may be dropped are not worth timing.
+    unlimited.tune = false;
+    std::optional<Draft> draft = writeDraft(unlimited, companions, errors);
+    unlimited.tune = options.tune;
     if (!draft || draft->program.report.deviceBytes <= *budgetBytes)
-      return draft;
+      return draft && options.tune ? writeDraft(unlimited, companions, errors)
+                                   : std::move(draft);
   }
-  std::optional<Draft> draft = writeDraft(options, base, errors);
+  std::optional<Draft> draft = writeDraft(options, companions, errors);
   if (draft && draft->program.report.streamedBytes != 0)
     errors
         << "warning: the constants that the budget streams are not shared with "
@@ -262,48 +357,42 @@ static std::optional<Draft> writeFittingDraft(const CompileOptions &options,
   return draft;
 }
 
+/// All files are written before any takes its name.
+static Status finishDraft(Draft &draft, const CompileOptions &options) {
+  auto &[table, report] = draft.program;
+  SNUG_TRY(checkNames(table));
+  table.producer = draft.candidates.producer = describeProducer(options);
+
+  std::vector<AtomicFile> files;
+  auto add = [&](const std::string &path, const auto &contents) -> Status {
+    SNUG_TRY_LET(file, AtomicFile::create(path));
+    return files.emplace_back(std::move(file))
+        .writeAt(0, std::as_bytes(std::span(contents)));
+  };
+  for (const std::string &path : options.reportPaths)
+    SNUG_TRY(add(path, isHtml(path)
+                           ? formatHtml(report, options.inputPaths,
+                                        options.planner, options.reportTitle)
+                           : formatJson(report)));
+  if (!options.candidatesPath.empty()) {
+    SNUG_TRY_LET(bytes, format::encodeFile(draft.candidates));
+    SNUG_TRY(add(options.candidatesPath, bytes));
+  }
+  SNUG_TRY(draft.writer.finish(table));
+  for (AtomicFile &file : files)
+    SNUG_TRY(file.commit());
+  return {};
+}
+
 std::optional<Report> snug::compile(const CompileOptions &options,
                                     llvm::raw_ostream &errors) {
-  auto check = [&](const auto &outcome) {
-    if (!outcome.ok())
-      errors << "error: " << outcome.error().message << "\n";
-    return outcome.ok();
-  };
-  if (!check(checkOptions(options)))
+  if (!check(checkOptions(options), errors))
     return std::nullopt;
-  std::optional<format::Reader> base;
-  if (!options.basePath.empty()) {
-    Result<format::Reader> opened = format::Reader::open(options.basePath);
-    if (!check(opened))
-      return std::nullopt;
-    base.emplace(std::move(*opened));
-  }
-
-  std::optional<Draft> draft =
-      writeFittingDraft(options, base ? &*base : nullptr, errors);
-  if (!draft)
+  Result<Companions> companions = readCompanions(options, errors);
+  if (!check(companions, errors))
     return std::nullopt;
-  auto &[writer, program] = *draft;
-  if (!check(checkNames(program.table)))
+  std::optional<Draft> draft = writeFittingDraft(options, *companions, errors);
+  if (!draft || !check(finishDraft(*draft, options), errors))
     return std::nullopt;
-  program.table.producer = describeProducer(options);
-
-  // All files are written before any takes its name.
-  std::vector<AtomicFile> reports;
-  for (const std::string &path : options.reportPaths) {
-    Result<AtomicFile> file = AtomicFile::create(path);
-    std::string text = isHtml(path)
-                           ? formatHtml(program.report, options.inputPaths,
-                                        options.planner, options.reportTitle)
-                           : formatJson(program.report);
-    if (!check(file) ||
-        !check(file->writeAt(0, std::as_bytes(std::span(text)))))
-      return std::nullopt;
-    reports.push_back(std::move(*file));
-  }
-  if (!check(writer.finish(program.table)) ||
-      !llvm::all_of(reports,
-                    [&](AtomicFile &file) { return check(file.commit()); }))
-    return std::nullopt;
-  return std::move(program.report);
+  return std::move(draft->program.report);
 }

@@ -2,6 +2,7 @@
 
 #include "Producer.h"
 
+#include "snug/Tuning/TuningFile.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace snug;
@@ -32,5 +33,5 @@ format::Producer snug::describeProducer(const CompileOptions &options) {
   add("until", options.until);
   if (options.donateInputs)
     flags.emplace_back("--donate-inputs");
-  return {SNUG_VERSION, flags};
+  return {tuning::getVersion(), flags};
 }

@@ -43,6 +43,29 @@ static LogicalResult checkBufferSizes(ModuleOp module, const Target &target) {
   return success();
 }
 
+/// Also raises the table's requirements to the dispatch's.
+static void completeDispatch(spirv::ModuleOp kernel, format::Dispatch &dispatch,
+                             format::Program &table) {
+  dispatch.work = attr::work.get(kernel).getInt();
+  llvm::copy(attr::workgroups.get(kernel).asArrayRef(),
+             dispatch.workgroups.begin());
+  for (auto [needed, count] :
+       llvm::zip_equal(table.requirements.workgroupCount, dispatch.workgroups))
+    raiseTo(needed, count);
+  for (const format::Range &range : dispatch.bindings)
+    raiseTo(table.requirements.bindingBytes, range.sizeBytes);
+}
+
+LogicalResult snug::emitLoneKernel(ModuleOp module, format::Dispatch &dispatch,
+                                   format::Program &table) {
+  spirv::ModuleOp kernel = *module.getOps<spirv::ModuleOp>().begin();
+  dispatch.kernel = table.kernels.size();
+  if (failed(addKernel(kernel, dispatch.bindings.size(), table)))
+    return failure();
+  completeDispatch(kernel, dispatch, table);
+  return success();
+}
+
 namespace {
 
 class ProgramEmitter {
@@ -100,20 +123,12 @@ private:
     if (!kernel)
       return emitError(op.getLoc(), "this dispatch has not been lowered");
     format::Program &table = program.table;
-    for (const format::Range &range : dispatch.bindings)
-      raiseTo(table.requirements.bindingBytes, range.sizeBytes);
-
     auto [number, isNew] =
         kernelNumbers.try_emplace(kernel, table.kernels.size());
     if (isNew && failed(addKernel(kernel, dispatch.bindings.size(), table)))
       return failure();
     dispatch.kernel = number->second;
-    dispatch.work = attr::work.get(kernel).getInt();
-    llvm::copy(attr::workgroups.get(kernel).asArrayRef(),
-               dispatch.workgroups.begin());
-    for (auto [needed, count] : llvm::zip_equal(
-             table.requirements.workgroupCount, dispatch.workgroups))
-      raiseTo(needed, count);
+    completeDispatch(kernel, dispatch, table);
     return success();
   }
 

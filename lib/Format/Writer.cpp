@@ -49,7 +49,15 @@ Result<StoredBytes> Writer::addConstant(std::span<const std::byte> bytes) {
   return stored;
 }
 
-Status Writer::finish(const Program &program) {
+namespace {
+
+struct Frame {
+  Header header;
+  std::vector<std::byte> table;
+};
+
+/// What goes around constants that end at `endBytes`.
+Result<Frame> encodeFrame(const Program &program, uint64_t endBytes) {
   if (Status verified = verifyProgram(program, endBytes); !verified.ok())
     return Error{"cannot write an inconsistent program: " +
                  verified.error().message};
@@ -60,9 +68,24 @@ Status Writer::finish(const Program &program) {
                 .tableSizeBytes = table.size(),
                 .tableHash = hashBytes(table)};
   header.headerHash = hashHeader(header);
-  SNUG_TRY(file.writeAt(endBytes, table));
-  SNUG_TRY(file.writeAt(0, std::as_bytes(std::span(&header, 1))));
+  return Frame{header, std::move(table)};
+}
+
+} // namespace
+
+Status Writer::finish(const Program &program) {
+  SNUG_TRY_LET(frame, encodeFrame(program, endBytes));
+  SNUG_TRY(file.writeAt(endBytes, frame.table));
+  SNUG_TRY(file.writeAt(0, std::as_bytes(std::span(&frame.header, 1))));
   return file.commit();
+}
+
+Result<std::vector<std::byte>> encodeFile(const Program &program) {
+  SNUG_TRY_LET(frame, encodeFrame(program, constantsOffsetBytes));
+  std::vector<std::byte> bytes(constantsOffsetBytes);
+  std::memcpy(bytes.data(), &frame.header, sizeof(Header));
+  bytes.insert(bytes.end(), frame.table.begin(), frame.table.end());
+  return bytes;
 }
 
 } // namespace snug::format

@@ -2,6 +2,7 @@
 
 #include "snug/Passes/Passes.h"
 #include "snug/Passes/Stages.h"
+#include "snug/Passes/Tuning.h"
 
 using namespace mlir;
 
@@ -18,8 +19,8 @@ void snug::buildInputStage(OpPassManager &manager,
   manager.addPass(createLegalizeTypesPass());
 }
 
-void snug::buildPipeline(OpPassManager &manager,
-                         const PipelineOptions &options) {
+void snug::buildPipelineToKernels(OpPassManager &manager,
+                                  const PipelineOptions &options) {
   buildInputStage(manager, options);
 
   manager.addPass(createFreezeStatePass({llvm::to_vector(options.freeze)}));
@@ -50,6 +51,11 @@ void snug::buildPipeline(OpPassManager &manager,
   manager.addPass(createVerifyPlanPass());
 
   manager.addPass(createOutlineKernelsPass());
-  manager.addPass(createConfigureKernelsPass());
+}
+
+void snug::buildPipeline(OpPassManager &manager,
+                         const PipelineOptions &options) {
+  buildPipelineToKernels(manager, options);
+  manager.addPass(createConfigureKernelsPass({options.tuning}));
   manager.addPass(createLowerToSPIRVPass());
 }

@@ -8,4 +8,4 @@ snug_add_compiler_layer(SPIRVPasses
   Convert/WidenNarrowTypes.cpp
   LowerToSPIRV.cpp
   OutlineKernels.cpp
-  USES SnugSchedules)
+  USES SnugSchedules SnugTuning)

@@ -38,6 +38,8 @@ MODEL_FREE_OPTIONS = (
     "compress_state",
     "metadata",
 )
+# A second build of a model leaves these out.
+TUNER_OPTIONS = ("tune", "tune_seconds", "candidates")
 # Linux limits one argument of a program to 128 KiB.
 MAX_METADATA_ITEM_BYTES = 130_000
 F64_PROBE = """
@@ -79,7 +81,8 @@ def compile(
             submodule or node that differs.
         keep_ir: A folder in which to leave the MLIR and the weights that snug-compile was given.
         metadata: Text that travels in the file, such as labels.
-        options: The flags of snug-compile, such as `target="native"` or `memory_budget="20MiB"`.
+        options: The flags of snug-compile, such as `target="native"`, `memory_budget="20MiB"`,
+            `tune=True` or `tuning="choices.json"`.
     """
     check_names(options)
     options["metadata"] = _format_metadata({} if metadata is None else metadata)
@@ -130,7 +133,7 @@ def compile(
             export = _export(model, request, options)
             if check and not (export.run_source and (examples or _is_pytorch(model))):
                 raise TypeError("check needs a PyTorch or ONNX model, and example_inputs")
-            progress.show("compiling")
+            progress.show("compiling and tuning" if options.get("tune") else "compiling")
             program = _compile_files(export.files, Path(scratch), options)
             read = [*filter(None, [_get_path(model)]), *export.files.sources, *export.data_files]
             program._sources = list_sources(read, options)
@@ -142,7 +145,7 @@ def compile(
             warn("the target has no f64, so the model's f64 is computed as f32")
         if check and export.run_source:
             # With every value exposed, no budget would hold.
-            unbounded = {**options, "memory_budget": None}
+            unbounded = {**options, "memory_budget": None, **dict.fromkeys(TUNER_OPTIONS)}
             progress.show("checking")
             check_program(
                 program,
@@ -164,7 +167,9 @@ def _compile_files(files: Files, scratch: Path, options: dict[str, Option]) -> P
         "output": path,
         "report": [report, page],
     }
-    _run_compiler([*format_flags(options), *format_flags(own), "--", *map(str, files.sources)])
+    flags = [*format_flags(options), *format_flags(own)]
+    if warnings := _run_compiler([*flags, "--", *map(str, files.sources)]):
+        warn(warnings)
     fields = json.loads(report.read_text("utf-8", "replace"))
     return Program(Launcher(path), Report(fields, page.read_text("utf-8", "replace")))
 
@@ -193,8 +198,12 @@ def _format_metadata(metadata: object) -> list[str]:
 
 def _check_values(options: dict[str, Option]) -> None:
     """Refuse a bad value now, since an export takes long and may use up the model."""
-    flags = format_flags({name: options.get(name) for name in MODEL_FREE_OPTIONS})
-    if flags:
+    checked = {name: options.get(name) for name in MODEL_FREE_OPTIONS}
+    # A tuner would write its file, which need not exist yet.
+    paths = [Path(str(path)) for path in list_values(options.get("tuning"))]
+    if not options.get("tune") or all(path.is_file() and path.stat().st_size for path in paths):
+        checked["tuning"] = paths
+    if flags := format_flags(checked):
         _try_compiling("func.func @main() { return }", flags)
 
 
@@ -285,7 +294,8 @@ def _format_shapes(example: Example) -> str:
     return "main:" + ",".join(format_shape(getattr(tensor, "shape", ())) for tensor in tensors)
 
 
-def _run_compiler(arguments: Sequence[str]) -> None:
+def _run_compiler(arguments: Sequence[str]) -> str:
+    """Return its warnings."""
     done = run_tool("snug-compile", arguments)
     messages = done.stderr.strip()
     if done.returncode < 0:
@@ -293,5 +303,4 @@ def _run_compiler(arguments: Sequence[str]) -> None:
         raise CompileError(f"snug-compile was ended by a signal: {cause}\n{messages}".strip())
     if done.returncode != 0:
         raise CompileError(messages.removeprefix("error: "))
-    if messages:
-        warn(messages)
+    return messages

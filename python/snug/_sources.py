@@ -12,7 +12,7 @@ def list_sources(models: Iterable[Path], options: Mapping[str, Option]) -> list[
     def list_paths(name: str) -> list[Path]:
         return [Path(str(each)) for each in list_values(options.get(name))]
 
-    sources = [*models, *list_paths("target"), *list_paths("share_with")]
+    sources = [*models, *list_paths("target"), *list_paths("share_with"), *list_paths("tuning")]
     for path in list_paths("weights"):
         sources += [path, *(path if path.is_dir() else path.parent).glob("*.safetensors*")]
     return [each.absolute() for each in sources]

@@ -1,12 +1,13 @@
 //===- Main.cpp - Compile a model into a .snug file -----------------------===//
 
-#include "ProgressBar.h"
+#include "../ProgressBar.h"
 #include "snug/Driver/Compile.h"
 #include "snug/Passes/Budget.h"
 #include "snug/Planner/Planner.h"
 #include "snug/Runtime/Describe.h"
 #include "snug/Support/Paths.h"
 #include "snug/Support/Text.h"
+#include "snug/Tuning/Tuner.h"
 #include "llvm/Support/raw_ostream.h"
 
 #include <CLI/CLI.hpp>
@@ -30,15 +31,30 @@ static std::optional<TiedState> parseState(llvm::StringRef text) {
   return state;
 }
 
-static std::optional<Report> compileWithProgress(CompileOptions options) {
+/// Gives the summary.
+static std::optional<std::string> compileWithProgress(CompileOptions options) {
+  // Less is written before the bar could be read.
+  constexpr uint64_t minShownBytes = 32 << 20;
   // Messages wait until the bar is off their line.
   llvm::buffer_ostream errors(llvm::errs());
-  ProgressBar bar(llvm::errs());
+  ProgressBar bar;
   options.onProgress = [&](uint64_t doneBytes, uint64_t totalBytes) {
-    bar.update(doneBytes, totalBytes);
+    if (totalBytes >= minShownBytes)
+      bar.show(double(doneBytes) / double(totalBytes),
+               formatSize(doneBytes) + " of " + formatSize(totalBytes));
   };
-  options.onSearch = [&](llvm::StringRef text) { bar.show(text); };
-  return compile(options, errors);
+  options.onSearch = [&](llvm::StringRef text) { bar.show(text.str()); };
+  std::string tuningSummary;
+  options.onTuning = [&](double doneShare, const std::string &text) {
+    if (doneShare < 1)
+      bar.show(doneShare, text);
+    else
+      tuningSummary = text + "\n";
+  };
+  std::optional<Report> report = compile(options, errors);
+  if (!report)
+    return std::nullopt;
+  return formatSummary(*report) + tuningSummary;
 }
 
 int main(int argc, char **argv) {
@@ -61,8 +77,8 @@ int main(int argc, char **argv) {
   app.add_option("-o,--output", options.outputPath, "The .snug file to write")
       ->required();
   app.add_option("--target", targetName,
-                 "gpu (default), minimal, cpu, native, or a file from snug-run "
-                 "--describe");
+                 "gpu (default), mobile, desktop, minimal, cpu, native, or a "
+                 "file from snug-run --describe");
   app.add_option("--planner", options.planner,
                  "best (default), none, greedy, nnvm, executorch or nntrainer");
   addList("--report", options.reportPaths,
@@ -110,6 +126,17 @@ int main(int argc, char **argv) {
   app.add_option("--until", options.until, "End the run at this exposed value");
   app.add_flag("--donate-inputs", options.donateInputs,
                "Let each call reuse the bytes of its inputs");
+  app.add_flag(
+      "--tune", options.tune,
+      "Time candidate kernels on the device present, and use the best");
+  app.add_option("--tuning", options.tuningPath,
+                 "Use the choices in this JSON file, which --tune extends");
+  app.add_option("--tune-seconds", options.tuneSeconds,
+                 "The time limit of --tune")
+      ->default_str(std::to_string(int(tuning::defaultLimitSeconds)))
+      ->needs("--tune");
+  app.add_option("--candidates", options.candidatesPath,
+                 "Also write the candidates to this file, for snug-tune");
   // For the Python package, which takes each flag as a keyword.
   app.add_flag_callback(
          "--list-flags",
@@ -151,14 +178,15 @@ int main(int argc, char **argv) {
   options.target = *target;
   if (targetName != "native" && !getPresetTarget(targetName)) {
     std::vector<std::string> outputs = options.reportPaths;
-    outputs.push_back(options.outputPath);
+    llvm::append_values(outputs, options.outputPath, options.candidatesPath,
+                        options.tuningPath);
     if (Status spared = checkSparesInputs(outputs, {targetName}); !spared.ok())
       return fail(spared.error().message);
   }
 
-  std::optional<Report> report = compileWithProgress(options);
-  if (!report)
+  std::optional<std::string> summary = compileWithProgress(options);
+  if (!summary)
     return 1;
-  llvm::outs() << escapeControls(formatSummary(*report), "\n");
+  llvm::outs() << escapeControls(*summary, "\n");
   return 0;
 }

@@ -57,6 +57,18 @@ struct CompileOptions {
   /// Lets a budget keep intermediates outside the device.
   bool spill = false;
   SearchProgress onSearch;
+
+  /// Times candidates on the device present.
+  bool tune = false;
+  /// None for the default limit.
+  std::optional<double> tuneSeconds;
+  /// The choices to use, which `tune` also writes; empty for none.
+  std::string tuningPath;
+  /// Where to write candidates for `snug-tune`; empty for nowhere.
+  std::string candidatesPath;
+  /// Gets the share that is done, and a line for people. With a share of 1,
+  /// that sums up the tuning.
+  std::function<void(double, const std::string &)> onTuning;
 };
 
 /// Knows every dialect, and prints each diagnostic to `errors` as one line.
@@ -67,7 +79,8 @@ std::unique_ptr<mlir::MLIRContext> createContext(llvm::raw_ostream &errors);
 mlir::OwningOpRef<mlir::ModuleOp> readModels(llvm::ArrayRef<std::string> paths,
                                              mlir::MLIRContext &context);
 
-/// Prints every error to `errors`. On failure no output has been touched.
+/// Prints every error to `errors`. On failure no output has been touched, but
+/// for a tuning file.
 std::optional<Report> compile(const CompileOptions &options,
                               llvm::raw_ostream &errors);
 

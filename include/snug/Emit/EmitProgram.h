@@ -31,6 +31,12 @@ mlir::FailureOr<EmittedProgram> emitProgram(mlir::ModuleOp module,
                                             format::Writer &writer,
                                             const EmitOptions &options = {});
 
+/// Appends the only kernel of a lowered module to `table`, and completes a
+/// dispatch of it that has its bindings.
+mlir::LogicalResult emitLoneKernel(mlir::ModuleOp module,
+                                   format::Dispatch &dispatch,
+                                   format::Program &table);
+
 } // namespace snug
 
 #endif // SNUG_EMIT_EMITPROGRAM_H

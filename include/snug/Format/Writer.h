@@ -44,6 +44,9 @@ private:
   std::multimap<Hash, StoredBytes> storedByHash;
 };
 
+/// The bytes of a file for a program that has no constants.
+Result<std::vector<std::byte>> encodeFile(const Program &program);
+
 } // namespace snug::format
 
 #endif // SNUG_FORMAT_WRITER_H

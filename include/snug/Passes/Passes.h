@@ -14,8 +14,8 @@
 namespace snug {
 
 struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
-  Option<std::string> target{
-      *this, "target", llvm::cl::desc("gpu, minimal, cpu or a target file")};
+  Option<std::string> target{*this, "target",
+                             llvm::cl::desc("A preset or a target file")};
   Option<std::string> planner{*this, "planner",
                               llvm::cl::desc("How to pack the arena"),
                               llvm::cl::init("best")};
@@ -47,6 +47,8 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
       *this, "spill",
       llvm::cl::desc("Let a budget keep intermediates outside the device")};
   SearchProgress onSearch;
+  Option<std::string> tuning{*this, "tuning",
+                             llvm::cl::desc("A file of tuned configurations")};
 };
 
 /// Adds the passes that leave static ops in the types of the device.

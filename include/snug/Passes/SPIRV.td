@@ -2,6 +2,14 @@
 
 include "mlir/Pass/PassBase.td"
 
+// Those in which a schedule builds a kernel.
+defvar kernelDialects = [
+  "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
+  "::mlir::func::FuncDialect", "::mlir::gpu::GPUDialect",
+  "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
+  "::mlir::scf::SCFDialect", "::mlir::spirv::SPIRVDialect",
+  "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
+
 def OutlineKernelsPass : Pass<"snug-outline-kernels", "::mlir::ModuleOp"> {
   let summary = "Outline the bodies of dispatches, each distinct one once";
   let description = [{
@@ -19,8 +27,14 @@ def ConfigureKernelsPass : Pass<"snug-configure-kernels", "::mlir::ModuleOp"> {
   let description = [{
     Needs kernels. Gives each one a `#snug.config`, unless it has one: of those
     that its schedule lists for the target, the one of least estimated time.
-    Fails on a body that does not suit its schedule.
+    A choice in the [tuning file](tuning.md) comes first, if the kernel can obey
+    it; otherwise there is a warning, as for a file of another target or version.
+    Fails on a body that does not suit its schedule, and on a damaged file.
   }];
+  let dependentDialects = kernelDialects;
+  let options = [
+    Option<"tuningPath", "tuning", "std::string", "\"\"",
+           "A file from snug-compile --tune or snug-tune">];
 }
 
 def LowerToSPIRVPass : Pass<"snug-lower-to-spirv", "::mlir::ModuleOp"> {
@@ -32,10 +46,5 @@ def LowerToSPIRVPass : Pass<"snug-lower-to-spirv", "::mlir::ModuleOp"> {
     It obeys the kernel's `#snug.config`. A kernel without one is configured first.
     Fails on a configuration that the kernel or the target cannot take.
   }];
-  let dependentDialects = [
-    "::mlir::affine::AffineDialect", "::mlir::arith::ArithDialect",
-    "::mlir::func::FuncDialect", "::mlir::gpu::GPUDialect",
-    "::mlir::math::MathDialect", "::mlir::memref::MemRefDialect",
-    "::mlir::scf::SCFDialect", "::mlir::spirv::SPIRVDialect",
-    "::mlir::ub::UBDialect", "::mlir::vector::VectorDialect"];
+  let dependentDialects = kernelDialects;
 }

@@ -1,3 +1,3 @@
-add_executable(SnugDriverTests CompileTest.cpp KernelsTest.cpp MappedBytesTest.cpp)
+add_executable(SnugDriverTests CompileTest.cpp KernelsTest.cpp MappedBytesTest.cpp TuningTest.cpp)
 target_link_libraries(SnugDriverTests PRIVATE SnugCompiler SnugRuntime GTest::gtest_main)
 add_test(NAME driver COMMAND SnugDriverTests)

@@ -1,0 +1,175 @@
+//===- CandidateBuilder.cpp - A program's kernels, for a tuner ------------===//
+
+#include "CandidateBuilder.h"
+
+#include "Fills.h"
+#include "snug/Analysis/Entry/EntryTable.h"
+#include "snug/Dialect/Annotations.h"
+#include "snug/Dialect/TargetAttribute.h"
+#include "snug/Emit/EmitProgram.h"
+#include "snug/Passes/SPIRV.h"
+#include "snug/Passes/Tuning.h"
+#include "snug/Schedules/BuildKernel.h"
+#include "snug/Schedules/ScheduleRules.h"
+
+using namespace mlir;
+using namespace snug;
+
+/// For each kernel, the default included.
+constexpr size_t maxCandidates = 16;
+
+namespace {
+struct KernelUse {
+  DispatchOp dispatch;
+  /// Its share of each entry point's work, summed. A step of decoding thus
+  /// counts as much as a prefill.
+  double weight = 0;
+};
+} // namespace
+
+static double countRuns(Operation *op) {
+  double count = 1;
+  while (auto loop = op->getParentOfType<scf::ForOp>()) {
+    count *= double(loop.getStaticTripCount()->getZExtValue());
+    op = loop;
+  }
+  return count;
+}
+
+/// The heaviest first.
+static auto weighKernels(ModuleOp module) {
+  SymbolTable symbols(module);
+  llvm::MapVector<KernelOp, KernelUse> uses;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    llvm::MapVector<KernelOp, double> work;
+    function.walk([&](DispatchOp dispatch) {
+      auto kernel = symbols.lookup<KernelOp>(*dispatch.getKernel());
+      uses.insert({kernel, {dispatch}});
+      work[kernel] += countRuns(dispatch);
+    });
+    double total = 1;
+    for (auto &[kernel, amount] : work)
+      total += amount *= double(countWork(kernel.getBody().front()));
+    for (auto [kernel, amount] : work)
+      uses[kernel].weight += amount / total;
+  }
+  auto sorted = uses.takeVector();
+  llvm::stable_sort(sorted, [](const auto &left, const auto &right) {
+    return left.second.weight > right.second.weight;
+  });
+  return sorted;
+}
+
+/// The cheapest by their estimates, and so the default first.
+static std::vector<tuning::Fields> listCheapest(KernelOp kernel,
+                                                const Target &target) {
+  SmallVector<ConfigCandidate> listed =
+      getRules(kernel.getSchedule()).listConfigs(kernel, target);
+  std::ranges::stable_sort(listed, {}, &ConfigCandidate::cost);
+  std::vector<tuning::Fields> configs;
+  for (const ConfigCandidate &candidate : listed) {
+    tuning::Fields fields;
+    for (auto [key, value] : candidate.config)
+      fields[key.str()] = value;
+    if (configs.size() < maxCandidates && !llvm::is_contained(configs, fields))
+      configs.push_back(std::move(fields));
+  }
+  return configs;
+}
+
+/// Leaves it as it was. The pipeline will report a body that fails here.
+static bool isConfigurable(KernelOp kernel, const Target &target) {
+  ScopedDiagnosticHandler silence(kernel.getContext(), [](Diagnostic &) {});
+  bool isConfigured = succeeded(configureKernel(kernel, target));
+  attr::config.remove(kernel);
+  return isConfigured;
+}
+
+CandidateBuilder::CandidateBuilder(ModuleOp module)
+    : candidates{tuning::getVersion(), getTarget(module)} {
+  for (auto [kernel, use] : weighKernels(module))
+    if (!attr::config.isOn(kernel) && takesMadeUpOperands(kernel) &&
+        isConfigurable(kernel, candidates.target))
+      add(kernel, use.dispatch);
+  candidates.build = [this](size_t kernel, size_t config) {
+    std::optional<format::Program> table = startTable(candidates.target);
+    return append(kernel, config, *table) ? std::move(table) : std::nullopt;
+  };
+}
+
+void CandidateBuilder::add(KernelOp kernel, DispatchOp dispatch) {
+  const Target &target = candidates.target;
+  std::vector<tuning::Fields> configs = listCheapest(kernel, target);
+  if (configs.size() < 2)
+    return;
+  SmallVector<Window> windows = getWindows(dispatch, target);
+  candidates.kernels.push_back({getKernelKey(kernel), kernel.getSymName().str(),
+                                chooseFills(kernel, windows),
+                                std::move(configs)});
+
+  Source &source = sources.emplace_back(Source{kernel});
+  format::Dispatch command{.step = 1,
+                           .location = formatPortableLocation(kernel.getLoc())};
+  for (const Window &window : windows) {
+    format::Tensor tensor =
+        describeTensor(dispatch->getOperand(window.operands.back()).getType());
+    // The launcher would refuse to write dirt into a bool.
+    if (tensor.type == format::ElementType::I1)
+      tensor.type = format::ElementType::I8;
+    tensor.shape = {window.sizeBytes / format::getElementBytes(tensor.type)};
+    tensor.offsetBytes =
+        llvm::alignTo(source.arenaBytes, target.alignmentBytes);
+    source.arenaBytes = tensor.offsetBytes + window.sizeBytes;
+    command.bindings.push_back({0, tensor.offsetBytes, window.sizeBytes});
+    source.entry.inputs.push_back(tensor);
+    if (*llvm::max_element(window.operands) >= dispatch.getInputs().size()) {
+      source.entry.results.push_back(tensor);
+      source.entry.inputs.back().donated = true;
+    }
+  }
+  source.entry.commands = {command};
+}
+
+bool CandidateBuilder::append(size_t kernel, size_t config,
+                              format::Program &table) const {
+  Source source = sources[kernel];
+  MLIRContext *context = source.kernel.getContext();
+  // A schedule may list more than fits the target.
+  ScopedDiagnosticHandler silence(context, [](Diagnostic &) {});
+  OwningOpRef<ModuleOp> module = ModuleOp::create(source.kernel.getLoc());
+  setTarget(*module, candidates.target);
+  KernelOp copy = source.kernel.clone();
+  module->push_back(copy);
+  source.entry.name = (copy.getSymName() + "_" + Twine(config)).str();
+  copy.setSymName(source.entry.name);
+  attr::config.set(
+      copy, convertFields(context, candidates.kernels[kernel].configs[config]));
+  PassManager manager(context);
+  manager.addPass(createLowerToSPIRVPass());
+  auto &dispatch = std::get<format::Dispatch>(source.entry.commands.front());
+  if (failed(manager.run(*module)) ||
+      failed(emitLoneKernel(*module, dispatch, table)))
+    return false;
+  uint64_t &arenaBytes = table.blocks.front().sizeBytes;
+  arenaBytes = std::max(arenaBytes, source.arenaBytes);
+  table.entries.push_back(std::move(source.entry));
+  return true;
+}
+
+format::Program
+CandidateBuilder::buildAll(function_ref<void(double)> onProgress) const {
+  format::Program table = startTable(candidates.target);
+  tuning::Candidates built{candidates.version, candidates.target};
+  for (auto [position, listed] : llvm::enumerate(candidates.kernels)) {
+    onProgress(double(position) / double(sources.size()));
+    if (!append(position, 0, table))
+      continue;
+    tuning::TunableKernel &kernel = built.kernels.emplace_back(listed);
+    kernel.configs.resize(1);
+    for (size_t config = 1; config < listed.configs.size(); ++config)
+      if (append(position, config, table))
+        kernel.configs.push_back(listed.configs[config]);
+  }
+  table.metadata = {describeCandidates(built)};
+  return table;
+}
