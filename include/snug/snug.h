@@ -222,8 +222,9 @@ typedef struct {
   /* A file that keeps compiled kernels between runs. One that is damaged or
    * cannot be written is no error. By default there is none. */
   const char *pipeline_cache_path;
-  /* The most work in one submission, roughly in multiply-adds. By default 2^34
-   * on a discrete GPU, and 2^31 on any other device. */
+  /* The most work in one submission, roughly in multiply-adds; bytes moved and
+   * costly functions count too. By default 2^34 on a discrete GPU, and 2^29 on
+   * any other device. */
   uint64_t max_submission_work;
   /* Turns on the Khronos layer with synchronization checks. Gets its warnings
    * and errors, on any thread, until all that was made from the device is gone.

@@ -61,6 +61,14 @@ Status Buffer::allocate(uint64_t allocationBytes, uint32_t memoryType) {
   return {};
 }
 
+Status Buffer::invalidate() const {
+  VkMappedMemoryRange all{.sType = VK_STRUCTURE_TYPE_MAPPED_MEMORY_RANGE,
+                          .memory = memory.get(),
+                          .size = VK_WHOLE_SIZE};
+  return SNUG_VK_CALL(context->vk, vkInvalidateMappedMemoryRanges,
+                      context->getDevice(), 1, &all);
+}
+
 Buffer &Buffer::operator=(Buffer &&other) noexcept {
   std::swap(context, other.context);
   std::swap(memory, other.memory);

@@ -24,8 +24,10 @@ public:
   VkBuffer get() const { return buffer.get(); }
   uint64_t getSizeBytes() const { return sizeBytes; }
 
-  /// Coherent with the device; null unless it is staging or unified memory.
+  /// Null unless it is staging or unified memory.
   std::byte *getMapping() const { return mapping; }
+  /// Shows the device's writes in a mapping that is not coherent.
+  Status invalidate() const;
 
 private:
   Status allocate(uint64_t allocationBytes, uint32_t memoryType);

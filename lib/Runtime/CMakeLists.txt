@@ -16,6 +16,7 @@ add_library(SnugRuntimeObjects OBJECT
   ConstantStore.cpp
   Context.cpp
   Device.cpp
+  DispatchCosts.cpp
   Drivers.cpp
   FloatControls.cpp
   Instance.cpp

@@ -29,13 +29,14 @@ Status Context::open(const DeviceOptions &options) {
   SNUG_TRY(drivers.open(options));
   SNUG_TRY(options.borrowed ? borrowDevice(*options.borrowed)
                             : createDevice(options));
-  // A watchdog allows 2 s. These take a quarter of that at 35 and 4.3 billion
-  // multiply-adds a second, which the slowest GPUs of each kind should reach.
+  // The watchdogs of phones allow 500 ms. These take a quarter of that at 137
+  // and 4.3 billion multiply-adds a second, which the slowest GPUs should
+  // reach.
   bool isDiscrete =
       physical.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
   maxSubmissionWork = options.maxSubmissionWork != 0
                           ? options.maxSubmissionWork
-                          : uint64_t{1} << (isDiscrete ? 34 : 31);
+                          : uint64_t{1} << (isDiscrete ? 34 : 29);
   return measureMemory();
 }
 
@@ -178,7 +179,7 @@ Status Context::measureMemory() {
   target.maxAllocationBytes =
       roundDown(std::min(target.maxAllocationBytes, heapBytes), granuleBytes);
   target.allocationGranuleBytes = granuleBytes;
-  target.unifiedMemory = types.isUnified;
+  target.unifiedMemory = !types.needsStaging();
   return {};
 }
 

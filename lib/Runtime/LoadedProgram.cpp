@@ -2,6 +2,7 @@
 
 #include "LoadedProgram.h"
 
+#include "DispatchCosts.h"
 #include "Limits.h"
 #include "SplitDispatch.h"
 #include "snug/Format/DeviceBytes.h"
@@ -94,11 +95,13 @@ LoadedProgram::load(const std::shared_ptr<Device> &device,
 
 Status LoadedProgram::createPipelines() {
   const Context &context = device->context;
+  DispatchCosts costs(*program);
   std::vector<VkPipelineCreateFlags> flags(program->kernels.size());
   for (const format::Entry &entry : program->entries)
     for (const format::Command &command : entry.commands)
       if (const auto *dispatch = std::get_if<format::Dispatch>(&command))
-        if (splitDispatch(*program, *dispatch, context.getMaxSubmissionWork())
+        if (splitDispatch(*program, *dispatch, costs.get(*dispatch),
+                          context.getMaxSubmissionWork())
                 .size() > 1)
           flags[dispatch->kernel] = VK_PIPELINE_CREATE_DISPATCH_BASE;
   for (size_t index = 0; index < flags.size(); ++index) {

@@ -50,8 +50,8 @@ chooseMemoryTypes(const VkPhysicalDeviceMemoryProperties &memory,
       findBestType(memory, allowedTypes, deviceLocal, getHeapBytes);
   std::optional<uint32_t> staging = findBestType(
       memory, allowedTypes, mappable, [](const VkMemoryType &type) {
-        return std::pair(!(type.propertyFlags & deviceLocal),
-                         (type.propertyFlags & cached) != 0);
+        return std::pair((type.propertyFlags & cached) != 0,
+                         !(type.propertyFlags & deviceLocal));
       });
   if (!device || !staging)
     return Error{
@@ -64,11 +64,16 @@ chooseMemoryTypes(const VkPhysicalDeviceMemoryProperties &memory,
                      return std::pair(getHeapBytes(type),
                                       (type.propertyFlags & cached) != 0);
                    });
-  if (mayBeUnified && unified &&
-      getHeapBytes(memory.memoryTypes[*unified]) ==
+  if (!mayBeUnified || !unified ||
+      getHeapBytes(memory.memoryTypes[*unified]) !=
           getHeapBytes(memory.memoryTypes[*device]))
-    return MemoryTypes{*unified, *staging, true};
-  return MemoryTypes{*device, *staging, false};
+    return MemoryTypes{*device, *staging, false};
+  std::optional<uint32_t> forReading = findBestType(
+      memory, allowedTypes, VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | cached,
+      [](const VkMemoryType &type) { return type.propertyFlags & mappable; });
+  if (forReading && !(memory.memoryTypes[*unified].propertyFlags & cached))
+    return MemoryTypes{*unified, *forReading, true, true};
+  return MemoryTypes{*unified, *staging, true};
 }
 
 } // namespace snug::runtime

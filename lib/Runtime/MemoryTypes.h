@@ -10,10 +10,14 @@ namespace snug::runtime {
 struct MemoryTypes {
   /// For the program's blocks.
   uint32_t device = 0;
-  /// Host-visible and coherent.
+  /// Host-visible. It is coherent, unless it serves only `readsThroughStaging`.
   uint32_t staging = 0;
-  /// The host maps `device` memory, which is coherent, and needs no staging.
+  /// The host maps `device` memory, which is coherent.
   bool isUnified = false;
+  /// But it does not cache it, while it does cache `staging`.
+  bool readsThroughStaging = false;
+
+  bool needsStaging() const { return !isUnified || readsThroughStaging; }
 };
 
 /// `allowedTypes` is the buffers' `memoryTypeBits`.

@@ -8,6 +8,7 @@
 
 #include "Script.h"
 
+#include "DispatchCosts.h"
 #include "snug/Format/DeviceBytes.h"
 #include "snug/Support/Sizes.h"
 
@@ -73,8 +74,8 @@ private:
   }
 
   size_t add(const format::Dispatch &dispatch, size_t next) {
-    std::vector<Piece> pieces =
-        splitDispatch(program, dispatch, options.maxSubmissionWork);
+    std::vector<Piece> pieces = splitDispatch(
+        program, dispatch, costs.get(dispatch), options.maxSubmissionWork);
     finishUploadsIn(dispatch.bindings);
     for (const Piece &piece : pieces) {
       bool fits = pieces.size() == 1 && launchCount < maxLaunchCount &&
@@ -189,7 +190,7 @@ private:
     for (const format::Command &command :
          std::span(commands).subspan(begin, end - begin)) {
       if (const auto *dispatch = std::get_if<format::Dispatch>(&command))
-        bodyWork = addSaturating(bodyWork, getWork(*dispatch));
+        bodyWork = addSaturating(bodyWork, costs.get(*dispatch));
       else if (!std::holds_alternative<format::Barrier>(command))
         return 1;
     }
@@ -272,6 +273,7 @@ private:
   const format::Program &program;
   const std::vector<format::Command> &commands;
   const ScriptOptions &options;
+  DispatchCosts costs{program};
   uint32_t arena;
   Script script;
   /// The submission being filled, and what it holds so far.

@@ -13,12 +13,26 @@ namespace snug::runtime::spirv {
 
 enum Op : uint16_t {
   OpExtension = 10,
+  OpExtInst = 12,
   OpEntryPoint = 15,
   OpExecutionMode = 16,
   OpCapability = 17,
+  OpTypeFloat = 22,
+  OpConstant = 43,
+  OpLoad = 61,
+  OpStore = 62,
   OpDecorate = 71,
+  OpConvertFToU = 109, ///< The first that computes.
+  OpIAdd = 128,
+  OpUDiv = 134, ///< The first that divides.
+  OpFMod = 141, ///< The last that divides.
+  OpULessThan = 176,
+  OpSLessThan = 177,
+  OpBitCount = 205, ///< The last that computes.
   OpAtomicLoad = 227,
   OpAtomicXor = 242,
+  OpLoopMerge = 246,
+  OpLabel = 248,
 };
 
 constexpr size_t headerWords = 5;

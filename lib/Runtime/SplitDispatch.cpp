@@ -5,10 +5,10 @@
 
 #include "SplitDispatch.h"
 
+#include "Spirv.h"
 #include "snug/Support/Sizes.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace snug::runtime {
 namespace {
@@ -20,43 +20,21 @@ uint64_t divideRoundingUp(uint64_t a, uint64_t b) {
   return a / b + (a % b != 0);
 }
 
-bool readsWorkgroupCount(std::span<const uint32_t> spirv) {
-  constexpr size_t headerWords = 5;
-  // OpDecorate of four words: the target, BuiltIn and NumWorkgroups.
-  constexpr uint32_t decorate = 4 << 16 | 71;
-  constexpr uint32_t builtIn = 11;
-  constexpr uint32_t numWorkgroups = 24;
-  for (size_t at = headerWords; at + 3 < spirv.size();
-       at += std::max(1U, spirv[at] >> 16))
-    if (spirv[at] == decorate && spirv[at + 2] == builtIn &&
-        spirv[at + 3] == numWorkgroups)
-      return true;
-  return false;
+bool readsWorkgroupCount(std::span<const uint32_t> kernel) {
+  constexpr uint32_t builtIn = 11, numWorkgroups = 24;
+  bool isRead = false;
+  spirv::forEachInstruction(kernel, [&](spirv::Instruction each) {
+    isRead |= each.op == spirv::OpDecorate && each.getOperand(1) == builtIn &&
+              each.getOperand(2) == numWorkgroups;
+  });
+  return isRead;
 }
 
 } // namespace
 
-// A product of matrices with a, b and c elements takes sqrt(abc) multiply-adds.
-// For a kernel that only moves data, each byte counts as one.
-uint64_t getWork(const format::Dispatch &dispatch) {
-  if (dispatch.work != 0)
-    return dispatch.work;
-  uint64_t totalBytes = 0;
-  std::array<uint64_t, 3> largest = {0, 0, 0};
-  for (const format::Range &range : dispatch.bindings) {
-    totalBytes = addSaturating(totalBytes, range.sizeBytes);
-    uint64_t &least = *std::ranges::min_element(largest);
-    least = std::max(least, range.sizeBytes / sizeof(float));
-  }
-  double product = std::sqrt(static_cast<double>(largest[0]) *
-                             static_cast<double>(largest[1]) *
-                             static_cast<double>(largest[2]));
-  return std::max(totalBytes, static_cast<uint64_t>(std::min(product, 0x1p63)));
-}
-
 std::vector<Piece> splitDispatch(const format::Program &program,
                                  const format::Dispatch &dispatch,
-                                 uint64_t maxWork) {
+                                 uint64_t work, uint64_t maxWork) {
   auto [x, y, z] = dispatch.workgroups;
   uint64_t groupCount = multiplySaturating(uint64_t{x} * y, z);
   auto isEmpty = [](const format::Range &range) {
@@ -64,7 +42,6 @@ std::vector<Piece> splitDispatch(const format::Program &program,
   };
   if (groupCount == 0 || std::ranges::all_of(dispatch.bindings, isEmpty))
     return {};
-  uint64_t work = getWork(dispatch);
   if (work <= maxWork ||
       readsWorkgroupCount(program.kernels[dispatch.kernel].spirv))
     return {{.count = dispatch.workgroups, .work = work}};

@@ -14,15 +14,12 @@ struct Piece {
   uint64_t work = 0;
 };
 
-/// `dispatch.work`, or an estimate if that is 0.
-uint64_t getWork(const format::Dispatch &dispatch);
-
-/// Pieces that cover the dispatch's workgroups, each within `maxWork` unless
-/// one workgroup exceeds it or there would be thousands. A dispatch that does
-/// nothing has none.
+/// Pieces that cover the dispatch's workgroups and share its `work`. Each is
+/// within `maxWork` unless one workgroup exceeds it or there would be
+/// thousands. A dispatch that does nothing has none.
 std::vector<Piece> splitDispatch(const format::Program &program,
                                  const format::Dispatch &dispatch,
-                                 uint64_t maxWork);
+                                 uint64_t work, uint64_t maxWork);
 
 } // namespace snug::runtime
 

@@ -12,11 +12,18 @@
 
 namespace snug::runtime {
 
+bool Transfer::readsDirectly(const Buffer &from, uint64_t sizeBytes) const {
+  // Up to here, uncached memory takes less time than a submission.
+  constexpr uint64_t maxUncachedBytes = 16 << 10;
+  return from.getMapping() && (!context->getMemoryTypes().readsThroughStaging ||
+                               sizeBytes <= maxUncachedBytes);
+}
+
 Result<Transfer> Transfer::create(Context &context, uint64_t stagingBytes) {
   SNUG_TRY_LET(
       staging,
       Buffer::create(context,
-                     context.getMemoryTypes().isUnified ? 0 : stagingBytes,
+                     context.getMemoryTypes().needsStaging() ? stagingBytes : 0,
                      Placement::Staging));
   SNUG_TRY_LET(pool, CommandPool::create(context));
   SNUG_TRY_LET(commands, pool.allocate());
@@ -70,7 +77,7 @@ Status Transfer::write(const Buffer &to, uint64_t offsetBytes,
 
 Status Transfer::copy(const Buffer &from, uint64_t fromBytes, const Buffer &to,
                       uint64_t toBytes, uint64_t sizeBytes) {
-  if (from.getMapping())
+  if (readsDirectly(from, sizeBytes))
     return write(to, toBytes, {from.getMapping() + fromBytes, sizeBytes});
   SNUG_TRY(beginWrites());
   VkBufferCopy range{
@@ -89,7 +96,7 @@ Result<std::span<const std::byte>> Transfer::readPiece(const Buffer &from,
                                                        uint64_t offsetBytes,
                                                        uint64_t sizeBytes) {
   using Bytes = std::span<const std::byte>;
-  if (from.getMapping())
+  if (readsDirectly(from, sizeBytes))
     return Bytes(from.getMapping() + offsetBytes, sizeBytes);
   SNUG_TRY(flush());
   VkBufferCopy piece{.srcOffset = offsetBytes,
@@ -97,6 +104,8 @@ Result<std::span<const std::byte>> Transfer::readPiece(const Buffer &from,
   SNUG_TRY(begin());
   context->vk.vkCmdCopyBuffer(commands, from.get(), staging.get(), 1, &piece);
   SNUG_TRY(endAndRun());
+  if (context->getMemoryTypes().readsThroughStaging)
+    SNUG_TRY(staging.invalidate());
   return Bytes(staging.getMapping(), piece.size);
 }
 

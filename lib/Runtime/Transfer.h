@@ -12,7 +12,8 @@
 namespace snug::runtime {
 
 /// Copies directly where memory is unified, and otherwise in pieces through one
-/// staging buffer. The device must not be using those bytes meanwhile.
+/// staging buffer, as are large reads of memory that the host does not cache.
+/// The device must not be using those bytes meanwhile.
 class Transfer {
 public:
   /// `stagingBytes` may be 0 only if no bytes will be moved.
@@ -65,6 +66,7 @@ private:
            VkCommandBuffer commands)
       : context(&context), staging(std::move(staging)), pool(std::move(pool)),
         commands(commands) {}
+  bool readsDirectly(const Buffer &from, uint64_t sizeBytes) const;
   Status begin();
   Status endAndRun();
   /// Unless writes are pending already.

@@ -75,6 +75,7 @@
   X(vkGetDeviceQueue) \
   X(vkGetPipelineCacheData) \
   X(vkGetQueryPoolResults) \
+  X(vkInvalidateMappedMemoryRanges) \
   X(vkMapMemory) \
   X(vkQueueSubmit) \
   X(vkQueueWaitIdle) \

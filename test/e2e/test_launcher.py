@@ -9,6 +9,11 @@ from numpy.lib.format import write_array
 from harness import BUILD, tool
 from programs import Compiled, dense, function, normal, read_kernels, refuse_run, type_of
 
+LAYER = {
+    "VK_ADD_LAYER_PATH": str(BUILD / "layers"),
+    "VK_INSTANCE_LAYERS": "VK_LAYER_SNUG_count_memory",
+}
+
 
 def matmul(name, left, right, kind):
     return f"""
@@ -18,14 +23,41 @@ def matmul(name, left, right, kind):
 
 
 def test_a_product_too_long_for_one_submission_is_right(tmp_path):
-    # Just over 2^31 multiply-adds.
-    inputs = [normal(1296, 1296, seed=seed) for seed in (0, 1)]
+    # Just over 2^29 multiply-adds.
+    inputs = [normal(816, 816, seed=seed) for seed in (0, 1)]
     kind = type_of(inputs[0])
     text = function(inputs, matmul("%r", "%x0", "%x1", kind), ("%r", kind))
     program = Compiled(tmp_path, text, "cpu")
     np.save(tmp_path / "expected.npy", inputs[0] @ inputs[1])
     flags = [*program.call_flags(inputs, []), f"--expect={tmp_path}/expected.npy"]
     tool("snug-run", program.path, "--validate", "--poison", *flags)
+
+
+@pytest.mark.parametrize("target", ["gpu", "cpu"])
+def test_a_costly_function_takes_more_submissions_than_a_product(tmp_path, target):
+    x, y = np.abs(normal(4096)) + 0.5, normal(4096, seed=1) / 4
+    kind = type_of(x)
+
+    def count_submissions(op, reference):
+        body = f"""
+          %zeros = arith.constant dense<0.0> : {kind}
+          %r = linalg.generic {{iterator_types = ["parallel", "reduction"], indexing_maps = [
+              affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (j)>, affine_map<(i, j) -> (i)>]}}
+              ins(%x0, %x1 : {kind}, {kind}) outs(%zeros : {kind}) {{
+            ^bb0(%a: f32, %b: f32, %sum: f32):
+              %term = {op} %a, %b : f32
+              %next = arith.addf %sum, %term : f32
+              linalg.yield %next : f32
+          }} -> {kind}"""
+        program = Compiled(tmp_path, function([x, y], body, ("%r", kind)), target)
+        np.save(tmp_path / "expected.npy", reference(x[:, None], y).sum(1))
+        flags = [*program.call_flags([x, y], []), f"--expect={tmp_path}/expected.npy"]
+        env = {**LAYER, "SNUG_SUBMISSIONS_FILE": str(tmp_path / op)}
+        tool("snug-run", program.path, "--validate", *flags, env=env)
+        return len((tmp_path / op).read_text())
+
+    assert count_submissions("arith.mulf", np.multiply) == 1
+    assert 2 <= count_submissions("math.powf", np.power) <= 8
 
 
 def test_equal_layers_need_as_many_pipelines_as_one(tmp_path):
@@ -71,11 +103,7 @@ def test_kernel_statistics_and_the_warning_of_spills(tmp_path):
     program = Compiled(tmp_path, function([x], matmul("%r", "%x0", "%x0", kind), ("%r", kind)))
 
     def run(flag, spills):
-        layer = {
-            "VK_ADD_LAYER_PATH": str(BUILD / "layers"),
-            "VK_INSTANCE_LAYERS": "VK_LAYER_SNUG_count_memory",
-            "SNUG_FAKE_SPILLS": str(spills),
-        }
+        layer = {**LAYER, "SNUG_FAKE_SPILLS": str(spills)}
         return tool("snug-run", program.path, flag, env=layer)
 
     done = run("--kernel-stats=json", 0)

@@ -4,6 +4,8 @@
 // SNUG_COUNT_MEMORY_FILE names a file that always holds the most bytes that
 // were live at once through vkAllocateMemory.
 //
+// SNUG_SUBMISSIONS_FILE names a file that gets a line for each submission.
+//
 // SNUG_FAKE_DISCRETE=1 presents two memory types, as a discrete GPU would: a
 // device-local one that cannot be mapped, and a host-visible one. Only the
 // requirements of buffers are translated, not those of images.
@@ -57,6 +59,7 @@ struct DeviceState {
   RealTypes realTypes = {};
   bool isFake = false;
   std::map<VkDeviceMemory, Allocation> allocations;
+  PFN_vkQueueSubmit submit = nullptr;
 };
 
 /// Vulkan gives a layer no place for state but a global.
@@ -75,7 +78,7 @@ Layer &getLayer() {
 }
 
 /// A handle starts with the loader's dispatch table, which a physical device
-/// shares with its instance.
+/// shares with its instance, and a queue with its device.
 void *getKey(void *handle) { return *static_cast<void **>(handle); }
 
 InstanceState &getInstance(void *handle) {
@@ -235,6 +238,17 @@ VKAPI_ATTR void VKAPI_CALL freeMemory(VkDevice device, VkDeviceMemory memory,
   NEXT_OF_DEVICE(device, vkFreeMemory)(device, memory, allocator);
 }
 
+VKAPI_ATTR VkResult VKAPI_CALL submit(VkQueue queue, uint32_t count,
+                                      const VkSubmitInfo *infos,
+                                      VkFence fence) {
+  if (const char *path = std::getenv("SNUG_SUBMISSIONS_FILE"))
+    std::ofstream(path, std::ios::app) << "\n";
+  std::unique_lock lock(getLayer().mutex);
+  PFN_vkQueueSubmit next = getLayer().devices[getKey(queue)].submit;
+  lock.unlock();
+  return next(queue, count, infos, fence);
+}
+
 //===----------------------------------------------------------------------===//
 // The loader's interface
 //===----------------------------------------------------------------------===//
@@ -278,6 +292,7 @@ createDevice(VkPhysicalDevice physical, const VkDeviceCreateInfo *info,
                                                                   &real);
   getDevice(*device) = {link.pfnNextGetDeviceProcAddr, findRealTypes(real),
                         wantsFakeDiscrete()};
+  getDevice(*device).submit = NEXT_OF_DEVICE(*device, vkQueueSubmit);
   // A process that allocates nothing has a peak too.
   std::scoped_lock lock(getLayer().mutex);
   writePeak(getLayer());
@@ -340,6 +355,7 @@ PFN_vkVoidFunction findHook(std::string_view name) {
           {"vkGetPhysicalDeviceMemoryProperties", erase(getMemoryProperties)},
           {"vkGetPhysicalDeviceMemoryProperties2", erase(getMemoryProperties2)},
           {"vkMapMemory", erase(mapMemory)},
+          {"vkQueueSubmit", erase(submit)},
       });
   for (auto [hooked, hook] : hooks)
     if (hooked == name)

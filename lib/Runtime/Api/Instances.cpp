@@ -1,5 +1,6 @@
 //===- Instances.cpp - The C functions of arenas and instances ------------===//
 
+#include "../DispatchCosts.h"
 #include "../Instance.h"
 #include "Boundary.h"
 #include "snug/Format/DeviceBytes.h"

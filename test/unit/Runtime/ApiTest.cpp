@@ -66,6 +66,19 @@ TEST_P(Launch, DescribesAPhonesRegistersAndTheLargestBuffer) {
   EXPECT_EQ(describe(0).maxAllocationBytes, driver.maxBufferBytes);
 }
 
+TEST_P(Launch, APhoneReadsLargeResultsThroughCachedMemoryAsPlanned) {
+  driver.isDiscrete = driver.isPhone = true;
+  constexpr uint64_t count = 100'000;
+  Draft draft = makeChain(count);
+  EXPECT_EQ(start(draft).run(Main, countUp(count)), countUp(count, 4));
+  // A copy for each piece of the result, and none for the input or the weight.
+  EXPECT_EQ(driver.count("vkCmdCopyBuffer"), 2);
+  EXPECT_EQ(driver.count("vkInvalidateMappedMemoryRanges"), 2);
+  EXPECT_EQ(getInfo().peak_bytes, planBytes(draft));
+  EXPECT_EQ(start(makeSample()).run(Step, {1, 1}), (Floats{31, 57}));
+  EXPECT_EQ(driver.count("vkCmdCopyBuffer"), 2);
+}
+
 TEST_P(Launch, BytesInMemoryMayGoAfterLoading) {
   makeSample().write(path);
   std::string bytes = readFile(path);

@@ -83,6 +83,20 @@ TEST(MemoryTypes, UnifiedMemoryIsCachedIfItCanBe) {
       failsWith(chooseMemoryTypes(memory, 0b001, true), "memory types"));
 }
 
+TEST(MemoryTypes, UncachedUnifiedMemoryIsReadThroughACachedType) {
+  constexpr auto incoherent =
+      local | cached | VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT;
+  VkPhysicalDeviceMemoryProperties memory{
+      3,
+      {{local | mappable, 0}, {incoherent, 0}, {mappable | cached, 1}},
+      2,
+      {{8000}, {8000}}};
+  EXPECT_EQ(choose(memory, 0b111, true), std::tuple(0, 2, true));
+  EXPECT_EQ(choose(memory, 0b011, true), std::tuple(0, 1, true));
+  EXPECT_TRUE(require(chooseMemoryTypes(memory, 0b011, true)).needsStaging());
+  EXPECT_FALSE(require(chooseMemoryTypes(memory, 0b001, true)).needsStaging());
+}
+
 TEST(Requirements, AreMetAtEachLimitAndAllNamedPastIt) {
   Target device{.subgroupSize = 32};
   format::Program program{.blocks = {{.sizeBytes = 1 << 30}}};

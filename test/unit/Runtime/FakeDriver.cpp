@@ -52,6 +52,12 @@ void disguise(VkPhysicalDeviceMemoryProperties &memory) {
       ++realTypes[fake];
   VkMemoryHeap heap = memory.memoryHeaps[0];
   memory = {2, {{flags[0], 0}, {flags[1], 1}}, 2, {heap, {heap.size, 0}}};
+  if (current->isPhone) {
+    memory.memoryTypes[0].propertyFlags |= flags[1];
+    memory.memoryTypes[1].propertyFlags = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT |
+                                          VK_MEMORY_PROPERTY_HOST_CACHED_BIT;
+    realTypes[0] = realTypes[1];
+  }
 }
 
 constexpr std::string_view enumerationExtension =
@@ -185,7 +191,7 @@ private:
           current->lastKernel.assign(second()->pCode,
                                      second()->pCode + second()->codeSize / 4);
         if constexpr (name == "vkMapMemory")
-          if (current->isDiscrete &&
+          if (current->isDiscrete && !current->isPhone &&
               current->allocations[second()].memoryTypeIndex == deviceLocalType)
             return VK_ERROR_MEMORY_MAP_FAILED;
       }

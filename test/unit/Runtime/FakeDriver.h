@@ -43,6 +43,9 @@ public:
   std::function<void(VkPhysicalDeviceProperties &)> editProperties;
   /// Presents a discrete GPU, whose device-local memory cannot be mapped.
   bool isDiscrete = false;
+  /// With that, presents a phone instead: the device-local memory can be
+  /// mapped, and only another type is cached, which is not coherent.
+  bool isPhone = false;
   /// Acts as MoltenVK does: the device is listed only on request, and is
   /// created only with the portability subset and without robust access.
   bool isPortable = false;

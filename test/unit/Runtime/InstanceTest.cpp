@@ -222,9 +222,9 @@ TEST_P(Launch, RepeatsAnyNumberOfTimes) {
 
 TEST_P(Launch, LongWorkIsCutIntoSubmissions) {
   constexpr size_t count = 64 * 10 - 3;
-  options.max_submission_work = 300;
+  options.max_submission_work = 300'000;
   Draft draft = makeChain(count);
-  draft.getDispatch(Main, 0).work = draft.getDispatch(Main, 2).work = 1000;
+  draft.getDispatch(Main, 0).work = draft.getDispatch(Main, 2).work = 1'000'000;
   Runner runner = start(draft);
   ASSERT_TRUE(isOk(runner.write(input(Main), countUp(count))));
   int submitCount = driver.count("vkQueueSubmit");

@@ -43,6 +43,14 @@ TEST(Script, BoundsEachSubmissionOfLongAndOfHugeWork) {
             (Works{maxWork, maxWork / 16}));
 }
 
+TEST(Script, CountsTheBytesOfACopyButNotTheTableOfAGather) {
+  format::Range large{test::Arena, 0, 64 << 20}, small{test::Arena, 0, 1024};
+  format::Dispatch copy{0, {64, 1, 1}, {large, large}, 0, "", 16 << 20};
+  EXPECT_EQ(cut(std::vector<format::Command>(8, copy)).size(), 4U);
+  format::Dispatch gather{0, {4, 1, 1}, {large, small}, 0, "", 256};
+  EXPECT_EQ(cut(std::vector<format::Command>(100, gather)).size(), 1U);
+}
+
 TEST(Script, DoesNotGrowWithTrips) {
   auto countActions = [](uint64_t trips) {
     format::Program program = test::makeRepeat(trips, trips).program;
@@ -87,10 +95,11 @@ TEST(Script, UploadsBesideTheDispatchesThatShareNoBytesWithThem) {
 
 TEST(SplitDispatch, CoversEachWorkgroupOnceWithinTheBound) {
   format::Program program = test::Draft(0).program;
-  format::Dispatch dispatch{0, {5, 3, 4}, {{0, 0, 4}}, 0, "", 600};
+  format::Dispatch dispatch{0, {5, 3, 4}, {{0, 0, 4}}};
   for (uint64_t bound = 1; bound <= 600; ++bound) {
     std::multiset<std::array<uint32_t, 3>> groups;
-    for (auto [first, count, work] : splitDispatch(program, dispatch, bound)) {
+    for (auto [first, count, work] :
+         splitDispatch(program, dispatch, 600, bound)) {
       uint32_t groupCount = count[0] * count[1] * count[2];
       EXPECT_LE(10 * groupCount, std::max<uint64_t>(bound, 10));
       for (uint32_t index = 0; index < groupCount; ++index)
@@ -107,11 +116,10 @@ TEST(SplitDispatch, CoversEachWorkgroupOnceWithinTheBound) {
 
 TEST(SplitDispatch, StaysSmallAndSparesAKernelThatCouldTell) {
   format::Program program = test::Draft(0).program;
-  format::Dispatch dispatch{0,    {65535, 65535, 65535}, {{0, 0, 4}}, 0, "",
-                            ~0ULL};
-  EXPECT_LE(splitDispatch(program, dispatch, 1).size(), 8192U);
+  format::Dispatch dispatch{0, {65535, 65535, 65535}, {{0, 0, 4}}};
+  EXPECT_LE(splitDispatch(program, dispatch, ~0ULL, 1).size(), 8192U);
   program.kernels[0] = test::makeKernelThatCountsWorkgroups();
-  EXPECT_EQ(splitDispatch(program, dispatch, 1).size(), 1U);
+  EXPECT_EQ(splitDispatch(program, dispatch, ~0ULL, 1).size(), 1U);
 }
 
 } // namespace
