@@ -16,6 +16,7 @@
 #include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/ConstantBytes.h"
 #include "snug/Dialect/MappedBytes.h"
+#include "snug/Dialect/TargetAttribute.h"
 #include "snug/Format/StateCodec.h"
 #include "snug/Passes/Compression.h"
 #include "snug/Passes/Constants.h"
@@ -101,6 +102,7 @@ class StateCompressor {
 public:
   StateCompressor(StateOp state, ArrayRef<Operation *> accesses)
       : state(state), accesses(accesses), type(state.getTensorType()) {
+    encoding.convertsByBits = getTarget(state).tiling != Tiling::Cpu;
     for (Operation *store :
          llvm::make_filter_range(accesses, llvm::IsaPred<StoreOp>)) {
       Value origin = store->getOperand(0);

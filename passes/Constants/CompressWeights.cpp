@@ -31,9 +31,19 @@ using namespace snug;
 /// Smaller weights save little, and are often the ones that errors hurt most.
 constexpr int64_t minElements = 4096;
 
-/// Eight times the most that rounding to a normal f16 loses. Only a weight that
-/// underflows is off by more.
+/// Rounding to normal f16 loses about 2^-12.3 of the RMS. Past this, much of a
+/// weight lies below their range.
+constexpr double maxUnscaledF16Error = 0x1p-12;
+/// A weight that is off by more even when scaled stays as it is.
 constexpr double maxF16Error = 0x1p-8;
+
+/// Of a power of two that takes a weight high into the range of f16, though no
+/// element past it. Few are used, so that equal layers still share a kernel.
+static int chooseExponent(double weightSquares) {
+  constexpr int highest = 14, step = 4, most = 96;
+  return std::clamp(highest - std::ilogb(std::sqrt(weightSquares)), 0, most) /
+         step * step;
+}
 
 static bool isLargeFloat(RankedTensorType type) {
   return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(
@@ -79,6 +89,13 @@ struct Candidate {
   WeightOutcome outcome;
   std::optional<NarrowWeight> narrow;
   ConstantOp errorSums;
+  ErrorSums sums = {};
+
+  double getRelativeError() const {
+    return sums.errorSquares == 0
+               ? 0
+               : std::sqrt(sums.errorSquares / sums.weightSquares);
+  }
 };
 
 class Compressor {
@@ -103,13 +120,18 @@ public:
       candidate.outcome.whyKept = prepare(weight, candidate);
     }
 
-    // It sees only the symbols that exist by now.
-    ConstantEvaluator evaluator(module);
+    if (failed(measure(candidates)))
+      return failure();
+    if (bits == halfBits) {
+      for (Candidate &candidate : candidates)
+        scaleIfTiny(candidate);
+      if (failed(measure(candidates)))
+        return failure();
+    }
     std::vector<WeightOutcome> outcomes;
     for (Candidate &candidate : candidates) {
-      if (candidate.outcome.whyKept.empty() &&
-          failed(measure(candidate, evaluator)))
-        return failure();
+      if (candidate.narrow && candidate.outcome.whyKept.empty())
+        judge(candidate, *candidate.narrow);
       outcomes.push_back(candidate.outcome);
     }
     for (Candidate &candidate : candidates)
@@ -160,16 +182,38 @@ private:
     return true;
   }
 
-  LogicalResult measure(Candidate &candidate, ConstantEvaluator &evaluator) {
-    FailureOr<ArrayRef<char>> bytes = evaluator.evaluate(candidate.errorSums);
-    if (failed(bytes))
-      return failure();
-    ErrorSums sums{};
-    std::memcpy(&sums, bytes->data(), sizeof(sums));
-    double relativeError =
-        sums.errorSquares == 0
-            ? 0
-            : std::sqrt(sums.errorSquares / sums.weightSquares);
+  /// Evaluates the error sums that are new.
+  LogicalResult measure(MutableArrayRef<Candidate> candidates) {
+    // It sees only the symbols that exist by now.
+    ConstantEvaluator evaluator(module);
+    for (Candidate &candidate : candidates) {
+      if (!candidate.errorSums)
+        continue;
+      FailureOr<ArrayRef<char>> bytes =
+          evaluator.evaluate(std::exchange(candidate.errorSums, nullptr));
+      if (failed(bytes))
+        return failure();
+      std::memcpy(&candidate.sums, bytes->data(), sizeof(ErrorSums));
+    }
+    return success();
+  }
+
+  /// A scale costs each load a product, so only weights that need one get it.
+  void scaleIfTiny(Candidate &candidate) {
+    double error = candidate.getRelativeError();
+    if (!std::isfinite(error) || error <= maxUnscaledF16Error)
+      return;
+    if (int exponent = chooseExponent(candidate.sums.weightSquares))
+      candidate.errorSums =
+          candidate.narrow
+              .emplace(symbols.lookup<ConstantOp>(candidate.outcome.name), bits,
+                       candidate.readers.channelDims, symbols, exponent)
+              .createErrorSums(symbols);
+  }
+
+  void judge(Candidate &candidate, NarrowWeight &narrow) const {
+    const ErrorSums &sums = candidate.sums;
+    double relativeError = candidate.getRelativeError();
     WeightOutcome &outcome = candidate.outcome;
     if (!std::isfinite(sums.weightSquares)) {
       outcome.whyKept = "it holds an infinity or a NaN";
@@ -177,11 +221,10 @@ private:
                (bits == halfBits && relativeError > maxF16Error)) {
       outcome.whyKept = "its values are outside the format's range";
     } else {
-      outcome.storedBytes = candidate.narrow->getStoredBytes();
+      outcome.storedBytes = narrow.getStoredBytes();
       outcome.relativeRmsError = relativeError;
       outcome.maxAbsoluteError = sums.maxAbsoluteError;
     }
-    return success();
   }
 
   ModuleOp module;

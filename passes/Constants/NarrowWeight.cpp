@@ -21,8 +21,9 @@ static int64_t getGroupElements(unsigned bits) {
 }
 
 NarrowWeight::NarrowWeight(ConstantOp weight, unsigned bits,
-                           ArrayRef<unsigned> channelDims, SymbolTable &symbols)
-    : weight(weight), bits(bits) {
+                           ArrayRef<unsigned> channelDims, SymbolTable &symbols,
+                           int exponent)
+    : weight(weight), bits(bits), exponent(exponent) {
   if (hasScales()) {
     chooseGroups(channelDims);
     scales = addRecipe(symbols, ".scales", [&](Builder &builder) {
@@ -85,14 +86,29 @@ ConstantOp NarrowWeight::addRecipe(SymbolTable &symbols, StringRef suffix,
   return constant;
 }
 
+/// The nearest f16 that is not subnormal, since a device may take those for 0.
+static ArithValue roundToNormalHalf(ArithValue real) {
+  constexpr double least = 0x1p-14;
+  ArithValue raised =
+      (real > least / 2)
+          .select(least, (real < -least / 2).select(-least, real.like(0)));
+  return (real.apply<math::AbsFOp>() < least)
+      .select(raised, real)
+      .to<arith::TruncFOp>(real.getBuilder().getF16Type());
+}
+
+static ArithValue timesPowerOfTwo(ArithValue real, int exponent) {
+  return exponent == 0 ? real : real * std::ldexp(1.0, exponent);
+}
+
 Value NarrowWeight::createValues(Builder &builder) {
   Value exact = createLoad(builder, builder.getLoc(), weight);
   if (!hasScales())
-    return mapElements(
-        builder, exact, builder.getF16Type(), [](ArithValue own) {
-          return (own.getWidth() > 16 ? own : toF32(own))
-              .to<arith::TruncFOp>(own.getBuilder().getF16Type());
-        });
+    return mapElements(builder, exact, builder.getF16Type(),
+                       [&](ArithValue own) {
+                         return roundToNormalHalf(timesPowerOfTwo(
+                             own.getWidth() > 16 ? own : toF32(own), exponent));
+                       });
   return createElementwise(
       builder, getShape(exact), builder.getI8Type(),
       {exact, createLoad(builder, builder.getLoc(), scales)},
@@ -151,7 +167,10 @@ Value NarrowWeight::loadWidened(Builder &builder) {
         builder, weight.getTensorType().clone(builder.getF32Type()), bits,
         /*is_unsigned=*/false, groups, stored,
         createLoad(builder, builder.getLoc(), scales), /*zeros=*/nullptr);
-  Value wide = mapElements(builder, stored, builder.getF32Type(), toF32);
+  Value wide =
+      mapElements(builder, stored, builder.getF32Type(), [&](ArithValue half) {
+        return timesPowerOfTwo(toF32(half), -exponent);
+      });
   attr::widens.mark(wide.getDefiningOp());
   return wide;
 }

@@ -18,10 +18,11 @@ struct ErrorSums {
 class NarrowWeight {
 public:
   /// Adds the recipes for the values and the scales of `weight`. Elements that
-  /// differ in any of `channelDims` share no scale.
+  /// differ in any of `channelDims` share no scale. f16 holds the weight times
+  /// `2^exponent`.
   NarrowWeight(ConstantOp weight, unsigned bits,
-               llvm::ArrayRef<unsigned> channelDims,
-               mlir::SymbolTable &symbols);
+               llvm::ArrayRef<unsigned> channelDims, mlir::SymbolTable &symbols,
+               int exponent = 0);
 
   /// Once the codes are packed.
   uint64_t getStoredBytes();
@@ -45,6 +46,7 @@ private:
 
   ConstantOp weight, values, scales;
   unsigned bits;
+  int exponent;
   /// The sizes of a group, and the only dimension that groups divide.
   llvm::SmallVector<int64_t> groups;
   unsigned groupDim = 0;

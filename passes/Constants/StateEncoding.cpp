@@ -55,9 +55,13 @@ static Value findLargestMagnitudes(ImplicitLocOpBuilder &builder,
 Value StateEncoding::encode(ImplicitLocOpBuilder &builder, Value tensor) const {
   if (groupSize == 0)
     return mapElements(builder, tensor, builder.getF16Type(),
-                       [](ArithValue element) {
-                         return toF32(element).to<arith::TruncFOp>(
-                             element.getBuilder().getF16Type());
+                       [&](ArithValue element) {
+                         Type half = element.getBuilder().getF16Type();
+                         if (!convertsByBits)
+                           return toF32(element).to<arith::TruncFOp>(half);
+                         return encodeFloat(toF32(element), APFloat::IEEEhalf())
+                             .resize(16)
+                             .to<arith::BitcastOp>(half);
                        });
   unsigned axis = getShape(tensor).size() - 1;
   Value groups = splitAxis(builder, tensor, axis, groupSize);
@@ -101,7 +105,12 @@ Value StateEncoding::decode(ImplicitLocOpBuilder &builder, Value stored,
                             Type decoded) const {
   auto type = cast<RankedTensorType>(decoded);
   if (groupSize == 0)
-    return mapElements(builder, stored, type.getElementType(), toF32);
+    return mapElements(
+        builder, stored, type.getElementType(), [&](ArithValue half) {
+          return convertsByBits ? decodeFloat(half.toBits().resize(32),
+                                              APFloat::IEEEhalf())
+                                : toF32(half);
+        });
   unsigned axis = type.getRank() - 1;
   int64_t scaleWord = groupSize / stateCodesPerWord;
   Value groups = splitAxis(builder, stored, axis, scaleWord + 1);

@@ -19,6 +19,9 @@ struct StateEncoding {
 
   /// The elements that share a scale; 0 for f16.
   int64_t groupSize = 0;
+  /// Convert f16 by integer arithmetic, since a GPU's own conversions may take
+  /// a subnormal for zero.
+  bool convertsByBits = false;
 };
 
 } // namespace snug

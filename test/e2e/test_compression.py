@@ -65,7 +65,9 @@ def quantize(weight, form, group=None, shifts=SHIFTS):
     `group` neighbours along the second dimension share a scale.
     """
     if form == "f16":
-        return weight.astype(np.float16).astype(np.float32)
+        least = np.finfo(np.float16).tiny.astype(np.float32)
+        normal = np.where(np.abs(weight) < least, np.rint(weight / least) * least, weight)
+        return normal.astype(np.float16).astype(np.float32)
     bits = int(form[3:])
     group = group or (32 if 4 < bits < 8 else 16)
     parts = []
@@ -211,7 +213,7 @@ def test_tied_table_past_the_binding_limit(tmp_path, form):
     ("form", "factor", "first", "reason"),
     [
         ("f16", 1, 1e5, "outside the format's range"),
-        ("f16", 1e-8, 0, "outside the format's range"),
+        ("f16", 1e-36, 0, "outside the format's range"),
         ("int8", 1, -np.inf, "an infinity or a NaN"),
         ("int4", 1, np.nan, "an infinity or a NaN"),
     ],
@@ -222,6 +224,22 @@ def test_weight_that_the_format_cannot_hold_is_kept(tmp_path, form, factor, firs
     program = compress(tmp_path, layer(x, weight), form)
     assert reason in outcomes(program)[0]["kept"]
     assert program.report["constant_bytes"] == weight.nbytes
+
+
+@pytest.mark.parametrize("factor", [1, 1e-3, 1e-5, 1e-12])
+def test_f16_weights_of_any_size_are_accurate_without_subnormals(tmp_path, factor):
+    weight = normal(64, 64) * np.float32(factor)
+    weight[0, :4] = np.float32([1e-7, -2e-5, 4e-5, -6e-5]) * np.float32(factor)
+    x = np.eye(64, dtype=np.float32)
+    program = compress(tmp_path, layer(x, weight), "f16", "gpu")
+    [seen] = program.run([x])
+    error = np.linalg.norm(seen.T.astype(np.float64) - weight) / np.linalg.norm(weight)
+    assert error == pytest.approx(outcomes(program)[0]["relative_rms_error"])
+    assert error < 2**-12
+    # The only constant starts the file's second page.
+    assert program.report["constant_bytes"] == weight.nbytes / 2
+    stored = np.abs(np.fromfile(program.path, np.float16, weight.size, offset=4096))
+    assert stored[stored != 0].min() >= np.finfo(np.float16).tiny
 
 
 def test_weight_is_kept_when_its_scales_have_no_binding(tmp_path):

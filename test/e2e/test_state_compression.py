@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from programs import (
     Compiled,
     assert_close,
     normal,
+    read_kernels,
     refuse_run,
     target_file,
     tensor,
@@ -94,6 +96,19 @@ def test_cache_is_narrow_on_the_device_and_wide_outside(tmp_path, seed):
     np.testing.assert_array_equal(load_file(saved)["cache"], cache)
     [[_, again]] = program.session(calls[-1:], f"--load-state={saved}")
     np.testing.assert_array_equal(again, cache)
+
+
+@pytest.mark.parametrize("update", ["slice", "scatter"])
+def test_f16_state_keeps_subnormals_without_the_conversions_of_a_gpu(tmp_path, update):
+    shape = (1, 4, 1024)
+    target = target_file(tmp_path, has_float16=True, has_storage16=True)
+    program = Compiled(tmp_path, write_cache(shape, 1, update), target, "--compress-state=f16")
+    rows = normal(1, 1, 1024) * np.exp2(np.linspace(-28, 12, 1024, dtype=np.float32))
+    rows[..., :3] = np.inf, -np.inf, np.nan
+    [[twice, state]] = program.session([Call("main", [rows, np.array(2, np.int32)], 1, ["cache"])])
+    np.testing.assert_array_equal(state[:, 2:3], narrow(rows, "f16"))
+    np.testing.assert_array_equal(twice, 2 * state)
+    assert not re.search("Half2x16|OpFConvert", "".join(read_kernels(program.path)))
 
 
 def test_value_that_f16_cannot_hold_is_refused(tmp_path):

@@ -156,5 +156,8 @@ void snug::expandBeforeWidening(gpu::GPUFuncOp function) {
   addExpansion<math::SincosOp>(patterns, [](auto, const ArithValues &x) {
     return ArithValues{x[0].apply<math::SinOp>(), x[0].apply<math::CosOp>()};
   });
+  // Bits that are only moved need no conversion, which may flush a subnormal.
+  arith::BitcastOp::getCanonicalizationPatterns(patterns,
+                                                function.getContext());
   (void)applyPatternsGreedily(function, std::move(patterns));
 }

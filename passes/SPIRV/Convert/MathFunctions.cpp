@@ -1,5 +1,5 @@
 //===- MathFunctions.cpp - Elementary functions of f32 and f64 ------------===//
-// exp, erf and tanh of f32 are the hot ones, and are not here: the first stays
+// exp, erf and tanh of f32 are the hot ones, and get no series: the first stays
 // the driver's, and the others take upstream's polynomials.
 //===----------------------------------------------------------------------===//
 
@@ -7,6 +7,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 
 #include <numbers>
 
@@ -102,6 +103,13 @@ static ArithValue computeExp(ArithValue x) {
   x = clamp(x, getExponentLimit(x) * ln2);
   ArithValue whole = (x * log2e).apply<math::RoundEvenOp>();
   return raiseTwo(whole, x - whole * ln2High - whole * ln2Low);
+}
+
+/// Vulkan lets the driver's exp give any number for a NaN, as SwiftShader does.
+static ArithValue computeFastExp(ArithValue x) {
+  if (x.getWidth() > 32)
+    return computeExp(x);
+  return isNaN(x).select(x, x.apply<spirv::GLExpOp>());
 }
 
 static ArithValue computeExpm1(ArithValue x) {
@@ -360,7 +368,7 @@ static void addBinary(RewritePatternSet &patterns,
 }
 
 void snug::populateFunctionPatterns(RewritePatternSet &patterns) {
-  addUnary<math::ExpOp>(patterns, computeExp, 64);
+  addUnary<math::ExpOp>(patterns, computeFastExp);
   addUnary<math::TanhOp>(patterns, computeTanh, 64);
   addUnary<math::ErfOp>(patterns, computeErf, 64);
   addUnary<math::ErfcOp>(patterns, computeErfc, 64);
