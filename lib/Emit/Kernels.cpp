@@ -4,6 +4,7 @@
 
 #include "mlir/Target/SPIRV/Serialization.h"
 #include "snug/Dialect/Annotations.h"
+#include "snug/Dialect/TargetAttribute.h"
 #include "snug/Format/Features.h"
 
 #include <spirv-tools/libspirv.hpp>
@@ -41,6 +42,8 @@ LogicalResult snug::addKernel(spirv::ModuleOp kernel, uint32_t bindingCount,
   for (const Feature &feature : deviceFeatures)
     needs.*feature.isNeeded |= llvm::is_contained(
         capabilities, *spirv::symbolizeCapability(feature.spirvCapability));
+  if (Target target = getTarget(kernel); target.joinsLoads)
+    needs.subgroupSize = target.subgroupSize;
   raiseTo(needs.bindings, bindingCount);
   raiseTo(needs.invocations, attr::invocations.get(kernel).getInt());
   raiseTo(needs.sharedBytes, attr::sharedBytes.get(kernel).getInt());

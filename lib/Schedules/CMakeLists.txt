@@ -9,11 +9,18 @@ snug_add_compiler_layer(Schedules
   BuildKernel.cpp
   Config.cpp
   InPlace.cpp
+  Kernel/AttentionTerms.cpp
   Kernel/Codes.cpp
   Kernel/ContractionTerms.cpp
   Kernel/ElementReader.cpp
+  Kernel/JoinedLoads.cpp
   Kernel/KernelBuffers.cpp
   Kernel/KernelBuilder.cpp
+  Kernel/ListCpuTiles.cpp
+  Kernel/ListGpuTiles.cpp
+  Kernel/ListInterleavedTiles.cpp
+  Kernel/QueryBlocks.cpp
+  Kernel/QueryRows.cpp
   Kernel/RegisterTiles.cpp
   Kernel/SharedTiles.cpp
   Kernel/Team.cpp

@@ -72,6 +72,16 @@ static bool hasLoops(Block &body) {
   });
 }
 
+/// Loads are joined only if no subgroup is partly past the end.
+static int64_t chooseInvocations(int64_t count, int64_t most,
+                                 const Target &target) {
+  most = std::min<int64_t>({count, most, target.maxInvocations});
+  int64_t lanes = target.subgroupSize;
+  return target.joinsLoads && count % lanes == 0 && most >= lanes
+             ? lanes * findDivisor(count / lanes, most / lanes)
+             : most;
+}
+
 namespace {
 struct ElementwiseRules : ScheduleRules {
   Fit rate(linalg::GenericOp op, const Target &target) const override {
@@ -90,19 +100,25 @@ struct ElementwiseRules : ScheduleRules {
     StoredParts stored(kernel);
     // Neighbours make wide accesses, and share the loads of their windows. But
     // each would run a loop of its own.
-    int64_t width = getRunLength(target);
-    // Whole words need no atomics.
-    for (const StoredPart &part : stored.parts)
-      if (getElementBytes(getElementTypeOrSelf(part.tensor)) == 1 &&
-          stored.commonDivisor % 4 == 0)
-        width = 4;
-    if (stored.commonDivisor % width != 0 || hasLoops(kernel.getBody().front()))
-      width = 1;
-    int64_t invocations =
-        std::min<int64_t>({stored.largestCount / width, target.maxInvocations,
-                           target.tiling == Tiling::Cpu ? 64 : 256});
-    Config config = {{"width", width}, {"invocations", invocations}};
-    return {{config}};
+    Block &body = kernel.getBody().front();
+    int64_t best = hasLoops(body)
+                       ? 1
+                       : std::max(target.joinsLoads ? 1 : getRunLength(target),
+                                  countElementsInWord(body));
+    SmallVector<ConfigCandidate> candidates;
+    int64_t usual = target.tiling == Tiling::Cpu ? 64 : 256;
+    for (int64_t most : {usual, usual / 4}) {
+      for (int64_t wanted : {best, int64_t(1), 2 * best}) {
+        if (wanted > 1 && hasLoops(body))
+          continue;
+        int64_t width = std::gcd(wanted, stored.commonDivisor);
+        addInOrder(candidates, {{"width", width},
+                                {"invocations",
+                                 chooseInvocations(stored.largestCount / width,
+                                                   most, target)}});
+      }
+    }
+    return candidates;
   }
 
   void build(KernelContext &kernel, ConfigReader &config) const override {

@@ -9,6 +9,8 @@
 #include "Kernel/ContractionTerms.h"
 #include "Kernel/Team.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace snug;
 
@@ -21,7 +23,7 @@ namespace {
 
 /// A workgroup is `lanes` teams, each with its own outputs.
 struct MatrixVectorShape {
-  explicit MatrixVectorShape(const ContractionSpace &space)
+  MatrixVectorShape(const ContractionSpace &space, Block &body)
       : hasMatrixRows(space.contraction.rows.size >
                       space.contraction.columns.size),
         matrix(hasMatrixRows ? space.contraction.rows
@@ -29,7 +31,8 @@ struct MatrixVectorShape {
         vectors(hasMatrixRows ? space.contraction.columns
                               : space.contraction.rows),
         runsAlongSteps(space.areAdjacent(matrix, /*inSteps=*/true)),
-        outputRun(!runsAlongSteps && matrix.size % 4 == 0 ? 4 : 1),
+        outputRun(std::gcd(matrix.size,
+                           runsAlongSteps ? countElementsInWord(body) : 4)),
         stepRun(chooseStepRun(space)), outputRuns(matrix.size / outputRun),
         stepRuns(space.stepCount / stepRun) {}
 
@@ -133,7 +136,7 @@ struct MatrixVectorRules : ScheduleRules {
   SmallVector<ConfigCandidate>
   listConfigs(KernelOp kernel, const Target &target) const override {
     ContractionSpace space(kernel.getBody().front(), target);
-    MatrixVectorShape shape(space);
+    MatrixVectorShape shape(space, kernel.getBody().front());
     int64_t invocations =
         llvm::bit_floor(std::min(target.maxInvocations, 256U));
     int64_t lanes = std::min<int64_t>(8, invocations / minMatrixVectorTeam);
@@ -143,14 +146,20 @@ struct MatrixVectorRules : ScheduleRules {
     int64_t team = std::min<int64_t>(
         llvm::PowerOf2Ceil(llvm::divideCeil(shape.stepRuns, 4)),
         invocations / lanes);
-    lanes = std::min(invocations / team, shape.outputRuns);
-    Config config = {{"team_size", team}, {"teams", lanes}};
-    return {{config}};
+    SmallVector<ConfigCandidate> candidates;
+    for (int64_t size : {team, team * 2, team / 2, team / 8})
+      for (int64_t most : {invocations, invocations / 4})
+        if (size != 0 && size <= most &&
+            (size >= team || space.stepCount <= size * maxSerialIterations))
+          addInOrder(candidates,
+                     {{"team_size", size},
+                      {"teams", std::min(most / size, shape.outputRuns)}});
+    return candidates;
   }
 
   void build(KernelContext &kernel, ConfigReader &config) const override {
     ContractionTerms terms(kernel);
-    MatrixVectorShape shape(terms);
+    MatrixVectorShape shape(terms, kernel.body);
     int64_t most = kernel.builder.getTarget().maxInvocations;
     shape.team = config.read("team_size", {.most = most, .isPowerOfTwo = true});
     shape.lanes = config.read("teams", {most / shape.team});

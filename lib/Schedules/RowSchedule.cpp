@@ -8,6 +8,8 @@
 #include "Kernel/KernelContext.h"
 #include "Kernel/Team.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace snug;
 
@@ -40,7 +42,7 @@ struct RowWork {
 
   int64_t getWidth(int64_t length) const {
     int64_t run = getRunLength(kernel.builder.getTarget());
-    return length % run == 0 ? run : 1;
+    return std::gcd(length, run);
   }
 
   /// Threads `state` through this member's runs of neighbours on [0, length).
@@ -144,14 +146,18 @@ struct RowRules : ScheduleRules {
     }
     int64_t rowCount = findSharedRows(body)->getRowCount();
     int64_t teamSize = chooseTeamSize(rowCount, longest, target);
-    // Subgroup operations need a team to have its workgroup to itself.
-    bool fillsSubgroup = target.subgroupSize && teamSize >= target.subgroupSize;
-    int64_t teams = std::clamp<int64_t>(
-        std::min<int64_t>(64, getMaxTeamSize(target)) / teamSize, 1,
-        fillsSubgroup ? 1 : rowCount);
-
-    Config config = {{"team_size", teamSize}, {"teams", teams}};
-    return {{config}};
+    SmallVector<ConfigCandidate> candidates;
+    for (int64_t size : {teamSize, teamSize * 4, teamSize / 4, int64_t(8)}) {
+      if (size != teamSize &&
+          (size > getMaxTeamSize(target) || size * maxTermsPerMember < longest))
+        continue;
+      // Subgroup operations need a team to have its workgroup to itself.
+      int64_t teams = std::clamp<int64_t>(
+          std::min<int64_t>(64, getMaxTeamSize(target)) / size, 1,
+          fillsSubgroup(size, target) ? 1 : rowCount);
+      addInOrder(candidates, {{"team_size", size}, {"teams", teams}});
+    }
+    return candidates;
   }
 
   void build(KernelContext &kernel, ConfigReader &config) const override {
@@ -162,6 +168,13 @@ struct RowRules : ScheduleRules {
     int64_t teams = config.read("teams", {most / teamSize});
     RowMap rows = *findSharedRows(kernel.body);
     int64_t rowCount = rows.getRowCount();
+    // In place, a member overwrites what the others have read.
+    ArrayRef<int32_t> bindings = kernel.op.getBindings();
+    size_t inputs = kernel.body.getNumArguments();
+    if (llvm::any_of(bindings.drop_front(inputs), [&](int32_t binding) {
+          return llvm::is_contained(bindings.take_front(inputs), binding);
+        }))
+      builder.orderBuffers();
     builder.launch(
         llvm::divideCeil(rowCount, teams), teams * teamSize,
         [&](const IndexExpr &workgroup, const IndexExpr &invocation) {

@@ -24,8 +24,11 @@ namespace snug {
 using namespace mlir;
 using namespace snug;
 
-/// The outputs that one tile of either tiling covers, or a whole part of them.
-constexpr int64_t panelWidth = 32;
+/// The outputs that one tile covers, or a whole part of them. An interleaved
+/// tile is narrower, and a wider panel would crowd it out of the CPU's cache.
+static int64_t getPanelWidth(const Target &target) {
+  return target.joinsLoads ? 16 : 32;
+}
 
 namespace {
 struct PanelLayout {
@@ -200,7 +203,8 @@ static ConstantOp createPanels(RewriterBase &rewriter, ConstantOp weight,
   ArrayRef<int64_t> shape = type.getShape();
   // Padding the last panel would make the file larger. With panels of one, a
   // load takes four steps, and a range of outputs is still one run of memory.
-  int64_t width = std::gcd(shape[layout.outputDim], panelWidth);
+  int64_t width =
+      std::gcd(shape[layout.outputDim], getPanelWidth(getTarget(weight)));
   if (width < 4)
     width = 1;
   SmallVector<int64_t> splitShape;

@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import json
+import os
 import re
 import subprocess
 from collections.abc import Sequence
@@ -15,6 +16,17 @@ from harness import BUILD, tool
 
 LLVM_TOOLS = Path("/usr/lib/llvm-22/bin")
 TILINGS = ["gpu", "cpu"]
+# What a recent lavapipe adds. With SNUG_JOIN_LOADS=1, every target of the CPU tiling has it.
+JOINING = {
+    "tiling": "cpu",
+    "has_int64": True,
+    "has_addresses": True,
+    "has_storage16": True,
+    "has_storage8": True,
+    "subgroup_size": 8,
+    "joins_loads": True,
+}
+JOINS_LOADS = os.environ.get("SNUG_JOIN_LOADS") == "1"
 # Target fields with which no rounding or staging swamps a small program.
 EXACT = {"unified_memory": True, "allocation_granule_bytes": 16, "alignment_bytes": 16}
 DTYPES = {
@@ -99,6 +111,8 @@ def allocate_results(text):
 
 def target_file(folder, **fields):
     path = folder / "target.json"
+    if JOINS_LOADS and fields.get("tiling") == "cpu":
+        fields = {**JOINING, **fields}
     path.write_text(json.dumps(fields))
     return path
 
@@ -125,6 +139,8 @@ class Compiled:
         self.folder, self.path = folder, folder / "model.snug"
         self.source = folder / "model.mlir"
         self.source.write_text(text)
+        if JOINS_LOADS and target == "cpu":
+            target = target_file(folder, name="cpu", tiling="cpu", max_bindings=16)
         report = folder / "report.json"
         flags = (f"--target={target}", f"--report={report}", *flags)
         tool("snug-compile", self.source, "-o", self.path, *flags)

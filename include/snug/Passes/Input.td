@@ -58,7 +58,7 @@ def ImportPass : Pass<"snug-import", "::mlir::ModuleOp"> {
     "::mlir::tensor::TensorDialect"];
   let options = [
     Option<"target", "target", "std::string", "\"\"",
-           "gpu, minimal, cpu or a target file; by default the module's, or gpu">,
+           "A preset or a target file; by default the module's, or gpu">,
     Option<"until", "until", "std::string", "\"\"",
            "End each function that exposes this name there, and return it">,
     ListOption<"steps", "steps", "std::string",

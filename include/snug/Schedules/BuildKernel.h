@@ -14,6 +14,14 @@ struct Launch {
   int64_t sharedBytes = 0;
 };
 
+/// A kernel may read the addresses of its bindings from a variable of this name
+/// and type, which its SPIR-V module must then declare.
+constexpr llvm::StringLiteral addressTableName = "addresses";
+mlir::Type getAddressTableType(mlir::MLIRContext *context);
+
+/// Marks a loop that the driver must not unroll.
+constexpr llvm::StringLiteral rolledLoopName = "rolled";
+
 /// Checks that the kernel's schedule suits it, and gives it the configuration
 /// of least cost unless it has one.
 mlir::LogicalResult configureKernel(KernelOp kernel, const Target &target);

@@ -46,10 +46,17 @@ static bool traceWords(Value tensor, Index index,
          });
 }
 
-SmallVector<StoredWord> snug::findCodeWords(Value tensor, const Index &index) {
+SmallVector<StoredWord> snug::findStoredWords(Value tensor,
+                                              const Index &index) {
   SmallVector<StoredWord> words;
-  if (!traceWords(tensor, index, words) || words.empty() ||
-      !getElementTypeOrSelf(words.front().input).isInteger(8))
+  if (!traceWords(tensor, index, words))
+    words.clear();
+  return words;
+}
+
+SmallVector<StoredWord> snug::findCodeWords(Value tensor, const Index &index) {
+  SmallVector<StoredWord> words = findStoredWords(tensor, index);
+  if (!words.empty() && !getElementTypeOrSelf(words.front().input).isInteger(8))
     words.clear();
   return words;
 }

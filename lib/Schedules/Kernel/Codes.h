@@ -15,6 +15,11 @@ struct StoredWord {
   int64_t position;
 };
 
+/// The words that the element at the constant `index` is made from, by views
+/// and elementwise work; else nothing.
+llvm::SmallVector<StoredWord> findStoredWords(mlir::Value tensor,
+                                              const Index &index);
+
 /// The words that the element at the constant `index` is made from, those of
 /// its codes first. Empty unless those are bytes, and the ops between are
 /// known.

@@ -97,18 +97,27 @@ Value ContractionTerms::readFactor(const Contraction::Side &side,
                            : packBytes(kernel.builder, factors);
 }
 
+Index ContractionSpace::getElement(const Contraction::Side &side,
+                                   int64_t position, int64_t step) const {
+  linalg::GenericOp op = contraction.nest.op;
+  return applyMap(op.getMatchingIndexingMap(side.operand),
+                  getLoops(side, 0, position, step));
+}
+
 SmallVector<StoredWord>
 ContractionSpace::findWords(const Contraction::Side &side, int64_t position,
                             int64_t step) const {
-  linalg::GenericOp op = contraction.nest.op;
-  return findCodeWords(side.operand->get(),
-                       applyMap(op.getMatchingIndexingMap(side.operand),
-                                getLoops(side, 0, position, step)));
+  return findCodeWords(side.operand->get(), getElement(side, position, step));
 }
 
 int64_t ContractionSpace::countInnermostSteps() const {
   return contraction.nest.extents[contraction.nest.serial.back()] /
          termsPerStep;
+}
+
+int64_t ContractionSpace::chooseStepsPerTrip(const Target &target) const {
+  int64_t innermost = countInnermostSteps();
+  return innermost < 8 ? innermost : getRunLength(target);
 }
 
 int64_t
@@ -132,13 +141,10 @@ bool ContractionSpace::areAdjacent(const Contraction::Side &side,
     return inWord == stepCount ||
            findWords(side, 0, inWord).front().position ==
                findWords(side, 0, 0).front().position + 1;
-  linalg::GenericOp op = contraction.nest.op;
   auto trace = [&](int64_t number) {
-    Index loops =
-        inSteps ? getLoops(side, 0, 0, number) : getLoops(side, 0, number, 0);
-    return tracePosition(
-        side.operand->get(),
-        applyMap(op.getMatchingIndexingMap(side.operand), loops));
+    return tracePosition(side.operand->get(),
+                         inSteps ? getElement(side, 0, number)
+                                 : getElement(side, number, 0));
   };
   std::optional<IndexExpr> first = trace(0), last = trace(3);
   return first && last && *last - *first == 3;

@@ -32,6 +32,10 @@ struct ContractionSpace {
   Index getLoops(const Contraction::Side &side, const IndexExpr &batch,
                  const IndexExpr &position, const IndexExpr &step) const;
 
+  /// Where the side's operand is read, in the first batch.
+  Index getElement(const Contraction::Side &side, int64_t position,
+                   int64_t step) const;
+
   /// Whether the side's first four steps, or else its first four positions, are
   /// neighbours in memory.
   bool areAdjacent(const Contraction::Side &side, bool inSteps) const;
@@ -45,6 +49,10 @@ struct ContractionSpace {
 
   /// Of the innermost loop of the sum.
   int64_t countInnermostSteps() const;
+
+  /// A row of a convolution's window, whose loads neighbouring outputs share,
+  /// or else one wide load's worth.
+  int64_t chooseStepsPerTrip(const Target &target) const;
 
   Contraction contraction;
   int64_t termsPerStep, batchCount, stepCount;

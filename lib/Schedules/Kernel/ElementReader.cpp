@@ -131,7 +131,7 @@ Value ElementReader::readPiece(Value piece, Index index, Value isInside,
   }
   if (countElements(piece) == 0 || matchPattern(isInside, m_Zero()))
     return otherwise;
-  return builder.select(isInside, read(piece, index), otherwise);
+  return builder.selectOften(isInside, read(piece, index), otherwise);
 }
 
 Value ElementReader::readPad(tensor::PadOp op, const Index &index) {

@@ -3,6 +3,7 @@
 #include "KernelBuffers.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/Dialect/SPIRV/IR/TargetAndABI.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "snug/Dialect/StaticLayout.h"
@@ -18,11 +19,21 @@ static MemRefType getLayout(KernelOp kernel, unsigned operand) {
 KernelBuffers::KernelBuffers(KernelBuilder &builder, gpu::GPUFuncOp function,
                              KernelOp kernel)
     : builder(builder), function(function), kernel(kernel),
-      runLength(getRunLength(builder.getTarget())) {}
+      runLength(getRunLength(builder.getTarget())), joined(builder) {}
 
-static IndexExpr getPosition(KernelOp kernel, unsigned operand,
-                             const Index &index) {
-  StaticLayout layout = *getStaticLayout(getLayout(kernel, operand));
+int64_t snug::countElementsInWord(Block &body) {
+  int64_t count = 1;
+  for (Type type : body.getTerminator()->getOperandTypes())
+    count = std::max<int64_t>(count,
+                              4 / getElementBytes(getElementTypeOrSelf(type)));
+  return count;
+}
+
+static IndexExpr getPosition(KernelOp kernel, unsigned operand, Index index) {
+  MemRefType type = getLayout(kernel, operand);
+  for (auto [coordinate, extent] : llvm::zip_equal(index, type.getShape()))
+    coordinate = coordinate.max(0).min(extent - 1);
+  StaticLayout layout = *getStaticLayout(type);
   return dot(index, layout.strides) + layout.offset;
 }
 
@@ -70,6 +81,8 @@ Value KernelBuffers::loadWord(unsigned binding, Type type,
   Value &word = loaded[{binding, type.isFloat(), position}];
   if (word && word.getType() == type && builder.isVisible(word))
     return word;
+  if (Value whole = joined.load(binding, type, position))
+    return word = whole;
   Value view = getView(binding, type);
   // Ahead of the load, since a merged load takes the first one's place.
   builder.emit(position.floorDiv(runLength));
@@ -178,17 +191,18 @@ void KernelBuffers::store(unsigned operand, const Index &index, Value value) {
       builder, builder.getInteger(i32, (1 << bits) - 1), shift);
   Value others =
       arith::XOrIOp::create(builder, field, builder.getInteger(i32, -1));
-  Value placed = arith::ShLIOp::create(
-      builder, arith::ExtUIOp::create(builder, i32, value), shift);
+  Value wide = arith::ExtUIOp::create(builder, i32, value);
+  Value placed = arith::ShLIOp::create(builder, wide, shift);
   Value view = getView(binding, i32);
   Value word = builder.emit(position.floorDiv(32 / bits));
   Operation *clear = memref::AtomicRMWOp::create(
       builder, arith::AtomicRMWKind::andi, others, view, word);
   Operation *set = memref::AtomicRMWOp::create(
       builder, arith::AtomicRMWKind::ori, placed, view, word);
-  if (IndexExpr place = position.mod(32 / bits); place.isConstant())
-    fields[{view, set->getBlock(), word, 32 / bits}].push_back(
-        {clear, set, place.getConstant()});
+  IndexExpr place = position.mod(32 / bits);
+  fields[{view, set->getBlock(), word, 32 / bits}].push_back(
+      {clear, set, place.isConstant() ? place.getConstant() : -1, binding, wide,
+       builder.emit(position)});
 }
 
 Type KernelBuffers::getRunType(Type word) {
@@ -258,12 +272,28 @@ void KernelBuffers::mergeFields(ArrayRef<FieldStore> stores) {
   }
 }
 
+void KernelBuffers::storeNarrow(const FieldStore &store, unsigned width) {
+  builder.setInsertionPoint(store.set);
+  Type narrow = builder.getIntegerType(width);
+  memref::StoreOp::create(
+      builder, spirv::UConvertOp::create(builder, narrow, store.bits),
+      getView(store.binding, narrow), store.position);
+  store.clear->erase();
+  store.set->erase();
+}
+
 void KernelBuffers::finish() {
-  for (const auto &[key, stores] : fields)
-    if (std::ranges::is_permutation(
-            stores, llvm::to_vector(llvm::seq<int64_t>(std::get<3>(key))), {},
-            &FieldStore::place))
+  const Target &target = builder.getTarget();
+  for (const auto &[key, stores] : fields) {
+    unsigned inWord = std::get<3>(key);
+    if (std::ranges::is_permutation(stores,
+                                    llvm::to_vector(llvm::seq<int64_t>(inWord)),
+                                    {}, &FieldStore::place))
       mergeFields(stores);
+    else if (inWord == 2 ? target.hasStorage16 : target.hasStorage8)
+      for (const FieldStore &store : stores)
+        storeNarrow(store, 32 / inWord);
+  }
 
   for (const Run &run : llvm::make_second_range(runs)) {
     // Part of a run would cost lavapipe the whole, as it loads lane by lane.

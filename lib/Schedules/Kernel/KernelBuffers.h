@@ -3,12 +3,15 @@
 // to a run of aligned neighbours become one wide access, so any schedule that
 // unrolls along memory is vectorised, through any views. Types of other widths
 // than 32 bits travel in 32-bit words, which every device can address.
+//
+// The device checks no bounds. Each coordinate is proved to lie in its tensor
+// by its range, or else is clamped.
 //===----------------------------------------------------------------------===//
 
 #ifndef SNUG_LIB_SCHEDULES_KERNEL_KERNELBUFFERS_H
 #define SNUG_LIB_SCHEDULES_KERNEL_KERNELBUFFERS_H
 
-#include "KernelBuilder.h"
+#include "JoinedLoads.h"
 #include "snug/Dialect/Snug.h"
 
 namespace snug {
@@ -18,6 +21,10 @@ namespace snug {
 inline int64_t getRunLength(const Target &target) {
   return target.tiling == Tiling::Cpu && target.hasInt64 ? 2 : 4;
 }
+
+/// Of the narrowest result. An invocation that stores whole words needs no
+/// atomics.
+int64_t countElementsInWord(mlir::Block &body);
 
 /// Whether two operands are the same elements, in the same order.
 bool coincide(KernelOp kernel, unsigned left, unsigned right);
@@ -48,10 +55,14 @@ private:
     llvm::SmallVector<std::pair<mlir::Operation *, int64_t>, 4> lanes;
   };
 
-  /// The two atomics that store a narrow element, and its place in its word.
+  /// The two atomics that store a narrow element.
   struct FieldStore {
     mlir::Operation *clear, *set;
+    /// In its word; -1 if that is known only at run time.
     int64_t place;
+    unsigned binding;
+    /// The element's bits in an i32, and its number in the binding.
+    mlir::Value bits, position;
   };
 
   mlir::Value getView(unsigned binding, mlir::Type element);
@@ -67,11 +78,13 @@ private:
   void mergeLoads(const Run &run);
   void mergeStores(const Run &run);
   void mergeFields(llvm::ArrayRef<FieldStore> stores);
+  void storeNarrow(const FieldStore &store, unsigned width);
 
   KernelBuilder &builder;
   mlir::gpu::GPUFuncOp function;
   KernelOp kernel;
   int64_t runLength;
+  JoinedLoads joined;
   llvm::MapVector<std::pair<unsigned, mlir::Type>, mlir::BlockArgument> views;
   /// By kind of access, view, block and position.
   llvm::MapVector<

@@ -5,7 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/SPIRV/IR/SPIRVAttributes.h"
+#include "mlir/Dialect/SPIRV/IR/SPIRVOps.h"
 #include "mlir/IR/Matchers.h"
 #include "snug/Dialect/Snug.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -26,6 +26,17 @@ KernelBuilder::KernelBuilder(gpu::GPUFuncOp function, const Target &target)
   setInsertionPoint(gpu::ReturnOp::create(*this));
 }
 
+IndexExpr KernelBuilder::bindInvocation(int64_t invocations) {
+  if (!target.joinsLoads || invocations % target.subgroupSize != 0)
+    return bind(gpu::ThreadIdOp::create(*this, gpu::Dimension::x), invocations);
+  IndexExpr subgroup =
+      bindSteady(gpu::SubgroupIdOp::create(*this, /*upper_bound=*/nullptr),
+                 invocations / target.subgroupSize);
+  lane = bind(gpu::LaneIdOp::create(*this, /*upper_bound=*/nullptr),
+              target.subgroupSize);
+  return subgroup * target.subgroupSize + lane;
+}
+
 void KernelBuilder::launch(int64_t workgroups, int64_t invocations,
                            function_ref<void(IndexExpr, IndexExpr)> body) {
   grid.invocations = invocations;
@@ -40,12 +51,11 @@ void KernelBuilder::launch(int64_t workgroups, int64_t invocations,
                       left, llvm::divideCeil(left, target.maxWorkgroupCount));
     workgroup =
         workgroup +
-        bind(gpu::BlockIdOp::create(*this, gpu::Dimension(dim)), count) *
+        bindSteady(gpu::BlockIdOp::create(*this, gpu::Dimension(dim)), count) *
             covered;
     covered *= count;
   }
-  IndexExpr invocation =
-      bind(gpu::ThreadIdOp::create(*this, gpu::Dimension::x), invocations);
+  IndexExpr invocation = bindInvocation(invocations);
   when(isLess(workgroup, workgroups),
        [&] { body(bind(emit(workgroup), workgroups), invocation); });
 }
@@ -64,13 +74,19 @@ Values KernelBuilder::loopUpTo(const IndexExpr &count, const Values &state,
                                function_ref<Values(IndexExpr, Values)> body) {
   int64_t most = count.getHighest();
   auto op = scf::ForOp::create(*this, emit(0), emit(count), emit(1), state);
+  if (!mayUnroll)
+    op->setAttr(rolledLoopName, getUnitAttr());
   InsertionGuard guard(*this);
   tripCount += repeatCount * (most + 1);
   llvm::SaveAndRestore repeats(repeatCount, repeatCount * most);
   op.getBody()->clear();
   setInsertionPointToEnd(op.getBody());
-  scf::YieldOp::create(*this, body(bind(op.getInductionVar(), most),
-                                   Values(op.getRegionIterArgs())));
+  Value trip = op.getInductionVar();
+  // Lavapipe runs the body once more, with no lane active.
+  if (target.joinsLoads)
+    trip = arith::MinUIOp::create(*this, trip, emit(most - 1));
+  scf::YieldOp::create(
+      *this, body(bindSteady(trip, most), Values(op.getRegionIterArgs())));
   return Values(op.getResults());
 }
 
@@ -127,7 +143,26 @@ Value KernelBuilder::allocateShared(int64_t count, Type element) {
                           getContext(), spirv::StorageClass::Workgroup)));
 }
 
-void KernelBuilder::barrier() { gpu::BarrierOp::create(*this); }
+Value KernelBuilder::borrowShared(int64_t count, Type element) {
+  Value &shared = borrowed[element];
+  if (!shared)
+    return shared = allocateShared(count, element);
+  barrier();
+  auto type = cast<MemRefType>(shared.getType());
+  if (int64_t more = count - type.getNumElements(); more > 0) {
+    grid.sharedBytes += more * getElementBytes(element);
+    shared.setType(type.clone(ArrayRef(count)));
+  }
+  return shared;
+}
+
+void KernelBuilder::barrier() {
+  using enum spirv::MemorySemantics;
+  spirv::ControlBarrierOp::create(*this, spirv::Scope::Workgroup,
+                                  spirv::Scope::Workgroup,
+                                  AcquireRelease | WorkgroupMemory |
+                                      (ordersBuffers ? UniformMemory : None));
+}
 
 IndexExpr KernelBuilder::bind(Value value, int64_t extent) {
   IndexExpr variable = pool.addVariable(extent);
@@ -139,6 +174,13 @@ IndexExpr KernelBuilder::bind(Value value, int64_t extent) {
   return variable;
 }
 
+IndexExpr KernelBuilder::bindSteady(Value value, int64_t extent) {
+  IndexExpr variable = bind(value, extent);
+  for (IndexExpr::Term term : variable.getTerms())
+    steady.insert(term.atom);
+  return variable;
+}
+
 Index KernelBuilder::bindEach(const IndexExpr &position,
                               ArrayRef<int64_t> shape) {
   Index index = delinearize(position, shape);
@@ -147,10 +189,28 @@ Index KernelBuilder::bindEach(const IndexExpr &position,
   return index;
 }
 
+/// A wrong answer would cost only time.
+static bool isSameInAllLanes(Value value) {
+  SetVector<Operation *> sources;
+  sources.insert(value.getDefiningOp());
+  for (size_t next = 0; next < sources.size(); ++next) {
+    Operation *op = sources[next];
+    if (!op)
+      continue;
+    if (isa<gpu::ThreadIdOp, gpu::LaneIdOp>(op) || op->getNumRegions() != 0)
+      return false;
+    for (Value operand : op->getOperands())
+      sources.insert(operand.getDefiningOp());
+  }
+  return true;
+}
+
 IndexExpr KernelBuilder::bindClamped(Value value, int64_t extent) {
-  return bind(hoist<arith::MinSIOp>(hoist<arith::MaxSIOp>(value, emit(0)),
-                                    emit(extent - 1)),
-              extent);
+  Value clamped = hoist<arith::MinSIOp>(hoist<arith::MaxSIOp>(value, emit(0)),
+                                        emit(extent - 1));
+  return target.joinsLoads && isSameInAllLanes(value)
+             ? bindSteady(clamped, extent)
+             : bind(clamped, extent);
 }
 
 template <typename Op, typename... Attributes>
@@ -244,6 +304,29 @@ Value KernelBuilder::both(Value left, Value right) {
 
 Value KernelBuilder::select(Value condition, Value ifTrue, Value ifFalse) {
   return createOrFold<arith::SelectOp>(condition, ifTrue, ifFalse);
+}
+
+Value KernelBuilder::selectOften(Value condition, Value ifTrue, Value ifFalse) {
+  if (!target.joinsLoads || repeatCount == 1 || !ifTrue.getType().isF32() ||
+      !matchPattern(ifFalse, m_PosZeroFloat()) ||
+      matchPattern(condition, m_Constant()))
+    return select(condition, ifTrue, ifFalse);
+  // The driver would take a word that all lanes share through an integer
+  // register. It keeps a vector if it cannot see that their masks are equal.
+  Type i32 = getI32Type();
+  Value &mask = masks[condition];
+  if (!mask) {
+    InsertionGuard guard(*this);
+    setInsertionPointAfterValue(condition);
+    Value invocation = arith::IndexCastOp::create(
+        *this, i32, gpu::ThreadIdOp::create(*this, gpu::Dimension::x));
+    Value zero = arith::ShRUIOp::create(*this, invocation, getInteger(i32, 30));
+    mask = arith::OrIOp::create(
+        *this, zero, select(condition, getInteger(i32, -1), getZero(i32)));
+  }
+  Value bits = arith::BitcastOp::create(*this, i32, ifTrue);
+  return arith::BitcastOp::create(*this, ifTrue.getType(),
+                                  arith::AndIOp::create(*this, bits, mask));
 }
 
 bool KernelBuilder::isVisible(Value value) const {

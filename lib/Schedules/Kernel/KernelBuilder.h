@@ -25,6 +25,7 @@ public:
   KernelBuilder(mlir::gpu::GPUFuncOp function, const Target &target);
 
   const Target &getTarget() const { return target; }
+  mlir::Block &getEntry() const { return entry; }
   const Launch &getLaunch() const { return grid; }
 
   /// Of all the loops of one invocation, exit tests included.
@@ -48,6 +49,10 @@ public:
   Values loopUpTo(const IndexExpr &count, const Values &state,
                   llvm::function_ref<Values(IndexExpr, Values)> body);
 
+  /// Of later loops. A driver that unrolls one may move all its loads to the
+  /// start, and spill them.
+  void forbidUnrolling() { mayUnroll = false; }
+
   /// Visits `values` in numbered runs of `width`. On a CPU device that is a
   /// loop, which moves the rest up after each run: its driver takes time and
   /// memory for each copy of the code.
@@ -57,8 +62,13 @@ public:
   void when(mlir::Value condition, llvm::function_ref<void()> body);
 
   mlir::Value allocateShared(int64_t count, mlir::Type element);
+  /// Shared memory that is the caller's until the next borrowing of that type,
+  /// which waits at a barrier. A loop that borrows needs a barrier after that.
+  mlir::Value borrowShared(int64_t count, mlir::Type element);
   /// Orders the workgroup's accesses to its shared memory.
   void barrier();
+  /// Makes later barriers order its accesses to buffers too.
+  void orderBuffers() { ordersBuffers = true; }
 
   /// A variable for `value`, which must lie on [0, extent) where it is used.
   IndexExpr bind(mlir::Value value, int64_t extent);
@@ -70,6 +80,15 @@ public:
   /// What a variable was bound to, if that was emitted; otherwise a constant.
   IndexExpr getDefinition(const IndexAtom &variable) const {
     return definitions.lookup(&variable);
+  }
+
+  /// The invocation's number in its subgroup, if the target joins loads and the
+  /// workgroup is whole subgroups; otherwise 0.
+  const IndexExpr &getLane() const { return lane; }
+  /// Whether all lanes share the variable, and it is in range even where no
+  /// lane is active.
+  bool isSteady(const IndexAtom &variable) const {
+    return steady.contains(&variable);
   }
 
   mlir::Value emit(const IndexExpr &expr);
@@ -86,10 +105,16 @@ public:
   mlir::Value select(mlir::Value condition, mlir::Value ifTrue,
                      mlir::Value ifFalse);
 
+  /// The same, for a condition that many loaded elements share.
+  mlir::Value selectOften(mlir::Value condition, mlir::Value ifTrue,
+                          mlir::Value ifFalse);
+
   /// Whether `value` can be used at the insertion point.
   bool isVisible(mlir::Value value) const;
 
 private:
+  IndexExpr bindSteady(mlir::Value value, int64_t extent);
+  IndexExpr bindInvocation(int64_t invocations);
   mlir::Value emitAtom(const IndexAtom &atom);
   template <typename Op, typename... Attributes>
   mlir::Value hoist(mlir::Value left, mlir::Value right,
@@ -101,7 +126,12 @@ private:
   int64_t tripCount = 0;
   /// How often the code that is being built runs.
   int64_t repeatCount = 1;
+  bool ordersBuffers = false, mayUnroll = true;
   IndexPool pool;
+  IndexExpr lane;
+  llvm::DenseMap<mlir::Value, mlir::Value> masks;
+  llvm::DenseMap<mlir::Type, mlir::Value> borrowed;
+  llvm::DenseSet<const IndexAtom *> steady;
   llvm::DenseMap<const IndexAtom *, mlir::Value> variables;
   llvm::DenseMap<mlir::Attribute, mlir::Value> constants;
   std::map<IndexExpr, mlir::Value> emitted;

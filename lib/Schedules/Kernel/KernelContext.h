@@ -9,6 +9,15 @@
 
 namespace snug {
 
+/// For a schedule that prefers its candidates in the order that it lists them.
+inline void addInOrder(llvm::SmallVectorImpl<ConfigCandidate> &candidates,
+                       const Config &config) {
+  if (!llvm::is_contained(
+          llvm::map_range(candidates, std::mem_fn(&ConfigCandidate::config)),
+          config))
+    candidates.push_back({config, 1 + 0.1 * double(candidates.size())});
+}
+
 struct KernelContext {
   KernelContext(KernelOp op, mlir::gpu::GPUFuncOp function,
                 const Target &target)

@@ -29,7 +29,20 @@ struct Tile {
             run;
   }
 
-  int64_t size;
+  /// One of `count` tiles that take turns along a block of the side.
+  static Tile interleave(const IndexExpr &block, const IndexExpr &number,
+                         int64_t count, int64_t size, int64_t sideSize) {
+    Tile tile(block, size * count, sideSize);
+    tile.size = size;
+    tile.run = 1;
+    tile.stride = count;
+    tile.start = tile.start + number;
+    return tile;
+  }
+
+  IndexExpr getPosition(int64_t i) const { return start + i * stride; }
+
+  int64_t size, stride = 1;
   /// The tile moves back by a multiple of this.
   int64_t run;
   IndexExpr start, ownStart;
@@ -51,35 +64,69 @@ struct TileSums {
       Values common = readSteps(side, down.start + i, first, count);
       for (int64_t j = 0; j < across.size; ++j) {
         Value &sum = sums[i * across.size + j];
-        sum = terms.addProducts(
-            side, common,
-            readSteps(shape.getAcross(terms), across.start + j, first, count),
-            sum);
+        sum = terms.addProducts(side, common,
+                                readSteps(shape.getAcross(terms),
+                                          across.getPosition(j), first, count),
+                                sum);
       }
     }
     return sums;
   }
 
-  /// Row by row, so that each sum is in a register for all `count` steps.
   Values addSteps(const IndexExpr &first, int64_t count, Values sums) {
     if (shape.scalesSums(terms))
       return addCodes(first, count, std::move(sums));
+    if (!shape.isInterleaved)
+      return addRows(first, count, std::move(sums));
+    int64_t held = shape.countHeldSteps(terms);
+    for (int64_t k = 0; k < count; k += held)
+      sums = addFactors(first + k, std::min(held, count - k), std::move(sums));
+    return sums;
+  }
+
+  /// All sums stay in registers, and so do the `count` steps across. Each
+  /// element of the side down is used up at once, by all windows that have it.
+  Values addFactors(const IndexExpr &first, int64_t count, Values sums) {
+    const Contraction::Side &side = shape.getDown(terms);
+    Values own = readAcross(first, count);
+    llvm::MapVector<Index, SmallVector<std::pair<int64_t, int64_t>>,
+                    std::map<Index, unsigned>>
+        uses;
+    for (int64_t i = 0; i < down.size; ++i)
+      for (int64_t k = 0; k < count; ++k)
+        uses[terms.getElement(side, i, k)].emplace_back(i, k);
+    for (const auto &places : llvm::make_second_range(uses))
+      for (auto [i, k] : places)
+        addRow(i, terms.readFactor(side, batch, down.start + i, first + k),
+               ArrayRef(own).slice(k * across.size, across.size), sums);
+    return sums;
+  }
+
+  Values readAcross(const IndexExpr &first, int64_t count) {
     Values own;
     for (int64_t k = 0; k < count; ++k)
       for (int64_t j = 0; j < across.size; ++j)
         own.push_back(terms.readFactor(shape.getAcross(terms), batch,
-                                       across.start + j, first + k));
-    for (int64_t i = 0; i < down.size; ++i) {
-      for (int64_t k = 0; k < count; ++k) {
-        Value common = terms.readFactor(shape.getDown(terms), batch,
-                                        down.start + i, first + k);
-        for (int64_t j = 0; j < across.size; ++j) {
-          Value &sum = sums[i * across.size + j];
-          sum = terms.multiplyAdd(shape.getDown(terms), common,
-                                  own[k * across.size + j], sum);
-        }
-      }
+                                       across.getPosition(j), first + k));
+    return own;
+  }
+
+  void addRow(int64_t i, Value common, ArrayRef<Value> own, Values &sums) {
+    for (auto [j, factor] : llvm::enumerate(own)) {
+      Value &sum = sums[i * across.size + j];
+      sum = terms.multiplyAdd(shape.getDown(terms), common, factor, sum);
     }
+  }
+
+  /// Row by row, so that each sum is in a register for all `count` steps.
+  Values addRows(const IndexExpr &first, int64_t count, Values sums) {
+    Values own = readAcross(first, count);
+    for (int64_t i = 0; i < down.size; ++i)
+      for (int64_t k = 0; k < count; ++k)
+        addRow(i,
+               terms.readFactor(shape.getDown(terms), batch, down.start + i,
+                                first + k),
+               ArrayRef(own).slice(k * across.size, across.size), sums);
     return sums;
   }
 
@@ -102,11 +149,11 @@ struct TileSums {
     Value ownsRows = builder.isLess(down.ownStart, first + 1);
     for (int64_t firstJ = 0; firstJ < across.size; firstJ += across.run) {
       Value ownsColumns =
-          builder.isLess(across.ownStart, across.start + firstJ + 1);
+          builder.isLess(across.ownStart, across.getPosition(firstJ) + 1);
       builder.when(builder.both(ownsRows, ownsColumns), [&] {
         for (int64_t i = 0; i < int64_t(sums.size()) / across.size; ++i) {
           for (int64_t j = firstJ; j < firstJ + across.run; ++j) {
-            IndexExpr row = first + i, column = across.start + j;
+            IndexExpr row = first + i, column = across.getPosition(j);
             if (!shape.rowsGoDown)
               std::swap(row, column);
             terms.store(batch, row, column, sums[i * across.size + j]);
@@ -157,8 +204,11 @@ void snug::buildRegisterTiles(ContractionTerms &terms,
         TileSums tile{
             terms, shape, place[0],
             Tile(place[2] * shape.lanesDown + lane[0], shape.down, downSize),
-            Tile(place[1] * shape.lanesAcross + lane[1], shape.across,
-                 acrossSize)};
+            shape.isInterleaved
+                ? Tile::interleave(place[1], lane[1], shape.lanesAcross,
+                                   shape.across, acrossSize)
+                : Tile(place[1] * shape.lanesAcross + lane[1], shape.across,
+                       acrossSize)};
         Values sums = tile.addAll(team);
         builder.when(builder.isLess(team.member, 1), [&] { tile.store(sums); });
       });

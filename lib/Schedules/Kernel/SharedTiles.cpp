@@ -11,6 +11,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace snug;
 
@@ -78,11 +80,13 @@ public:
                                      slot.mod(4).getConstant());
   }
 
-  /// Clamps whole runs of four where it can, to keep them vectors.
+  /// Clamps whole runs where it can, to keep them vectors or words.
   static IndexExpr clampPosition(const IndexExpr &position, int64_t extent) {
-    if (extent % 4 != 0 || !position.mod(4).isConstant())
+    int64_t run = std::gcd(extent, 4);
+    if (!position.mod(run).isConstant())
       return position.min(extent - 1);
-    return position.floorDiv(4).min(extent / 4 - 1) * 4 + position.mod(4);
+    return position.floorDiv(run).min(extent / run - 1) * run +
+           position.mod(run);
   }
 
 private:
@@ -133,7 +137,7 @@ static void storeSums(ContractionTerms &terms, const SharedTile &shape,
   KernelBuilder &builder = terms.kernel.builder;
   int64_t rowCount = terms.contraction.rows.size,
           columnCount = terms.contraction.columns.size;
-  int64_t run = columnCount % 4 == 0 ? 4 : 1;
+  int64_t run = std::gcd(columnCount, 4);
   for (int64_t i = 0; i < shape.ownSize; ++i) {
     IndexExpr row = place[1] * shape.size + shape.getOwnPosition(owner[0], i);
     for (int64_t first = 0; first < shape.ownSize; first += run) {

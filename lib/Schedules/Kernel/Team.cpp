@@ -1,7 +1,7 @@
 //===- Team.cpp - Invocations that share a reduction ----------------------===//
-// Members join in a tree through shared memory. A team that is the whole
-// workgroup uses subgroup operations where the target has them, which needs one
-// barrier. Vulkan does not say which invocations share a subgroup, so smaller
+// Members join in a wide tree through shared memory. A team that is the whole
+// workgroup uses subgroup operations where the target has them, whatever their
+// size. Vulkan does not say which invocations share a subgroup, so smaller
 // teams cannot.
 //===----------------------------------------------------------------------===//
 
@@ -24,15 +24,19 @@ int64_t snug::getMaxTeamSize(const Target &target) {
       std::clamp(std::min(target.maxInvocations, fitInShared), 1U, 256U));
 }
 
-Team::Team(KernelBuilder &builder, const IndexExpr &invocation, int64_t count,
-           int64_t size, Neighbours neighbours)
-    : count(count), size(size), builder(builder), invocation(invocation),
-      stride(neighbours == Neighbours::Members ? 1 : count) {
-  bool membersAreInner = neighbours == Neighbours::Members;
-  Index role = membersAreInner ? builder.bindEach(invocation, {count, size})
-                               : builder.bindEach(invocation, {size, count});
-  number = role[!membersAreInner];
-  member = role[membersAreInner];
+bool snug::fillsSubgroup(int64_t size, const Target &target) {
+  // Where the size varies, this is a usual one.
+  return target.subgroupSize != 0 ? size >= target.subgroupSize
+                                  : target.hasSubgroups && size >= 32;
+}
+
+Team::Team(KernelBuilder &builder, const IndexExpr &invocation,
+           int64_t invocations, int64_t size, int64_t stride)
+    : count(invocations / size), size(size), builder(builder),
+      invocation(invocation), stride(stride) {
+  Index role = builder.bindEach(invocation, {count / stride, size, stride});
+  number = role[0] * stride + role[2];
+  member = role[1];
 }
 
 Value Team::combine(StringRef combiner, Value left, Value right) {
@@ -42,96 +46,117 @@ Value Team::combine(StringRef combiner, Value left, Value right) {
       ->getResult(0);
 }
 
-void Team::joinInTree(StringRef combiner, Value shared,
+void Team::joinInTree(StringRef combiner, int64_t radix,
                       MutableArrayRef<Value> values) {
+  Value shared = builder.borrowShared(int64_t(values.size()) * count * size,
+                                      values.front().getType());
   auto getSlot = [&](size_t value, const IndexExpr &distance) {
     return builder.emit(invocation + distance * stride + value * count * size);
   };
-  auto load = [&](size_t value, const IndexExpr &distance) -> Value {
-    return memref::LoadOp::create(builder, shared, getSlot(value, distance));
+  auto gather = [&](size_t value, const IndexExpr &first, int64_t step,
+                    int64_t number) {
+    Value total;
+    for (int64_t other = 0; other < number; ++other) {
+      Value next = memref::LoadOp::create(builder, shared,
+                                          getSlot(value, first + other * step));
+      total = total ? combine(combiner, total, next) : next;
+    }
+    return total;
   };
   for (auto [position, value] : llvm::enumerate(values))
     memref::StoreOp::create(builder, value, shared, getSlot(position, 0));
   builder.barrier();
-  for (int64_t half = size / 2; half > 0; half /= 2) {
-    builder.when(builder.isLess(member, half), [&] {
+  int64_t left = size;
+  while (left > radix) {
+    left /= radix;
+    builder.when(builder.isLess(member, left), [&] {
       for (size_t position = 0; position < values.size(); ++position) {
-        Value own = load(position, 0);
-        Value joined = combine(combiner, own, load(position, half));
-        memref::StoreOp::create(builder, joined, shared, getSlot(position, 0));
+        Value total = gather(position, 0, left, radix);
+        memref::StoreOp::create(builder, total, shared, getSlot(position, 0));
       }
     });
     builder.barrier();
   }
   for (auto [position, value] : llvm::enumerate(values))
-    value = load(position, member * -1);
+    value = gather(position, member * -1, 1, left);
 }
 
 template <typename Op>
-static Value reduceSubgroup(KernelBuilder &builder, Value value) {
+static Value createReduction(KernelBuilder &builder, Value value) {
   return Op::create(builder, value.getType(), spirv::Scope::Subgroup,
                     spirv::GroupOperation::Reduce, value,
                     /*cluster_size=*/Value());
 }
 
-Value Team::joinSubgroups(StringRef combiner, Value partial) {
-  Value total;
-  if (combiner == arith::AddFOp::getOperationName()) {
-    total = reduceSubgroup<spirv::GroupNonUniformFAddOp>(builder, partial);
-  } else {
-    // The subgroup's maximum drops a NaN, which its sum does not.
-    Value isNan = arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO,
-                                        partial, partial);
-    Value nanOrZero = reduceSubgroup<spirv::GroupNonUniformFAddOp>(
-        builder,
-        builder.select(isNan, partial, builder.getZero(partial.getType())));
-    total = arith::AddFOp::create(
-        builder, reduceSubgroup<spirv::GroupNonUniformFMaxOp>(builder, partial),
-        nanOrZero);
-  }
-  Value shared = builder.allocateShared(size, partial.getType());
-  Value subgroup = gpu::SubgroupIdOp::create(builder, /*upper_bound=*/nullptr);
-  builder.when(
-      spirv::GroupNonUniformElectOp::create(builder, builder.getI1Type(),
-                                            spirv::Scope::Subgroup),
-      [&] { memref::StoreOp::create(builder, total, shared, subgroup); });
+Value Team::reduceSubgroup(StringRef combiner, Value partial) {
+  if (combiner == arith::AddFOp::getOperationName())
+    return createReduction<spirv::GroupNonUniformFAddOp>(builder, partial);
+  // The subgroup's maximum drops a NaN, which its sum does not.
+  Value isNan = arith::CmpFOp::create(builder, arith::CmpFPredicate::UNO,
+                                      partial, partial);
+  Value nanOrZero = createReduction<spirv::GroupNonUniformFAddOp>(
+      builder,
+      builder.select(isNan, partial, builder.getZero(partial.getType())));
+  return arith::AddFOp::create(
+      builder, createReduction<spirv::GroupNonUniformFMaxOp>(builder, partial),
+      nanOrZero);
+}
+
+Values Team::joinSubgroups(StringRef combiner, Values partials) {
+  for (Value &partial : partials)
+    partial = reduceSubgroup(combiner, partial);
+  const Target &target = builder.getTarget();
+  if (target.joinsLoads && size == target.subgroupSize)
+    return partials;
+
+  // Vulkan lets a driver leave subgroups partly empty, so there may be `size`.
+  auto values = int64_t(partials.size());
+  Value shared = builder.borrowShared(values * size, builder.getF32Type());
+  auto getSlot = [&](Value subgroup, size_t value) {
+    return builder.emit(builder.bind(subgroup, size) * values + value);
+  };
+  Value own = gpu::SubgroupIdOp::create(builder, /*upper_bound=*/nullptr);
+  builder.when(spirv::GroupNonUniformElectOp::create(
+                   builder, builder.getI1Type(), spirv::Scope::Subgroup),
+               [&] {
+                 for (auto [value, partial] : llvm::enumerate(partials))
+                   memref::StoreOp::create(builder, partial, shared,
+                                           getSlot(own, value));
+               });
   builder.barrier();
+  for (auto [value, partial] : llvm::enumerate(partials))
+    partial = memref::LoadOp::create(builder, shared, builder.emit(value));
   Value subgroups =
       gpu::NumSubgroupsOp::create(builder, /*upper_bound=*/nullptr);
-  Value first = memref::LoadOp::create(builder, shared, builder.emit(0));
-  return scf::ForOp::create(
-             builder, builder.emit(1), subgroups, builder.emit(1), first,
-             [&](OpBuilder &, Location, Value other, ValueRange running) {
-               Value next = memref::LoadOp::create(builder, shared, other);
-               scf::YieldOp::create(builder,
-                                    combine(combiner, running[0], next));
-             })
-      .getResult(0);
+  auto loop = scf::ForOp::create(builder, builder.emit(1), subgroups,
+                                 builder.emit(1), partials);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(loop.getBody());
+  Values totals(loop.getRegionIterArgs());
+  for (auto [value, total] : llvm::enumerate(totals))
+    total =
+        combine(combiner, total,
+                memref::LoadOp::create(builder, shared,
+                                       getSlot(loop.getInductionVar(), value)));
+  scf::YieldOp::create(builder, totals);
+  return Values(loop.getResults());
 }
 
 Values Team::join(StringRef combiner, Values partials) {
   if (size == 1)
     return partials;
-  const Target &target = builder.getTarget();
   Type type = partials.front().getType();
-  if (count == 1 && partials.size() == 1 && type.isF32() &&
-      target.subgroupSize != 0 && size >= target.subgroupSize &&
-      (combiner == arith::AddFOp::getOperationName() ||
-       combiner == arith::MaximumFOp::getOperationName()))
-    return {joinSubgroups(combiner, partials.front())};
-
-  // As many at a time as the shared memory that is left can hold.
-  int64_t batch = std::clamp<int64_t>(
-      (target.maxSharedBytes - builder.getLaunch().sharedBytes) /
-          int64_t(count * size * getElementBytes(type)),
-      1, partials.size());
-  Value shared = builder.allocateShared(batch * count * size, type);
+  bool usesSubgroups = count == 1 && type.isF32() &&
+                       fillsSubgroup(size, builder.getTarget()) &&
+                       (combiner == arith::AddFOp::getOperationName() ||
+                        combiner == arith::MaximumFOp::getOperationName());
   for (MutableArrayRef<Value> rest = partials; !rest.empty();) {
-    MutableArrayRef<Value> next = rest.take_front(batch);
-    joinInTree(combiner, shared, next);
-    rest = rest.drop_front(next.size());
-    if (!rest.empty())
-      builder.barrier();
+    MutableArrayRef<Value> batch = rest.take_front(maxBatch);
+    if (usesSubgroups)
+      llvm::copy(joinSubgroups(combiner, Values(batch)), batch.begin());
+    else // For one value the barriers cost most, and for more the loads.
+      joinInTree(combiner, partials.size() == 1 ? 16 : 4, batch);
+    rest = rest.drop_front(batch.size());
   }
   return partials;
 }

@@ -16,6 +16,7 @@
 #include "mlir/Pass/PassManager.h"
 #include "snug/Dialect/Annotations.h"
 #include "snug/Format/Features.h"
+#include "snug/Schedules/BuildKernel.h"
 #include "snug/Transforms/Scalar/ArithValue.h"
 
 using namespace mlir;
@@ -29,14 +30,22 @@ getEnvironment(MLIRContext *context, const Target &target,
                spirv::Version version = spirvVersion) {
   SmallVector<spirv::Capability> capabilities = {spirv::Capability::Shader};
   if (target.subgroupSize != 0)
-    capabilities.append({spirv::Capability::GroupNonUniform,
-                         spirv::Capability::GroupNonUniformArithmetic});
+    capabilities.push_back(spirv::Capability::GroupNonUniformArithmetic);
   for (const Feature &feature : deviceFeatures)
     if (target.*feature.isOffered)
       capabilities.push_back(
           *spirv::symbolizeCapability(feature.spirvCapability));
   SmallVector<spirv::Extension> extensions = {
-      spirv::Extension::SPV_KHR_storage_buffer_storage_class};
+      spirv::Extension::SPV_KHR_storage_buffer_storage_class,
+      spirv::Extension::SPV_KHR_16bit_storage,
+      spirv::Extension::SPV_KHR_8bit_storage,
+      spirv::Extension::SPV_KHR_physical_storage_buffer};
+  // Upstream asks for these to convert what is only stored. SPIR-V does not, so
+  // they are dropped afterwards.
+  if (target.hasStorage16)
+    capabilities.push_back(spirv::Capability::Int16);
+  if (target.hasStorage8)
+    capabilities.push_back(spirv::Capability::Int8);
   if (target.hasIntegerDot) {
     capabilities.push_back(spirv::Capability::DotProductInput4x8BitPacked);
     extensions.push_back(spirv::Extension::SPV_KHR_integer_dot_product);
@@ -65,7 +74,8 @@ struct KeepExact : OpConversionPattern<Op> {
 };
 
 /// Upstream passes a loop's results through variables. Those would be half of a
-/// tiled kernel, and a driver may keep what it made of them in memory.
+/// tiled kernel, and a driver may keep what it made of them in memory. A loop
+/// that surely runs has its test at the end, which saves lavapipe an idle trip.
 struct LoopWithResults : OpConversionPattern<scf::ForOp> {
   LoopWithResults(const SPIRVTypeConverter &converter, MLIRContext *context)
       : OpConversionPattern(converter, context, /*benefit=*/2) {}
@@ -74,18 +84,19 @@ struct LoopWithResults : OpConversionPattern<scf::ForOp> {
   matchAndRewrite(scf::ForOp op, OpAdaptor adaptor,
                   ConversionPatternRewriter &rewriter) const override {
     Location location = op.getLoc();
+    std::optional<APInt> trips = op.getStaticTripCount();
+    bool testsLast = trips && !trips->isZero();
     SmallVector<Value> starts = {adaptor.getLowerBound()};
     llvm::append_range(starts, adaptor.getInitArgs());
-    auto loop = spirv::LoopOp::create(rewriter, location,
-                                      adaptor.getInitArgs().getTypes(),
-                                      spirv::LoopControl::None);
+    auto loop = spirv::LoopOp::create(
+        rewriter, location, adaptor.getInitArgs().getTypes(),
+        op->hasAttr(rolledLoopName) ? spirv::LoopControl::DontUnroll
+                                    : spirv::LoopControl::None);
     Block *entry = rewriter.createBlock(&loop.getBody());
     Block *header = rewriter.createBlock(
         &loop.getBody(), loop.getBody().end(), ValueRange(starts).getTypes(),
         SmallVector<Location>(starts.size(), location));
     Block *merge = rewriter.createBlock(&loop.getBody(), loop.getBody().end());
-    spirv::MergeOp::create(rewriter, location,
-                           header->getArguments().drop_front());
     rewriter.setInsertionPointToEnd(entry);
     spirv::BranchOp::create(rewriter, location, header, starts);
 
@@ -96,14 +107,19 @@ struct LoopWithResults : OpConversionPattern<scf::ForOp> {
                                                     getTypeConverter());
     rewriter.inlineRegionBefore(op.getRegion(), merge);
     Value counter = header->getArgument(0), end = adaptor.getUpperBound();
+    auto branch = [&](Value trip, Block *next, ValueRange arguments) {
+      Value continues =
+          op.getUnsignedCmp()
+              ? Value(spirv::ULessThanOp::create(rewriter, location, trip, end))
+              : spirv::SLessThanOp::create(rewriter, location, trip, end);
+      spirv::BranchConditionalOp::create(rewriter, location, continues, next,
+                                         arguments, merge, ValueRange());
+    };
     rewriter.setInsertionPointToEnd(header);
-    Value continues =
-        op.getUnsignedCmp()
-            ? Value(
-                  spirv::ULessThanOp::create(rewriter, location, counter, end))
-            : spirv::SLessThanOp::create(rewriter, location, counter, end);
-    spirv::BranchConditionalOp::create(rewriter, location, continues, body,
-                                       ValueRange(), merge, ValueRange());
+    if (testsLast)
+      spirv::BranchOp::create(rewriter, location, body);
+    else
+      branch(counter, body, {});
 
     Operation *yield = body->getTerminator();
     rewriter.setInsertionPoint(yield);
@@ -113,7 +129,15 @@ struct LoopWithResults : OpConversionPattern<scf::ForOp> {
     nexts.insert(
         nexts.begin(),
         spirv::IAddOp::create(rewriter, location, counter, adaptor.getStep()));
-    rewriter.replaceOpWithNewOp<spirv::BranchOp>(yield, header, nexts);
+    if (testsLast)
+      branch(nexts.front(), header, nexts);
+    else
+      spirv::BranchOp::create(rewriter, location, header, nexts);
+    rewriter.eraseOp(yield);
+    rewriter.setInsertionPointToEnd(merge);
+    spirv::MergeOp::create(
+        rewriter, location,
+        (testsLast ? ValueRange(nexts) : header->getArguments()).drop_front());
     rewriter.replaceOp(op, loop);
     return success();
   }
@@ -203,6 +227,20 @@ static void decorateBindings(spirv::ModuleOp module) {
   }
 }
 
+static void declareAddresses(spirv::ModuleOp module) {
+  bool readsAddresses = false;
+  module.walk([&](spirv::ConvertUToPtrOp) { readsAddresses = true; });
+  module.setAddressingModel(
+      readsAddresses ? spirv::AddressingModel::PhysicalStorageBuffer64
+                     : spirv::AddressingModel::Logical);
+  if (!readsAddresses)
+    return;
+  auto builder = OpBuilder::atBlockBegin(module.getBody());
+  spirv::GlobalVariableOp::create(builder, module.getLoc(),
+                                  getAddressTableType(module.getContext()),
+                                  addressTableName, FlatSymbolRefAttr());
+}
+
 /// Upstream takes dot products to need SPIR-V 1.6, though their extension,
 /// which it also lists, brings them to any version.
 static LogicalResult deduceRequirements(spirv::ModuleOp module,
@@ -215,10 +253,20 @@ static LogicalResult deduceRequirements(spirv::ModuleOp module,
   if (failed(manager.run(module)))
     return failure();
   spirv::VerCapExtAttr needs = *module.getVceTriple();
+  auto capabilities = llvm::to_vector(needs.getCapabilities());
+  llvm::erase(capabilities, spirv::Capability::Int16);
+  llvm::erase(capabilities, spirv::Capability::Int8);
+  auto extensions = llvm::to_vector(needs.getExtensions());
+  llvm::replace(extensions, spirv::Extension::SPV_EXT_physical_storage_buffer,
+                spirv::Extension::SPV_KHR_physical_storage_buffer);
+  // Upstream does not look at which built-in variables are used.
+  if (target.joinsLoads &&
+      !llvm::is_contained(capabilities, spirv::Capability::GroupNonUniform))
+    capabilities.push_back(spirv::Capability::GroupNonUniform);
   module.setVceTripleAttr(spirv::VerCapExtAttr::get(
-      std::min(needs.getVersion(), spirvVersion),
-      llvm::to_vector(needs.getCapabilities()),
-      llvm::to_vector(needs.getExtensions()), context));
+      target.joinsLoads ? spirvVersion
+                        : std::min(needs.getVersion(), spirvVersion),
+      capabilities, extensions, context));
   module->removeAttr(spirv::getTargetEnvAttrName());
   return success();
 }
@@ -235,6 +283,7 @@ FailureOr<spirv::ModuleOp> snug::convertToSPIRV(gpu::GPUModuleOp kernels,
   spirv::ModuleOp module = *block->getOps<spirv::ModuleOp>().begin();
   copyCarriedResults(module);
   relaxAtomics(module);
+  declareAddresses(module);
   auto manager = PassManager::on<spirv::ModuleOp>(context);
   manager.addPass(spirv::createSPIRVLowerABIAttributesPass());
   if (failed(manager.run(module)) || failed(deduceRequirements(module, target)))

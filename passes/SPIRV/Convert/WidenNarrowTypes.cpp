@@ -201,7 +201,8 @@ void snug::widenNarrowTypes(gpu::GPUFuncOp function, const Target &target) {
   function.walk([&](Block *block) {
     llvm::for_each(block->getArguments(), widen);
     for (Operation &op : *block)
-      llvm::for_each(op.getResults(), widen);
+      if (!isa<spirv::UConvertOp>(op)) // It is stored as it is.
+        llvm::for_each(op.getResults(), widen);
   });
   for (NarrowOp narrow : narrowOps)
     repair(narrow, target);
