@@ -15,5 +15,14 @@ step "End-to-end tests"
 use_python_environment
 pytest test/e2e --numprocesses="$(nproc)" --dist=worksteal
 
+# Lavapipe hides what Vulkan leaves to a driver. SwiftShader comes with chromium, and has neither
+# i64, f16 nor f64.
+step "End-to-end tests on SwiftShader"
+swiftshader=/usr/lib/chromium/vk_swiftshader_icd.json
+VK_DRIVER_FILES=$swiftshader VK_ICD_FILENAMES=$swiftshader SNUG_OTHER_DEVICE=1 SNUG_SEEDS=3 \
+  pytest --numprocesses="$(nproc)" --dist=worksteal \
+  test/e2e/test_{maths,scalar_ops,conversions,tensor_ops,generics,attention}.py \
+  test/e2e/test_{dequantize,random_graphs,random_sizes}.py
+
 utils/sanitize.sh
 utils/lint.sh
