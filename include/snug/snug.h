@@ -223,8 +223,8 @@ typedef struct {
    * cannot be written is no error. By default there is none. */
   const char *pipeline_cache_path;
   /* The most work in one submission, roughly in multiply-adds; bytes moved and
-   * costly functions count too. By default 2^34 on a discrete GPU, and 2^29 on
-   * any other device. */
+   * costly functions count too. By default 2^34 to 2^38 on a discrete GPU, by
+   * its memory, and 2^29 on any other device. */
   uint64_t max_submission_work;
   /* Turns on the Khronos layer with synchronization checks. Gets its warnings
    * and errors, on any thread, until all that was made from the device is gone.

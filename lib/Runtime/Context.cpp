@@ -25,19 +25,29 @@ static FloatControls queryFloatControls(const Queries &queries) {
           offered.shaderSignedZeroInfNanPreserveFloat64 == VK_TRUE};
 }
 
+/// The watchdogs of phones allow 500 ms. These take a quarter of that on the
+/// slowest GPUs of each kind. Vulkan tells nothing of speed, but a card with
+/// more memory is faster, and pieces that are too small would leave it half
+/// idle.
+static uint64_t chooseSubmissionWork(VkPhysicalDeviceType type,
+                                     uint64_t heapBytes) {
+  constexpr uint64_t workPerHeapByte = 8;
+  if (type != VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)
+    return uint64_t{1} << 29;
+  return workPerHeapByte *
+         std::clamp(heapBytes, uint64_t{2} << 30, uint64_t{32} << 30);
+}
+
 Status Context::open(const DeviceOptions &options) {
   SNUG_TRY(drivers.open(options));
   SNUG_TRY(options.borrowed ? borrowDevice(*options.borrowed)
                             : createDevice(options));
-  // The watchdogs of phones allow 500 ms. These take a quarter of that at 137
-  // and 4.3 billion multiply-adds a second, which the slowest GPUs should
-  // reach.
-  bool isDiscrete =
-      physical.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU;
-  maxSubmissionWork = options.maxSubmissionWork != 0
-                          ? options.maxSubmissionWork
-                          : uint64_t{1} << (isDiscrete ? 34 : 29);
-  return measureMemory();
+  SNUG_TRY(measureMemory());
+  maxSubmissionWork =
+      options.maxSubmissionWork != 0
+          ? options.maxSubmissionWork
+          : chooseSubmissionWork(physical.properties.deviceType, heapBytes);
+  return {};
 }
 
 Context::~Context() {

@@ -233,6 +233,24 @@ TEST_P(Launch, LongWorkIsCutIntoSubmissions) {
   EXPECT_EQ(runner.read(result(Main), count), countUp(count, 4));
 }
 
+TEST_P(Launch, ACardWithMoreMemoryGetsLongerSubmissions) {
+  Draft draft = makeChain(64 * 256);
+  draft.getDispatch(Twice, 0).work = uint64_t{1} << 36;
+  auto countSubmissions = [&](VkPhysicalDeviceType type, uint64_t heapGiB) {
+    driver.editProperties = [=](auto &all) { all.deviceType = type; };
+    driver.heapBytes = heapGiB << 30;
+    device.reset();
+    Runner runner = start(draft, false);
+    EXPECT_TRUE(isOk(runner.write(input(Twice), countUp(64 * 256))));
+    int before = driver.count("vkQueueSubmit");
+    EXPECT_TRUE(isOk(runner.call(Twice)));
+    return driver.count("vkQueueSubmit") - before;
+  };
+  EXPECT_EQ(countSubmissions(VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU, 8), 128);
+  EXPECT_EQ(countSubmissions(VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, 1), 4);
+  EXPECT_EQ(countSubmissions(VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU, 8), 1);
+}
+
 TEST_P(Launch, PoisonShowsALiveRangeThatEndsEarly) {
   Draft draft = makeChain(4);
   --draft.program.entries[Main].liveRanges[1].upper;
