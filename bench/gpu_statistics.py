@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.nn.functional import scaled_dot_product_attention
 
 import snug
+from gpu_samples import Function, attend
 from tables import format_failure, print_table
 from timing import BenchmarkError, run
 from workloads import BUILD_DIR, SOURCE_DIR
@@ -35,37 +35,19 @@ COLUMNS = (
 )
 
 
-class Attention(torch.nn.Module):
-    """Causal, unless it is given a mask."""
-
-    def forward(
-        self,
-        query: torch.Tensor,
-        keys: torch.Tensor,
-        values: torch.Tensor,
-        mask: torch.Tensor | None = None,
-    ) -> torch.Tensor:
-        return scaled_dot_product_attention(query, keys, values, mask, is_causal=mask is None)
-
-
-class Product(torch.nn.Module):
-    def forward(self, left: torch.Tensor, right: torch.Tensor) -> torch.Tensor:
-        return left @ right
-
-
 def list_operators() -> Iterator[tuple[str, torch.nn.Module, tuple[torch.Tensor, ...]]]:
     def make(size: int, *lengths: int) -> tuple[torch.Tensor, ...]:
         return tuple(torch.empty(1, HEADS, length, size) for length in lengths)
 
     for size in HEAD_SIZES:
-        yield f"prefill, heads of {size}", Attention(), make(size, *[PREFILL_TOKENS] * 3)
+        yield f"prefill, heads of {size}", Function(attend), make(size, *[PREFILL_TOKENS] * 3)
     mask = torch.ones(1, 1, 1, CACHE_TOKENS, dtype=torch.bool)
     for size in HEAD_SIZES:
         operands = (*make(size, 1, CACHE_TOKENS, CACHE_TOKENS), mask)
-        yield f"decode, heads of {size}", Attention(), operands
+        yield f"decode, heads of {size}", Function(attend), operands
     for rows in (1, 512):
         operands = (torch.empty(rows, 512).half(), torch.empty(512, 1024).half())
-        yield f"f16 product, {rows}x512x1024", Product(), operands
+        yield f"f16 product, {rows}x512x1024", Function(torch.matmul), operands
 
 
 def compile_programs(models: list[str], target: str, folder: Path) -> dict[str, Path]:
