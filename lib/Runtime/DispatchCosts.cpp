@@ -40,11 +40,12 @@ public:
     else if (each.op == OpConstant)
       constants[second] = third;
     else if (each.op == OpSLessThan || each.op == OpULessThan)
-      tested = {.counter = third, .bound = findConstant(fourth)};
+      latestTest = {second, findConstant(fourth)};
     else if (each.op == OpLoopMerge)
-      loops.emplace_back(tested).end = first;
-    else if (each.op == OpIAdd && third == loops.back().counter)
-      loops.back().step = findConstant(fourth); // The last one moves it on.
+      loops.push_back({.end = first});
+    else if (each.op == OpBranchConditional && first == latestTest.id &&
+             third == loops.back().end)
+      loops.back().trips = latestTest.bound; // Counters go up by 1, from 0.
     else if (each.op == OpLabel)
       startBlock(first);
     loops.back().count +=
@@ -55,8 +56,9 @@ public:
 
 private:
   struct Loop {
-    uint32_t counter = 0, end = 0;
-    double bound = 1, step = 1;
+    /// The label that follows it.
+    uint32_t end = 0;
+    double trips = 1;
     /// Of one trip.
     double count = 0;
   };
@@ -68,12 +70,11 @@ private:
   }
 
   void startBlock(uint32_t label) {
-    tested = {};
     if (loops.size() == 1 || label != loops.back().end)
       return;
     Loop ended = loops.back();
     loops.pop_back();
-    loops.back().count += ended.count * std::ceil(ended.bound / ended.step);
+    loops.back().count += ended.count * ended.trips;
   }
 
   double weigh(spirv::Instruction each) const {
@@ -96,8 +97,11 @@ private:
   double invocations = 1;
   std::optional<uint32_t> doubleType;
   std::map<uint32_t, uint32_t> constants;
-  /// The block's latest comparison, which in a loop's header is its condition.
-  Loop tested;
+  /// Of the form `x < bound`. It ends a loop from its top or from its bottom.
+  struct {
+    uint32_t id = 0;
+    double bound = 1;
+  } latestTest;
   /// The function's body, then the loops around the instruction.
   std::vector<Loop> loops = {Loop()};
 };

@@ -23,9 +23,8 @@ enum Op : uint16_t {
   OpStore = 62,
   OpDecorate = 71,
   OpConvertFToU = 109, ///< The first that computes.
-  OpIAdd = 128,
-  OpUDiv = 134, ///< The first that divides.
-  OpFMod = 141, ///< The last that divides.
+  OpUDiv = 134,        ///< The first that divides.
+  OpFMod = 141,        ///< The last that divides.
   OpULessThan = 176,
   OpSLessThan = 177,
   OpBitCount = 205, ///< The last that computes.
@@ -33,6 +32,7 @@ enum Op : uint16_t {
   OpAtomicXor = 242,
   OpLoopMerge = 246,
   OpLabel = 248,
+  OpBranchConditional = 250,
 };
 
 constexpr size_t headerWords = 5;
