@@ -40,6 +40,63 @@ snug.kernel @i64_and_i8_need_no_capability elementwise bindings [0, 1]
 }
 
 // -----
+// CHECK-LABEL: spirv.module @narrow_storage_needs_no_atomics
+// CHECK-SAME: StorageBuffer8BitAccess
+// CHECK-NOT: Int8
+// CHECK-NOT: Atomic
+// CHECK: spirv.Store "StorageBuffer" %{{.+}} : i8
+module attributes {snug.target = #snug.target<has_storage8 = true>} {
+snug.kernel @narrow_storage_needs_no_atomics elementwise bindings [0, 1]
+    layouts [memref<3xi8>, memref<3xi8>] {
+^bb0(%in: tensor<3xi8>):
+  snug.yield %in : tensor<3xi8>
+}
+}
+
+// -----
+module attributes {snug.target = #snug.target<tiling = "cpu", has_int64 = true, has_addresses = true,
+                                              subgroup_size = 8, joins_loads = true>} {
+// CHECK-LABEL: spirv.module @lanes_share_their_loads PhysicalStorageBuffer64
+// CHECK-COUNT-2: spirv.Load "PhysicalStorageBuffer" %{{.+}} : vector<4xf32>
+// CHECK-NOT: spirv.Load "StorageBuffer"
+snug.kernel @lanes_share_their_loads elementwise bindings [0, 1] layouts [memref<64xf32>, memref<64xf32>] {
+^bb0(%in: tensor<64xf32>):
+  snug.yield %in : tensor<64xf32>
+}
+
+// CHECK-LABEL: spirv.module @not_where_lanes_pass_the_end Logical
+// CHECK: spirv.Load "StorageBuffer"
+snug.kernel @not_where_lanes_pass_the_end elementwise bindings [0, 1] layouts [memref<67xf32>, memref<67xf32>] {
+^bb0(%in: tensor<67xf32>):
+  snug.yield %in : tensor<67xf32>
+}
+}
+
+// -----
+#whole = affine_map<(i) -> (i)>
+#one = affine_map<(i) -> ()>
+// CHECK-LABEL: spirv.module @a_row_in_place_orders_its_buffer
+// CHECK: spirv.ControlBarrier <Workgroup>, <Workgroup>, <AcquireRelease|UniformMemory|WorkgroupMemory>
+snug.kernel @a_row_in_place_orders_its_buffer row bindings [0, 0] layouts [memref<512xf32>, memref<512xf32>] {
+^bb0(%in: tensor<512xf32>):
+  %zero = arith.constant dense<0.0> : tensor<f32>
+  %sum = linalg.generic {indexing_maps = [#whole, #one], iterator_types = ["reduction"]}
+      ins(%in : tensor<512xf32>) outs(%zero : tensor<f32>) {
+  ^bb0(%term: f32, %old: f32):
+    %new = arith.addf %old, %term : f32
+    linalg.yield %new : f32
+  } -> tensor<f32>
+  %empty = tensor.empty() : tensor<512xf32>
+  %r = linalg.generic {indexing_maps = [#whole, #one, #whole], iterator_types = ["parallel"]}
+      ins(%in, %sum : tensor<512xf32>, tensor<f32>) outs(%empty : tensor<512xf32>) {
+  ^bb0(%term: f32, %total: f32, %old: f32):
+    %new = arith.divf %term, %total : f32
+    linalg.yield %new : f32
+  } -> tensor<512xf32>
+  snug.yield %r : tensor<512xf32>
+}
+
+// -----
 // expected-error @below {{this body does not suit the contraction schedule}}
 snug.kernel @wrong_schedule contraction bindings [0, 1] layouts [memref<4xf32>, memref<4xf32>] {
 ^bb0(%in: tensor<4xf32>):

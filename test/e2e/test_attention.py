@@ -32,6 +32,24 @@ def test_sizes_that_nothing_divides(tmp_path, sizes):
         assert (count_attentions(program), program.entry["dispatches"]) == (1, 1)
 
 
+@pytest.mark.parametrize("target", ["gpu", "mobile", "desktop"])
+@pytest.mark.parametrize("size", [32, 80, 256])
+def test_blocks_of_a_causal_prefill(tmp_path, target, size):
+    def causal(q, k, v):
+        return scaled_dot_product_attention(q, k, v, is_causal=True)
+
+    program = Exported(causal, *operands(6, 150, 150, size)).check(tmp_path, target)
+    assert (count_attentions(program), program.entry["dispatches"]) == (1, 1)
+
+
+def test_scores_whose_difference_overflows(tmp_path):
+    q, k, v = operands(1, 3, 70, 4)
+    bias = torch.where(torch.arange(70) % 3 == 1, 3e38, -3e38)
+    exported = Exported(eager, q, k, v, bias)
+    for target in TILINGS:
+        assert count_attentions(exported.check(tmp_path, target)) == 1
+
+
 def test_rows_that_are_masked_in_part_or_whole(tmp_path):
     """PyTorch's softmax gives NaN for a row of -inf, and its fused attention 0."""
     q, k, v = operands(2, 9, 40, 8)
@@ -141,8 +159,8 @@ def test_norms_and_softmax_use_subgroups_where_the_target_has_them(tmp_path):
     x = torch.randn(5, 300, generator=torch.Generator().manual_seed(0))
     x[1, 77] = torch.nan
     exported = Exported(rows, x)
-    for size in (0, 8):
-        program = exported.check(tmp_path, target_file(tmp_path, subgroup_size=size))
+    for fields in ({}, {"subgroup_size": 8}, {"has_subgroups": True}):
+        program = exported.check(tmp_path, target_file(tmp_path, **fields))
         kernels = read_kernels(program.path)
         assert len(kernels) == 4
-        assert all(("OpGroupNonUniform" in kernel) == bool(size) for kernel in kernels)
+        assert all(("OpGroupNonUniform" in kernel) == bool(fields) for kernel in kernels)

@@ -4,8 +4,10 @@ import re
 
 import numpy as np
 import pytest
+import torch
 
 from programs import (
+    JOINING,
     TILINGS,
     Compiled,
     assert_close,
@@ -18,6 +20,7 @@ from programs import (
     tensor,
     type_of,
 )
+from torch_programs import Exported
 
 
 def contraction(op, left, right, shape, *, constant=False, attributes="", element="f32"):
@@ -162,3 +165,41 @@ def test_f16_products_are_summed_in_f32(tmp_path, target):
     [kernel] = read_kernels(program.path)
     assert "contraction" in kernel
     np.testing.assert_array_equal(program.run(inputs)[0], np.full((9, 12), 3000))
+
+
+@pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(1, 64, 70), (3, 40, 12), (18, 515, 42), (40, 9, 2), (700, 8, 902)]
+)
+def test_an_f16_product_of_even_width_has_no_atomic(tmp_path, constant, m, k, n):
+    left, right = normal(m, k).astype(np.float16), normal(k, n).astype(np.float16)
+    text, inputs = contraction("matmul", left, right, (m, n), constant=constant, element="f16")
+    program = Compiled(tmp_path, text)
+    assert not any("OpAtomic" in kernel for kernel in read_kernels(program.path))
+    expected = (left.astype(np.float32) @ right.astype(np.float32)).astype(np.float16)
+    assert_close(program.run(inputs)[0], expected, 2e-3)
+
+
+@pytest.mark.parametrize("target", ["mobile", "desktop"])
+def test_narrow_storage_needs_no_atomic_at_an_odd_width(tmp_path, target):
+    left, right = np.ones((9, 30), np.float16), normal(30, 13).round().astype(np.float16)
+    text, inputs = contraction("matmul", left, right, (9, 13), element="f16")
+    program = Compiled(tmp_path, text, target)
+    assert not any("OpAtomic" in kernel for kernel in read_kernels(program.path))
+    np.testing.assert_array_equal(program.run(inputs)[0], left @ right)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_padded_convolutions_with_joined_loads(tmp_path, seed):
+    """An infinity beside the padding must not meet a zero, nor a tile's spare lanes."""
+    random = np.random.default_rng(seed)
+    channels, filters, height, width = (
+        int(n) for n in random.integers([1, 8, 4, 4], [7, 41, 9, 15])
+    )
+    size, stride = int(random.choice([1, 3, 5])), int(random.integers(1, 3))
+    layer = torch.nn.Conv2d(channels, filters, size, stride, size // 2)
+    torch.nn.init.uniform_(layer.weight, 0.1, 1, torch.Generator().manual_seed(seed))
+    image = torch.from_numpy(normal(2, channels, height, width))
+    image[1, 0, 0, -1] = torch.inf
+    program = Exported(layer, image).check(tmp_path, target_file(tmp_path, **JOINING))
+    assert any("PhysicalStorageBuffer64" in kernel for kernel in read_kernels(program.path))

@@ -22,7 +22,7 @@ def assert_all_close(results, expected):
 def test_device_gives_the_values_of_the_cpu_with_and_without_reuse(tmp_path, seed):
     graph = RandomGraph(seed, op_count=24, has_algorithms=seed % 2 == 1)
     expected = run_on_cpu(tmp_path, graph.reference, graph.inputs)
-    target = ["gpu", "cpu", "minimal"][seed % 3]
+    target = ["gpu", "cpu", "minimal", "desktop", "cpu", "mobile"][seed % 6]
     planned = Compiled(tmp_path, graph.text, target).run(graph.inputs, len(expected))
     assert_all_close(planned, expected)
 

@@ -193,6 +193,8 @@ void snug::buildRegisterTiles(ContractionTerms &terms,
       llvm::divideCeilSigned(acrossSize, shape.across * shape.lanesAcross),
       llvm::divideCeilSigned(downSize, shape.down * shape.lanesDown)};
   int64_t lanes = shape.lanesDown * shape.lanesAcross;
+  if (builder.getTarget().tiling != Tiling::Cpu)
+    builder.forbidUnrolling();
   builder.launch(
       llvm::product_of(grid), lanes * shape.teamSize,
       [&](const IndexExpr &workgroup, const IndexExpr &invocation) {

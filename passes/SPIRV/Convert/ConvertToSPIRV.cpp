@@ -220,7 +220,8 @@ static void decorateBindings(spirv::ModuleOp module) {
       continue;
     if (!written.contains(*binding))
       variable->setAttr("non_writable", unit);
-    else if (llvm::count_if(variables, [&](auto other) {
+    else if (module.getAddressingModel() != spirv::AddressingModel::Logical ||
+             llvm::count_if(variables, [&](auto other) {
                return other.getBinding() == binding;
              }) > 1)
       variable->setAttr("aliased", unit);

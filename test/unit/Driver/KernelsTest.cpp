@@ -33,6 +33,15 @@ constexpr StringLiteral toKernels =
     "snug-lower-copies,snug-plan-memory,snug-insert-barriers,snug-verify-plan,"
     "snug-outline-kernels,snug-configure-kernels";
 
+/// What a recent lavapipe describes. An older one runs such kernels too.
+Target getJoining() {
+  return {.tiling = Tiling::Cpu,
+          .hasInt64 = true,
+          .subgroupSize = 8,
+          .hasAddresses = true,
+          .joinsLoads = true};
+}
+
 /// Its parameter is a target.
 struct Kernels : testing::TestWithParam<const char *> {
   void SetUp() override {
@@ -57,7 +66,7 @@ struct Kernels : testing::TestWithParam<const char *> {
     auto module = parseSourceString<ModuleOp>(text, context.get());
     if (!module)
       return nullptr;
-    setTarget(*module, *getPresetTarget(GetParam()));
+    setTarget(*module, getPresetTarget(GetParam()).value_or(getJoining()));
     return runPasses(*module, (firstPasses + toKernels).str())
                ? std::move(module)
                : nullptr;
@@ -162,7 +171,8 @@ struct Kernels : testing::TestWithParam<const char *> {
   run::Handle<snug_device> device;
 };
 
-INSTANTIATE_TEST_SUITE_P(Targets, Kernels, testing::Values("gpu", "cpu"));
+INSTANTIATE_TEST_SUITE_P(Targets, Kernels,
+                         testing::Values("gpu", "cpu", "joining"));
 
 Floats multiply(const Floats &left, const Floats &right, size_t depth) {
   size_t rows = left.size() / depth, columns = right.size() / depth;
@@ -235,7 +245,7 @@ TEST_P(Kernels, EditedNarrowProduct) {
 
 TEST_P(Kernels, EditedAttention) {
   Floats q = draw(9 * 8), k = draw(8 * 21), v = draw(21 * 8);
-  checkEdits(
+  constexpr StringLiteral text =
       R"(!q = tensor<9x8xf32> !k = tensor<8x21xf32> !v = tensor<21x8xf32> !s = tensor<9x21xf32>
     func.func @main(%q: !q, %k: !k, %v: !v) -> !q {
       %none = arith.constant dense<0.0> : !s
@@ -244,9 +254,17 @@ TEST_P(Kernels, EditedAttention) {
       %zeros = arith.constant dense<0.0> : !q
       %r = linalg.matmul ins(%w, %v : !s, !v) outs(%zeros : !q) -> !q
       return %r : !q
-    })",
-      Schedule::Attention, {q, k, v},
-      multiply(softmax(multiply(q, k, 8), 21), v, 21));
+    })";
+  Floats expected = multiply(softmax(multiply(q, k, 8), 21), v, 21);
+  checkEdits(text, Schedule::Attention, {q, k, v}, expected);
+  // Several blocks, each staged in several parts.
+  checkEdits(text, Schedule::Attention, {q, k, v}, expected,
+             {{"queries", 2},
+              {"keys", 2},
+              {"team_size", 4},
+              {"teams", 2},
+              {"spread", 2},
+              {"staged", 32}});
 }
 
 constexpr StringLiteral prelude = R"(
