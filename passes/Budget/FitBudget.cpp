@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "BudgetReport.h"
-#include "Search/Search.h"
+#include "Search/DeferResults.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "snug/Analysis/DeviceBytes.h"
@@ -36,6 +36,10 @@ constexpr unsigned maxFailedLayouts = 32;
 /// Uploading ahead hides time, which is worth this much more of the estimate.
 constexpr double lookaheadGain = 1.1;
 constexpr double minSpillingGain = 1.5;
+/// The most dispatches of a program that is searched again: with its results
+/// deferred, and from the outcome of a search.
+constexpr size_t maxDeferringDispatches = 64, maxRefinedDispatches = 256;
+constexpr unsigned maxRefinements = 2;
 
 /// The search adds sizes up without looking.
 static LogicalResult checkSizes(ModuleOp module) {
@@ -59,8 +63,23 @@ static LogicalResult checkSizes(ModuleOp module) {
   return success();
 }
 
+static size_t countDispatches(ModuleOp module) {
+  size_t count = 0;
+  for (Block *body : getBodies(module))
+    count += llvm::range_size(body->getOps<DispatchOp>());
+  return count;
+}
+
 namespace {
 struct Candidate {
+  /// For one that was made from the outcome of `earlier`.
+  void follow(std::vector<TakenStep> earlier) {
+    auto streams = [](const TakenStep &step) { return step.kind == "stream"; };
+    if (llvm::any_of(steps, streams))
+      llvm::erase_if(earlier, streams);
+    steps.insert(steps.begin(), earlier.begin(), earlier.end());
+  }
+
   OwningOpRef<ModuleOp> module;
   std::vector<TakenStep> steps;
   /// What the model foresees of the resident constants and the arena.
@@ -80,13 +99,13 @@ public:
   }
 
   /// Fails if the program cannot be planned as it is. Strips may yet cure that.
-  LogicalResult planUnchanged() {
+  LogicalResult planUnchanged(unsigned lookahead = 0) {
     unchanged.module = original.clone();
     PassManager manager(original.getContext());
     manager.addPass(createSplitDispatchesPass());
     buildOrderingStage(manager);
     return success(succeeded(manager.run(*unchanged.module)) &&
-                   succeeded(plan(unchanged, 0)));
+                   succeeded(plan(unchanged, lookahead)));
   }
 
   /// The smallest program if none fits.
@@ -111,7 +130,7 @@ public:
       limitBytes = candidate.foreseenBytes - excessBytes -
                    excessBytes * round / 2 - budgetBytes / 256 * round;
     }
-    return findSmallest();
+    return refine(tryDeferring(findSmallest()));
   }
 
   /// About how much less the smallest program would take if it could spill.
@@ -168,11 +187,52 @@ private:
                                                               : unchanged);
   }
 
-  /// Ordering gives the gathers from streamed tables their uploads of rows.
+  Candidate tryDeferring(Candidate best) {
+    if (countDispatches(original) > maxDeferringDispatches)
+      return best;
+    std::vector<TakenStep> steps;
+    OwningOpRef<ModuleOp> deferred =
+        deferResults(order(true), leastArenaBytes, getLeastFreedom(), steps);
+    if (!deferred)
+      return best;
+    Fitter other(original, options, onProgress);
+    other.searches[1].emplace(std::move(deferred));
+    Candidate next = other.findSmallest();
+    next.follow(steps);
+    return std::move(next.deviceBytes < best.deviceBytes ? next : best);
+  }
+
+  /// Starts again from the outcome of a search. That orders the strips
+  /// themselves, and cuts them along another dimension.
+  Candidate refine(Candidate best) {
+    // A second layout would not know the places of the first one's spills.
+    for (unsigned round = 0;
+         round < maxRefinements && best.deviceBytes != INT64_MAX &&
+         countDispatches(*best.module) <= maxRefinedDispatches &&
+         best.module->getOps<SpilledOp>().empty();
+         ++round) {
+      Fitter again(*best.module, options, onProgress);
+      (void)again.planUnchanged(*getLeastFreedom().lookahead);
+      bool isPromising = again.getSearch(true).canFitArena(
+          std::min(best.arenaBytes, again.unchanged.arenaBytes) - 1,
+          getLeastFreedom());
+      Candidate next =
+          isPromising ? again.findSmallest() : std::move(again.unchanged);
+      if (next.deviceBytes >= best.deviceBytes)
+        break;
+      next.follow(std::move(best.steps));
+      best = std::move(next);
+    }
+    return best;
+  }
+
   Search &getSearch(bool streams) {
     std::optional<Search> &search = searches[streams];
-    if (search)
-      return *search;
+    return search ? *search : search.emplace(order(streams));
+  }
+
+  /// Ordering gives the gathers from streamed tables their uploads of rows.
+  OwningOpRef<ModuleOp> order(bool streams) {
     OwningOpRef<ModuleOp> module = original.clone();
     for (auto constant : module->getOps<ConstantOp>())
       if (streams)
@@ -181,7 +241,7 @@ private:
     manager.enableVerifier(false);
     buildOrderingStage(manager);
     (void)manager.run(*module);
-    return search.emplace(std::move(module));
+    return module;
   }
 
   /// Spilling is the last resort, unless it saves much work that would be

@@ -209,6 +209,44 @@ def test_min_is_the_size_that_a_refusal_names(tmp_path):
     assert named <= least.report["device_bytes"] < 6 * KIB
 
 
+@pytest.mark.parametrize(
+    ("seed", "budget_bytes"),
+    [
+        pytest.param(14, 3104, id="strips in another order"),
+        pytest.param(30, 1600, id="strips of strips"),
+        pytest.param(38, 7600, id="a result comes last"),
+        pytest.param(70, 1712, id="a result is computed again"),
+    ],
+)
+def test_budgets_that_need_a_second_search(tmp_path, seed, budget_bytes):
+    """Each of these compiled in a release."""
+    graph = RandomGraph(
+        500 + seed, op_count=20, has_small_results=True, has_algorithms=seed % 4 == 2
+    )
+    expected = run_on_cpu(tmp_path, graph.reference, graph.inputs)
+    flag = f"--memory-budget={budget_bytes}"
+    program = Compiled(tmp_path, graph.text, exact_target(tmp_path), flag)
+    assert program.report["device_bytes"] <= budget_bytes
+    assert [step["kind"] for step in program.report["budget_steps"]].count("stream") <= 1
+    for actual, wanted in zip(program.run(graph.inputs, len(expected)), expected, strict=True):
+        np.testing.assert_allclose(actual, wanted, rtol=1e-4, atol=2e-4)
+
+
+def test_a_recurrent_network_fits_the_size_that_a_release_gave(tmp_path):
+    class Tagger(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.layers, self.head = nn.LSTM(64, 256, 2, batch_first=True), nn.Linear(256, 10)
+
+        def forward(self, x):
+            return self.head(self.layers(x)[0])
+
+    torch.manual_seed(0)
+    options = {"target": exact_target(tmp_path), "memory_budget": 334096, "check": True}
+    program = snug.compile(Tagger().eval(), torch.randn(1, 50, 64), **options)
+    assert program.report["device_bytes"] <= 334096
+
+
 @pytest.mark.parametrize("size", ["", "lots", "-1", "5 MiBs", "1.2.3MiB", "99999999999999999999"])
 def test_a_size_that_is_none(tmp_path, size):
     (tmp_path / "model.mlir").write_text("func.func @main() { return }")

@@ -19,7 +19,7 @@ constexpr size_t maxThresholds = 10;
 constexpr size_t maxObstacles = 6;
 constexpr int64_t maxIdleRepairs = 4, maxRepairedSteps = 4096;
 /// The search for the least size ends within this part of it.
-constexpr int64_t leastSizePrecision = 256;
+constexpr int64_t leastSizePrecision = 1024;
 constexpr int64_t unlimitedBytes = INT64_MAX / 16;
 
 std::vector<Traffic> budget::measureTraffic(const Layout &layout) {
@@ -184,6 +184,16 @@ const Layout &Search::getRoomiest() {
   return *roomiest;
 }
 
+double Search::getRoomyCost(Terms terms) {
+  terms.limitBytes = unlimitedBytes;
+  for (const auto &[resident, cost] : roomyCosts)
+    if (resident == terms.resident)
+      return cost;
+  double cost = getTier(Storage::Held).front().find(terms, true)->cost;
+  roomyCosts.emplace_back(terms.resident, cost);
+  return cost;
+}
+
 /// Recomputes single tensors, one more each time: the one that lets most steps
 /// run.
 std::optional<Layout> Search::repair(const Terms &terms,
@@ -222,9 +232,7 @@ std::optional<Layout> Search::repair(const Terms &terms,
 
 std::optional<Layout> Search::findBest(const Terms &terms,
                                        const Freedom &freedom) {
-  Terms roomy = terms;
-  roomy.limitBytes = unlimitedBytes;
-  double leastCost = getTier(Storage::Held).front().find(roomy, true)->cost;
+  double leastCost = getRoomyCost(terms);
   std::optional<Layout> best;
   auto offer = [&](std::optional<Layout> found) {
     if (found && (!best || found->cost < best->cost))

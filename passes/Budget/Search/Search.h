@@ -24,6 +24,11 @@ public:
   std::optional<Layout> fitArena(int64_t limitBytes, const Freedom &freedom) {
     return findBest(createTerms(limitBytes, freedom), freedom);
   }
+  /// Whether it would find one, which is quicker to tell.
+  bool canFitArena(int64_t limitBytes, const Freedom &freedom) {
+    Terms terms = createTerms(limitBytes, freedom);
+    return canFit(terms, freedom) || repair(terms, freedom);
+  }
   /// The least limit for which that finds one.
   int64_t findLeastArenaBytes(const Freedom &freedom);
   /// Those that came before `layout`.
@@ -40,6 +45,8 @@ private:
   using Tier = std::deque<Partitioner>;
 
   const Layout &getRoomiest();
+  /// Of what is resident in `terms`, with no limit.
+  double getRoomyCost(Terms terms);
   Tier &getTier(Storage large);
   std::optional<Layout> findBest(const Terms &terms, const Freedom &freedom);
   std::optional<Layout> repair(const Terms &terms, const Freedom &freedom);
@@ -56,6 +63,7 @@ private:
   /// Those of the layouts that `repair` has given.
   Tier repaired;
   std::optional<Layout> roomiest;
+  std::vector<std::pair<llvm::BitVector, double>> roomyCosts;
 };
 
 /// What a layout does with one constant in a call.
