@@ -10,7 +10,6 @@
 #include "snug/Passes/SPIRV.h"
 #include "snug/Passes/Tuning.h"
 #include "snug/Schedules/BuildKernel.h"
-#include "snug/Schedules/ScheduleRules.h"
 
 using namespace mlir;
 using namespace snug;
@@ -18,56 +17,12 @@ using namespace snug;
 /// For each kernel, the default included.
 constexpr size_t maxCandidates = 16;
 
-namespace {
-struct KernelUse {
-  DispatchOp dispatch;
-  /// Its share of each entry point's work, summed. A step of decoding thus
-  /// counts as much as a prefill.
-  double weight = 0;
-};
-} // namespace
-
-static double countRuns(Operation *op) {
-  double count = 1;
-  while (auto loop = op->getParentOfType<scf::ForOp>()) {
-    count *= double(loop.getStaticTripCount()->getZExtValue());
-    op = loop;
-  }
-  return count;
-}
-
-/// The heaviest first.
-static auto weighKernels(ModuleOp module) {
-  SymbolTable symbols(module);
-  llvm::MapVector<KernelOp, KernelUse> uses;
-  for (auto function : module.getOps<func::FuncOp>()) {
-    llvm::MapVector<KernelOp, double> work;
-    function.walk([&](DispatchOp dispatch) {
-      auto kernel = symbols.lookup<KernelOp>(*dispatch.getKernel());
-      uses.insert({kernel, {dispatch}});
-      work[kernel] += countRuns(dispatch);
-    });
-    double total = 1;
-    for (auto &[kernel, amount] : work)
-      total += amount *= double(countWork(kernel.getBody().front()));
-    for (auto [kernel, amount] : work)
-      uses[kernel].weight += amount / total;
-  }
-  auto sorted = uses.takeVector();
-  llvm::stable_sort(sorted, [](const auto &left, const auto &right) {
-    return left.second.weight > right.second.weight;
-  });
-  return sorted;
-}
-
-/// The cheapest by their estimates, and so the default first.
-static std::vector<tuning::Fields> listCheapest(KernelOp kernel,
+/// The best by their estimates, and so the default first.
+static std::vector<tuning::Fields> listCheapest(const KernelUse &use,
                                                 const Target &target) {
-  SmallVector<ConfigCandidate> listed =
-      getRules(kernel.getSchedule()).listConfigs(kernel, target);
-  std::ranges::stable_sort(listed, {}, &ConfigCandidate::cost);
   std::vector<tuning::Fields> configs;
-  for (const ConfigCandidate &candidate : listed) {
+  for (const ConfigCandidate &candidate :
+       rankConfigs(use.kernel, target, use.share)) {
     tuning::Fields fields;
     for (auto [key, value] : candidate.config)
       fields[key.str()] = value;
@@ -87,19 +42,21 @@ static bool isConfigurable(KernelOp kernel, const Target &target) {
 
 CandidateBuilder::CandidateBuilder(ModuleOp module)
     : candidates{tuning::getVersion(), getTarget(module)} {
-  for (auto [kernel, use] : weighKernels(module))
-    if (!attr::config.isOn(kernel) && takesMadeUpOperands(kernel) &&
-        isConfigurable(kernel, candidates.target))
-      add(kernel, use.dispatch);
+  for (const KernelUse &use : weighKernels(module))
+    if (!attr::config.isOn(use.kernel) && takesMadeUpOperands(use.kernel) &&
+        isConfigurable(use.kernel, candidates.target))
+      add(use);
   candidates.build = [this](size_t kernel, size_t config) {
     std::optional<format::Program> table = startTable(candidates.target);
     return append(kernel, config, *table) ? std::move(table) : std::nullopt;
   };
 }
 
-void CandidateBuilder::add(KernelOp kernel, DispatchOp dispatch) {
+void CandidateBuilder::add(const KernelUse &use) {
+  KernelOp kernel = use.kernel;
+  DispatchOp dispatch = use.dispatch;
   const Target &target = candidates.target;
-  std::vector<tuning::Fields> configs = listCheapest(kernel, target);
+  std::vector<tuning::Fields> configs = listCheapest(use, target);
   if (configs.size() < 2)
     return;
   SmallVector<Window> windows = getWindows(dispatch, target);

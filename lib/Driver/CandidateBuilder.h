@@ -4,6 +4,7 @@
 #define SNUG_LIB_DRIVER_CANDIDATEBUILDER_H
 
 #include "snug/Dialect/Snug.h"
+#include "snug/Passes/Tuning.h"
 #include "snug/Tuning/Candidates.h"
 
 namespace snug {
@@ -28,7 +29,7 @@ private:
     uint64_t arenaBytes = 0;
   };
 
-  void add(KernelOp kernel, DispatchOp dispatch);
+  void add(const KernelUse &use);
   bool append(size_t kernel, size_t config, format::Program &table) const;
 
   tuning::Candidates candidates;

@@ -46,19 +46,32 @@ static LogicalResult checkBody(KernelOp kernel, const Target &target) {
   return success();
 }
 
-static ConfigAttr chooseConfig(KernelOp kernel, const Target &target) {
+SmallVector<ConfigCandidate>
+snug::rankConfigs(KernelOp kernel, const Target &target, double share) {
+  // The bytes that are worth as much as all of a call's time. Who names a
+  // budget cares more for memory.
+  double worthBytes = attr::budget.isOn(kernel->getParentOp()) ? 25e6 : 200e6;
   SmallVector<ConfigCandidate> candidates =
       getRules(kernel.getSchedule()).listConfigs(kernel, target);
-  return convertToAttribute(
-      kernel.getContext(),
-      std::ranges::min(candidates, {}, &ConfigCandidate::cost).config);
+  double least = std::ranges::min(candidates, {}, &ConfigCandidate::cost).cost;
+  std::ranges::stable_sort(candidates, {}, [&](const ConfigCandidate &each) {
+    return share * each.cost + least * each.driverBytes / worthBytes;
+  });
+  return candidates;
 }
 
-LogicalResult snug::configureKernel(KernelOp kernel, const Target &target) {
+static ConfigAttr chooseConfig(KernelOp kernel, const Target &target,
+                               double share = 1) {
+  return convertToAttribute(kernel.getContext(),
+                            rankConfigs(kernel, target, share).front().config);
+}
+
+LogicalResult snug::configureKernel(KernelOp kernel, const Target &target,
+                                    double share) {
   if (failed(checkBody(kernel, target)))
     return failure();
   if (!attr::config.isOn(kernel))
-    attr::config.set(kernel, chooseConfig(kernel, target));
+    attr::config.set(kernel, chooseConfig(kernel, target, share));
   return success();
 }
 

@@ -4,6 +4,8 @@
 // built once on trial.
 //===----------------------------------------------------------------------===//
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/SPIRV/IR/SPIRVDialect.h"
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "snug/Dialect/Annotations.h"
@@ -50,6 +52,39 @@ ConfigAttr snug::convertFields(MLIRContext *context,
   return convertToAttribute(context, Config(fields.begin(), fields.end()));
 }
 
+static double countRuns(Operation *op) {
+  double count = 1;
+  while (auto loop = op->getParentOfType<scf::ForOp>()) {
+    if (std::optional<APInt> trips = loop.getStaticTripCount())
+      count *= double(trips->getZExtValue());
+    op = loop;
+  }
+  return count;
+}
+
+SmallVector<KernelUse> snug::weighKernels(ModuleOp module) {
+  SymbolTable symbols(module);
+  llvm::MapVector<KernelOp, KernelUse> uses;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    llvm::MapVector<KernelOp, double> work;
+    function.walk([&](DispatchOp dispatch) {
+      auto kernel = symbols.lookup<KernelOp>(dispatch.getKernel().value_or(""));
+      if (!kernel)
+        return;
+      uses.insert({kernel, {kernel, dispatch}});
+      work[kernel] += countRuns(dispatch);
+    });
+    double total = 1;
+    for (auto &[kernel, amount] : work)
+      total += amount *= double(countWork(kernel.getBody().front()));
+    for (auto [kernel, amount] : work)
+      uses[kernel].share += amount / total;
+  }
+  auto sorted = llvm::to_vector(llvm::make_second_range(uses));
+  std::ranges::stable_sort(sorted, std::greater(), &KernelUse::share);
+  return sorted;
+}
+
 /// Why the kernel cannot obey its configuration; empty if it can.
 static std::string findRefusal(KernelOp kernel, const Target &target) {
   std::string refusal;
@@ -77,9 +112,13 @@ FailureOr<size_t> snug::configureKernels(ModuleOp module,
   Target target = getTarget(module);
   size_t obeyedCount = 0;
   bool hasFailed = false;
+  DenseMap<KernelOp, double> shares;
+  for (const KernelUse &use : weighKernels(module))
+    if (use.share > 0)
+      shares[use.kernel] = use.share;
   for (auto kernel : module.getOps<KernelOp>()) {
     bool isOpen = !attr::config.isOn(kernel) && !tuning.choices.empty();
-    if (failed(configureKernel(kernel, target))) {
+    if (failed(configureKernel(kernel, target, shares.lookup_or(kernel, 1)))) {
       hasFailed = true;
       continue;
     }

@@ -9,6 +9,18 @@
 
 namespace snug {
 
+struct KernelUse {
+  KernelOp kernel;
+  /// Its first.
+  DispatchOp dispatch;
+  /// Of each entry point's work, summed. A step of decoding thus counts as much
+  /// as a prefill.
+  double share = 0;
+};
+
+/// The kernels that are dispatched, the heaviest first.
+llvm::SmallVector<KernelUse> weighKernels(mlir::ModuleOp module);
+
 struct PipelineOptions;
 
 /// All of the pipeline but configuring the kernels, and lowering them.

@@ -4,7 +4,7 @@
 #define SNUG_SCHEDULES_BUILDKERNEL_H
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
-#include "snug/Dialect/Snug.h"
+#include "snug/Schedules/ScheduleRules.h"
 
 namespace snug {
 
@@ -22,9 +22,15 @@ mlir::Type getAddressTableType(mlir::MLIRContext *context);
 /// Marks a loop that the driver must not unroll.
 constexpr llvm::StringLiteral rolledLoopName = "rolled";
 
-/// Checks that the kernel's schedule suits it, and gives it the configuration
-/// of least cost unless it has one.
-mlir::LogicalResult configureKernel(KernelOp kernel, const Target &target);
+/// The best first. `share` is the kernel's part of its program's work: the
+/// smaller it is, the more the driver's memory counts against time.
+llvm::SmallVector<ConfigCandidate>
+rankConfigs(KernelOp kernel, const Target &target, double share);
+
+/// Checks that the kernel's schedule suits it, and gives it the best
+/// configuration unless it has one.
+mlir::LogicalResult configureKernel(KernelOp kernel, const Target &target,
+                                    double share = 1);
 
 /// Fills the empty `function` as the configuration of `kernel` says. Reports a
 /// configuration that the kernel or the target cannot take.

@@ -35,6 +35,8 @@ struct ConfigCandidate {
   Config config;
   /// Estimated time; comparable among the candidates of one kernel alone.
   double cost = 0;
+  /// Of the process, that the driver keeps for the code, where that is known.
+  double driverBytes = 0;
 };
 
 class ScheduleRules {
@@ -77,7 +79,7 @@ public:
 
   // Its configurations, and its code.
 
-  /// At least one, for a body that it suits. The first of the cheapest is used.
+  /// At least one, for a body that it suits. `rankConfigs` chooses among them.
   virtual llvm::SmallVector<ConfigCandidate>
   listConfigs(KernelOp kernel, const Target &target) const = 0;
   /// Must be right for any values within the ranges that it reads them with.

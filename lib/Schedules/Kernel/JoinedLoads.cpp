@@ -88,32 +88,39 @@ Value JoinedLoads::getAddress(unsigned binding) {
              builder, spirv::AccessChainOp::create(builder, table, member));
 }
 
-Value JoinedLoads::loadShared(unsigned binding, Type type,
-                              const IndexExpr &position) {
-  // The constant is added in 64 bits, where LLVM sees which words are adjacent.
-  Type i64 = builder.getI64Type();
+/// The offset is added in 64 bits, where LLVM sees which words are adjacent.
+Value JoinedLoads::createLoad(Value start, int64_t offset, Type type) {
   int64_t wordBytes = getElementBytes(getElementTypeOrSelf(type));
-  int64_t least = position.getLowest();
-  IndexExpr rest = position - least;
-  Value &start = starts[{binding, rest * wordBytes}];
-  if (!start || !builder.isVisible(start)) {
-    Value words =
-        arith::IndexCastUIOp::create(builder, i64, builder.emit(rest));
-    start = arith::AddIOp::create(
-        builder, getAddress(binding),
-        arith::MulIOp::create(builder, words,
-                              builder.getInteger(i64, wordBytes)));
-  }
   Value pointer = spirv::ConvertUToPtrOp::create(
       builder,
       spirv::PointerType::get(type, spirv::StorageClass::PhysicalStorageBuffer),
       builder.createOrFold<arith::AddIOp>(
-          start, builder.getInteger(i64, least * wordBytes)));
+          start, builder.getInteger(start.getType(), offset * wordBytes)));
   return spirv::LoadOp::create(
       builder, pointer,
       spirv::MemoryAccessAttr::get(builder.getContext(),
                                    spirv::MemoryAccess::Aligned),
       builder.getI32IntegerAttr(int32_t(wordBytes)));
+}
+
+Value JoinedLoads::loadShared(unsigned binding, Type type,
+                              const IndexExpr &position) {
+  Type i64 = builder.getI64Type();
+  int64_t wordBytes = getElementBytes(type), least = position.getLowest();
+  IndexExpr rest = position - least;
+  Value &start = starts[{binding, rest * wordBytes}];
+  if (!start || !builder.isVisible(start)) {
+    Value count =
+        arith::IndexCastUIOp::create(builder, i64, builder.emit(rest));
+    start = arith::AddIOp::create(
+        builder, getAddress(binding),
+        arith::MulIOp::create(builder, count,
+                              builder.getInteger(i64, wordBytes)));
+  }
+  Word &word = words[{start, builder.getInsertionBlock(), type}][least];
+  if (!word.value)
+    word = {createLoad(start, least, type), wordCount++};
+  return word.value;
 }
 
 Value JoinedLoads::load(unsigned binding, Type type,
@@ -130,27 +137,42 @@ Value JoinedLoads::load(unsigned binding, Type type,
     positions.push_back(*own);
   }
 
-  // Four neighbours at once make less code, which the driver keeps in memory.
   // LLVM sees through a chain of selects, but not through a dynamic extraction.
-  auto isInRun = [&](size_t number) {
-    size_t first = number - number % 4;
-    return first + 4 <= positions.size() &&
-           llvm::all_of(llvm::seq(4), [&](int64_t step) {
-             return positions[first + step] == positions[first] + step;
-           });
-  };
-  Value word, run;
+  Value word;
   for (auto [number, own] : llvm::enumerate(positions)) {
-    if (word && own == positions[number - 1] && !isInRun(number))
+    if (word && own == positions[number - 1])
       continue;
-    if (isInRun(number) && number % 4 == 0)
-      run = loadShared(binding, VectorType::get(4, type), own);
-    Value next =
-        isInRun(number)
-            ? vector::ExtractOp::create(builder, run, int64_t(number % 4))
-            : loadShared(binding, type, own);
+    Value next = loadShared(binding, type, own);
     word =
         word ? builder.select(builder.isLess(lane, number), word, next) : next;
   }
   return word;
+}
+
+void JoinedLoads::finish() {
+  for (const auto &[key, byOffset] : words) {
+    auto [start, block, type] = key;
+    for (auto first = byOffset.begin(); first != byOffset.end();) {
+      int64_t offset = first->first;
+      SmallVector<Word, 4> run;
+      while (first != byOffset.end() && run.size() < 4 &&
+             first->first == offset + int64_t(run.size()))
+        run.push_back(first++->second);
+      if (run.size() == 1)
+        continue;
+      builder.setInsertionPoint(
+          std::ranges::min(run, {}, &Word::order).value.getDefiningOp());
+      Value whole =
+          createLoad(start, offset, VectorType::get(int64_t(run.size()), type));
+      for (auto [place, word] : llvm::enumerate(run)) {
+        auto load = word.value.getDefiningOp<spirv::LoadOp>();
+        Operation *pointer = load.getPtr().getDefiningOp();
+        builder.setInsertionPoint(load);
+        load.getValue().replaceAllUsesWith(
+            vector::ExtractOp::create(builder, whole, int64_t(place)));
+        load.erase();
+        pointer->erase();
+      }
+    }
+  }
 }

@@ -283,6 +283,7 @@ void KernelBuffers::storeNarrow(const FieldStore &store, unsigned width) {
 }
 
 void KernelBuffers::finish() {
+  joined.finish();
   const Target &target = builder.getTarget();
   for (const auto &[key, stores] : fields) {
     unsigned inWord = std::get<3>(key);

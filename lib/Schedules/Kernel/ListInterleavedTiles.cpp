@@ -22,6 +22,8 @@ constexpr double wordCost = 2;
 constexpr double latencyCost = 9;
 /// In the driver's IR: of a trip, and of a broadcast and a vector in it.
 constexpr double maxTripSize = 1800, broadcastSize = 3, vectorSize = 13;
+/// The driver keeps two copies of each instruction.
+constexpr double bytesOfSize = 400;
 
 namespace {
 /// What the loads of one position of a side take, for each step.
@@ -122,10 +124,9 @@ static void addTiles(const ContractionSpace &space, RegisterTile tile,
       auto tiles =
           double(llvm::divideCeil(down.size, tile.down) *
                  llvm::divideCeil(across.size, tile.across * tile.lanesAcross));
-      std::optional<ConfigCandidate> best;
       for (int64_t steps : choices) {
-        if (steps != choices.front() &&
-            double(steps + space.stepCount % steps) * stepSize > maxTripSize)
+        double size = double(steps + space.stepCount % steps) * stepSize;
+        if (steps != choices.front() && size > maxTripSize)
           continue;
         tile.stepsPerTrip = steps;
         // Broadcasts that wait for a later step push the sums out.
@@ -138,11 +139,9 @@ static void addTiles(const ContractionSpace &space, RegisterTile tile,
                 std::max(step + (spills ? sums : 0), latencyCost) +
             double(space.stepCount / steps) * (tripCost + sumCost * sums) +
             startCost + storeCost * sums;
-        if (!best || cost * tiles < best->cost)
-          best = {tile.describe(), cost * tiles};
+        candidates.push_back(
+            {tile.describe(), cost * tiles, size * bytesOfSize});
       }
-      if (best)
-        candidates.push_back(*best);
     }
   }
 }
