@@ -12,7 +12,9 @@ using namespace snug;
 RowMap::RowMap(linalg::GenericOp reduction) {
   Value result = getUsedResult(reduction);
   rowCount = countElements(result);
-  strides[result] = computeStrides(getShape(result));
+  digits[result] =
+      llvm::map_to_vector(computeStrides(getShape(result)),
+                          [](int64_t stride) { return Digit{1, stride}; });
 }
 
 static bool capturesRow(const RowMap &rows, Operation *op) {
@@ -65,28 +67,36 @@ std::optional<IndexExpr> RowMap::getGenericRow(OpResult result,
   return row;
 }
 
-/// The strides that give `row` from `index`, if they number the rows one by
-/// one, as the digits of a number do.
-static std::optional<SmallVector<int64_t>> findStrides(IndexExpr row,
-                                                       const Index &index,
-                                                       ArrayRef<int64_t> shape,
-                                                       int64_t rowCount) {
-  SmallVector<int64_t> strides(index.size());
+/// What gives `row` from `index`, if that numbers the rows one by one, as the
+/// digits of a number do.
+static std::optional<SmallVector<RowMap::Digit>>
+findDigits(IndexExpr row, const Index &index, ArrayRef<int64_t> shape,
+           int64_t rowCount) {
+  SmallVector<RowMap::Digit> digits;
+  for (int64_t extent : shape)
+    digits.push_back({extent, 0});
   for (int64_t stride = 1; stride != rowCount;) {
-    auto digit = llvm::find_if(index, [&](const IndexExpr &variable) {
-      return !variable.isConstant() &&
-             llvm::is_contained(row.getTerms(),
-                                (variable * stride).getTerms().front());
+    const auto *term = llvm::find_if(row.getTerms(), [&](IndexExpr::Term each) {
+      return each.factor == stride;
     });
-    if (digit == index.end())
+    if (term == row.getTerms().end())
       return std::nullopt;
-    row = row - *digit * stride;
-    strides[digit - index.begin()] = stride;
-    stride *= shape[digit - index.begin()];
+    const IndexAtom &atom = *term->atom;
+    bool isGrouped = atom.kind == IndexAtom::FloorDiv;
+    int64_t group = isGrouped ? atom.parameter : 1;
+    auto dim = size_t(
+        llvm::find(index, isGrouped ? atom.operand : IndexExpr({&atom, 1})) -
+        index.begin());
+    if (dim == index.size() || shape[dim] % group != 0 ||
+        digits[dim].stride != 0)
+      return std::nullopt;
+    row = row - IndexExpr(*term);
+    digits[dim] = {group, stride};
+    stride *= shape[dim] / group;
   }
   if (row != 0)
     return std::nullopt;
-  return strides;
+  return digits;
 }
 
 bool RowMap::extend(Operation *op) {
@@ -100,9 +110,9 @@ bool RowMap::extend(Operation *op) {
                     : getGenericRow(result, index, pool);
   if (!row)
     return false;
-  auto found = findStrides(*row, index, getShape(result), rowCount);
+  auto found = findDigits(*row, index, getShape(result), rowCount);
   if (found)
-    strides[result] = *found;
+    digits[result] = *found;
   return found.has_value();
 }
 
@@ -111,24 +121,28 @@ int64_t RowMap::getColumnCount(Value tensor) const {
 }
 
 IndexExpr RowMap::getRow(Value tensor, const Index &index) const {
-  return dot(index, strides.at(tensor));
+  IndexExpr row;
+  for (auto [coordinate, digit] : llvm::zip_equal(index, digits.at(tensor)))
+    if (digit.stride != 0)
+      row = row + coordinate.floorDiv(digit.group) * digit.stride;
+  return row.recombine();
 }
 
 Index RowMap::getIndex(Value tensor, const IndexExpr &row,
                        const IndexExpr &column) const {
-  ArrayRef<int64_t> shape = getShape(tensor);
-  ArrayRef<int64_t> rowStrides = strides.at(tensor);
-  SmallVector<int64_t> columnShape;
-  for (auto [extent, stride] : llvm::zip_equal(shape, rowStrides))
-    columnShape.push_back(stride == 0 ? extent : 1);
-
-  Index index = delinearize(column, columnShape);
-  for (auto [dim, extent, stride] : llvm::enumerate(shape, rowStrides)) {
-    if (stride == 0 || extent == 1)
+  ArrayRef<Digit> own = digits.at(tensor);
+  Index index = delinearize(column, llvm::map_to_vector(own, [](Digit digit) {
+                              return digit.group;
+                            }));
+  for (auto [coordinate, extent, digit] :
+       llvm::zip_equal(index, getShape(tensor), own)) {
+    if (digit.stride == 0 || extent == 1)
       continue;
-    index[dim] = row.floorDiv(stride);
-    if (stride * extent != rowCount)
-      index[dim] = index[dim].mod(extent);
+    IndexExpr number = row.floorDiv(digit.stride);
+    int64_t count = extent / digit.group;
+    if (digit.stride * count != rowCount)
+      number = number.mod(count);
+    coordinate = number * digit.group + coordinate;
   }
   return index;
 }

@@ -14,6 +14,13 @@ namespace snug {
 
 class RowMap {
 public:
+  /// What a coordinate adds to the row: `coordinate / group * stride`. The
+  /// channels of a group norm share a row, as does a whole dimension of
+  /// columns.
+  struct Digit {
+    int64_t group, stride;
+  };
+
   explicit RowMap(mlir::linalg::GenericOp reduction);
 
   /// Follows the first of `reductions`, in a formed body, to all that depends
@@ -25,7 +32,7 @@ public:
   /// elements depends on several rows.
   bool extend(mlir::Operation *op);
 
-  bool contains(mlir::Value tensor) const { return strides.contains(tensor); }
+  bool contains(mlir::Value tensor) const { return digits.contains(tensor); }
   int64_t getRowCount() const { return rowCount; }
   /// How many elements of `tensor` belong to each row.
   int64_t getColumnCount(mlir::Value tensor) const;
@@ -40,8 +47,8 @@ private:
                                          IndexPool &pool) const;
 
   int64_t rowCount;
-  /// An element's row is the dot product of its index and these.
-  llvm::DenseMap<mlir::Value, llvm::SmallVector<int64_t>> strides;
+  /// One for each dimension. An element's row is their sum.
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<Digit>> digits;
 };
 
 } // namespace snug
