@@ -15,6 +15,16 @@ step "End-to-end tests"
 use_python_environment
 pytest test/e2e --numprocesses="$(nproc)" --dist=worksteal
 
+# Debian's lavapipe runs joined loads too, but only a recent one leaves them unchecked.
+step "End-to-end tests with joined loads"
+(
+  use_recent_lavapipe
+  SNUG_JOIN_LOADS=1 SNUG_SEEDS=6 pytest --numprocesses="$(nproc)" --dist=worksteal \
+    -k "not gpu and not minimal and not mobile and not desktop" \
+    test/e2e/test_{contractions,attention,dequantize,generics,limits,sized_ops}.py \
+    test/e2e/test_{random_graphs,random_sizes,state_compression,budget_images}.py
+)
+
 # Lavapipe hides what Vulkan leaves to a driver. SwiftShader comes with chromium, and has neither
 # i64, f16 nor f64.
 step "End-to-end tests on SwiftShader"

@@ -95,3 +95,15 @@ use_python_environment() {
   PATH=$prefix/bin:$PATH
   export PYTHONPATH=$SOURCE_DIR/python
 }
+
+# Makes conda-forge's lavapipe the only Vulkan driver, if micromamba is there to install it.
+use_recent_lavapipe() {
+  command -v micromamba >/dev/null || return 0
+  local version=26.2.3 prefix
+  prefix=${XDG_CACHE_HOME:-$HOME/.cache}/snug/lavapipe-$version
+  export VK_ICD_FILENAMES=$prefix/share/vulkan/icd.d/lvp_icd.x86_64.json
+  export VK_DRIVER_FILES=$VK_ICD_FILENAMES
+  [[ -f $VK_ICD_FILENAMES ]] ||
+    micromamba create --yes --quiet --prefix "$prefix" --override-channels -c conda-forge \
+      "mesa-lavapipe=$version"
+}

@@ -203,3 +203,16 @@ def test_random_padded_convolutions_with_joined_loads(tmp_path, seed):
     image[1, 0, 0, -1] = torch.inf
     program = Exported(layer, image).check(tmp_path, target_file(tmp_path, **JOINING))
     assert any("PhysicalStorageBuffer64" in kernel for kernel in read_kernels(program.path))
+
+
+@pytest.mark.parametrize("target", ["mobile", "desktop", "joining"])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.int8, torch.bool])
+def test_narrow_storage_takes_elements_from_any_schedule(tmp_path, target, dtype):
+    def scattered(x, w):
+        results = (x.softmax(0), torch.cat([x[:, :3] * 2, x[:, :3] + 1], 1), x @ w, x[:1] @ w)
+        return tuple((each * 4).floor().to(dtype) for each in results)
+
+    x, w = (torch.from_numpy(normal(*shape)).mul(2).round() for shape in [(64, 8), (8, 30)])
+    chosen = target_file(tmp_path, **JOINING) if target == "joining" else target
+    program = Exported(scattered, x.clamp(-2, 2), w.clamp(-1, 1)).check(tmp_path, chosen)
+    assert not any("OpAtomic" in k for k in read_kernels(program.path)) or target == "mobile"

@@ -12,6 +12,10 @@
 #include <csignal>
 #include <iostream>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace snug::run {
 namespace {
 
@@ -44,6 +48,14 @@ Result<Handle<snug_device>> openDevice(const Options &options,
   if (options.describe)
     std::cout << info.description;
   return std::move(device);
+}
+
+/// Mesa keeps a kernel's code in blocks of 32 KiB that stay mostly empty. Where
+/// each is mapped by itself, only the pages in use are resident.
+void mapBlocksFrom([[maybe_unused]] int sizeBytes) {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, sizeBytes);
+#endif
 }
 
 /// The bases go on return, but for the constants that the program uses.
@@ -86,7 +98,10 @@ Status runOnDevice(const Options &options, ValidationLog &log) {
   SNUG_TRY_LET(file, make<snug_file>(snug_file_open, options.program->c_str()));
   SNUG_TRY_LET(calls, prepareCalls(file.get(), options));
   SNUG_TRY_LET(device, openDevice(options, log));
+  mapBlocksFrom(16 << 10);
   SNUG_TRY_LET(program, loadProgram(device.get(), std::move(file), options));
+  // A driver may allocate for each dispatch, where mapping would be slow.
+  mapBlocksFrom(256 << 10);
   snug_instance_options instanceOptions{.struct_size = sizeof(instanceOptions),
                                         .poison = options.poison,
                                         .profile = options.profile,

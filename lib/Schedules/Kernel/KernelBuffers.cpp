@@ -195,6 +195,7 @@ void KernelBuffers::store(unsigned operand, const Index &index, Value value) {
   Value placed = arith::ShLIOp::create(builder, wide, shift);
   Value view = getView(binding, i32);
   Value word = builder.emit(position.floorDiv(32 / bits));
+  Value element = builder.emit(position);
   Operation *clear = memref::AtomicRMWOp::create(
       builder, arith::AtomicRMWKind::andi, others, view, word);
   Operation *set = memref::AtomicRMWOp::create(
@@ -202,7 +203,7 @@ void KernelBuffers::store(unsigned operand, const Index &index, Value value) {
   IndexExpr place = position.mod(32 / bits);
   fields[{view, set->getBlock(), word, 32 / bits}].push_back(
       {clear, set, place.isConstant() ? place.getConstant() : -1, binding, wide,
-       builder.emit(position)});
+       element});
 }
 
 Type KernelBuffers::getRunType(Type word) {
