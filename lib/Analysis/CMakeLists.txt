@@ -11,6 +11,7 @@ snug_add_compiler_layer(Analysis
   Entry/EntryPoint.cpp
   Entry/EntryTable.cpp
   Graph/Bodies.cpp
+  Graph/FromConstants.cpp
   Graph/MinCut.cpp
   Graph/Subgraph.cpp
   Graph/UpdateChain.cpp

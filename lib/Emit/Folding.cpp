@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "snug/Analysis/Graph/FromConstants.h"
 #include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/Annotations.h"
 
@@ -33,13 +34,7 @@ static StringRef getWorkName(Operation *op) {
 
 std::string snug::describeFolding(ConstantOp constant,
                                   const SymbolTable &symbols) {
-  SetVector<Operation *> involved;
-  involved.insert(constant);
-  for (size_t next = 0; next < involved.size(); ++next)
-    involved[next]->walk([&](LoadOp load) {
-      involved.insert(symbols.lookup(load.getSymbol()));
-    });
-
+  SetVector<Operation *> involved = findInvolvedConstants(constant, symbols);
   SetVector<StringRef> work;
   SmallVector<std::string> sources;
   StringAttr reason;

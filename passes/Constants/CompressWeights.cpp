@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "snug/Analysis/EntryPlan.h"
 #include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/FromConstants.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Graph/WeightReaders.h"
 #include "snug/Dialect/TargetAttribute.h"
@@ -53,15 +54,10 @@ static bool isLargeFloat(RankedTensorType type) {
 
 /// Whether no constant that `weight` is made from waits for a callback.
 static bool hasBytes(ConstantOp weight, SymbolTable &symbols) {
-  SetVector<Operation *> involved;
-  involved.insert(weight);
-  for (size_t next = 0; next < involved.size(); ++next)
-    involved[next]->walk([&](LoadOp load) {
-      involved.insert(symbols.lookup(load.getSymbol()));
-    });
-  return llvm::none_of(involved, [](Operation *op) {
-    return cast<ConstantOp>(op).getSourceAttr() != nullptr;
-  });
+  return llvm::none_of(findInvolvedConstants(weight, symbols),
+                       [](Operation *op) {
+                         return cast<ConstantOp>(op).getSourceAttr() != nullptr;
+                       });
 }
 
 /// False for an empty or a filled tensor, also behind a few casts.

@@ -12,6 +12,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "snug/Analysis/Graph/FromConstants.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Graph/UpdateChain.h"
 #include "snug/Analysis/Index/Reductions.h"
@@ -72,13 +73,7 @@ public:
       for (Operation *op : group.ops)
         group.sources = getSourcesWith(group, op);
     }
-    for (Operation &op : block)
-      if (isConstantLoad(&op) ||
-          (!hasStoredResults(&op) && !isSweep(&op) &&
-           llvm::all_of(getUsedValues(&op), [&](Value used) {
-             return fromConstants.contains(used);
-           })))
-        fromConstants.insert_range(op.getResults());
+    addValuesFromConstants(block, fromConstants, isSweep);
 
     for (Operation *op :
          llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block))))

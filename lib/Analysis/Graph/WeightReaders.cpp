@@ -8,7 +8,7 @@
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Analysis/Graph/Bodies.h"
-#include "snug/Analysis/Graph/Subgraph.h"
+#include "snug/Analysis/Graph/FromConstants.h"
 #include "snug/Analysis/Index/Reductions.h"
 
 using namespace mlir;
@@ -50,13 +50,7 @@ class ReaderFinder {
 public:
   explicit ReaderFinder(ModuleOp module) {
     for (Block *body : getBodies(module))
-      for (Operation &op : *body)
-        if (isConstantLoad(&op) ||
-            (!hasStoredResults(&op) &&
-             llvm::all_of(getUsedValues(&op), [&](Value used) {
-               return fromConstants.contains(used);
-             })))
-          fromConstants.insert_range(op.getResults());
+      addValuesFromConstants(*body, fromConstants);
   }
 
   void add(Value weight, WeightReaders &readers) {

@@ -7,6 +7,7 @@
 #include "snug/Transforms/Quantized.h"
 
 #include "snug/Analysis/Graph/Bodies.h"
+#include "snug/Analysis/Graph/FromConstants.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Graph/WeightReaders.h"
 #include "snug/Analysis/Index/ElementIndex.h"
@@ -212,16 +213,13 @@ private:
 
 void snug::moveGathersToTables(Block &body) {
   DenseSet<Value> fromConstants, tables;
-  for (Operation &op : body) {
-    SetVector<Value> used = getUsedValues(&op);
-    if (isConstantLoad(&op) ||
-        (!hasStoredResults(&op) && llvm::set_is_subset(used, fromConstants))) {
-      fromConstants.insert_range(op.getResults());
-      if (attr::widens.isOn(&op) ||
-          llvm::any_of(used, [&](Value own) { return tables.contains(own); }))
-        tables.insert_range(op.getResults());
-    }
-  }
+  addValuesFromConstants(body, fromConstants);
+  for (Operation &op : body)
+    if (llvm::set_is_subset(op.getResults(), fromConstants) &&
+        (attr::widens.isOn(&op) ||
+         llvm::any_of(getUsedValues(&op),
+                      [&](Value used) { return tables.contains(used); })))
+      tables.insert_range(op.getResults());
   auto move = [&](tensor::ExtractOp gather) {
     return fromConstants.contains(gather.getTensor()) && moveGather(gather);
   };
