@@ -2,6 +2,7 @@ snug_add_compiler_layer(DispatchPasses
   Bindings.cpp
   ChooseLayouts.cpp
   Concatenations.cpp
+  CreateDispatches.cpp
   FormDispatches.cpp
   FreeOps.cpp
   GroupReductions.cpp

@@ -78,7 +78,7 @@ public:
     for (Operation *op :
          llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block))))
       place(op);
-    createDispatches();
+    createDispatches(groups, stored);
   }
 
 private:
@@ -284,71 +284,6 @@ private:
           (known.path == read.path || ++distinct == 2))
         return;
     reads[value].push_back(read);
-  }
-
-  void createDispatches() {
-    // All bodies are cloned before any use is replaced, which changes slices.
-    SmallVector<std::pair<Value, Value>> replacements;
-    for (const FusionGroup &group : groups)
-      replacements.emplace_back(group.result,
-                                createDispatch(group).getResult(0));
-    for (auto [result, replacement] : replacements)
-      result.replaceAllUsesWith(replacement);
-  }
-
-  bool isInMemory(Value value) const {
-    return stored.contains(value) || hasStoredResults(value.getDefiningOp());
-  }
-
-  /// Its inputs are the updates, the indices, and what the combiner reads.
-  DispatchOp createScatter(ApplyUpdatesOp op, Schedule schedule) {
-    SetVector<Value> captures, sources;
-    getUsedValuesDefinedAbove(op.getCombiner(), captures);
-    SmallVector<Subgraph, 0> subgraphs;
-    for (Value capture : captures)
-      sources.insert_range(
-          subgraphs
-              .emplace_back(capture,
-                            [&](Value value) { return isInMemory(value); })
-              .inputs);
-    SmallVector<Value> inputs = {op.getUpdates(), op.getIndices()};
-    llvm::append_range(inputs, sources);
-    OpBuilder builder(op);
-    auto dispatch = DispatchOp::create(builder, op.getLoc(), schedule, inputs,
-                                       op.getDestination());
-    attr::accumulates.mark(dispatch);
-
-    Block &body = dispatch.getBody().front();
-    IRMapping mapping;
-    mapping.map(sources, body.getArguments().drop_front(2));
-    builder.setInsertionPointToEnd(&body);
-    for (const Subgraph &subgraph : subgraphs)
-      mapping.map(subgraph.result, subgraph.clone(builder, mapping));
-    Operation *sweep = builder.clone(*op, mapping);
-    sweep->setOperands({body.getArgument(0), body.getArgument(1),
-                        body.addArgument(op.getType(), op.getLoc())});
-    YieldOp::create(builder, op.getLoc(), sweep->getResults());
-    return dispatch;
-  }
-
-  DispatchOp createDispatch(const FusionGroup &group) {
-    if (auto scatter = group.result.getDefiningOp<ApplyUpdatesOp>())
-      return createScatter(scatter, group.schedule);
-    Subgraph subgraph(group.result, [&](Value value) {
-      return value != group.result && isInMemory(value);
-    });
-    OpBuilder builder(block.getParentOp()->getContext());
-    builder.setInsertionPointAfterValue(group.result);
-    auto dispatch = DispatchOp::create(builder, group.ops.front()->getLoc(),
-                                       group.schedule, subgraph.inputs,
-                                       createEmptyLike(builder, group.result));
-    Block &body = dispatch.getBody().front();
-    IRMapping mapping;
-    mapping.map(subgraph.inputs, body.getArguments());
-    builder.setInsertionPointToEnd(&body);
-    YieldOp::create(builder, group.result.getLoc(),
-                    subgraph.clone(builder, mapping));
-    return dispatch;
   }
 
   Block &block;

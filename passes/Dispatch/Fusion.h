@@ -53,6 +53,12 @@ constexpr size_t maxFusedOps = 96;
 std::vector<FusionGroup> groupReductions(mlir::Block &block, FreeOps &freeOps,
                                          const Target &target);
 
+/// Gives the users of each group's result that of a new dispatch, which
+/// computes it from `stored` and from what is in memory anyway. The old ops
+/// stay.
+void createDispatches(llvm::ArrayRef<FusionGroup> groups,
+                      const llvm::DenseSet<mlir::Value> &stored);
+
 /// Moves all work in `block` that is not yet in a dispatch into one.
 void formDispatches(mlir::Block &block, const Target &target);
 
