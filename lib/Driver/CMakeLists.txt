@@ -1,6 +1,8 @@
 snug_add_compiler_layer(Compiler
   CandidateBuilder.cpp
+  CheckOptions.cpp
   Compile.cpp
+  CreateContext.cpp
   Fills.cpp
   JoinModels.cpp
   MarkArguments.cpp

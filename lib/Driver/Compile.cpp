@@ -3,14 +3,11 @@
 #include "snug/Driver/Compile.h"
 
 #include "CandidateBuilder.h"
+#include "CheckOptions.h"
 #include "JoinModels.h"
 #include "MarkArguments.h"
 #include "Producer.h"
 #include "ReadModel.h"
-#include "mlir/InitAllDialects.h"
-#include "mlir/InitAllExtensions.h"
-#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
-#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/TargetAttribute.h"
 #include "snug/Emit/EmitProgram.h"
@@ -18,51 +15,13 @@
 #include "snug/Passes/Passes.h"
 #include "snug/Passes/Tuning.h"
 #include "snug/Support/AtomicFile.h"
-#include "snug/Support/Paths.h"
 #include "snug/Support/Text.h"
 #include "snug/Support/Try.h"
-#include "snug/TensorIO/Safetensors.h"
 #include "snug/Tuning/Tuner.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/JSON.h"
 
 using namespace mlir;
 using namespace snug;
-
-/// One line each. MLIR's own handler would quote source lines, which in a model
-/// can be megabytes of weights.
-static void printDiagnostic(Diagnostic &diagnostic, llvm::raw_ostream &stream) {
-  if (diagnostic.getLocation()->findInstanceOf<FileLineColLoc>())
-    stream << escapeControls(formatLocation(diagnostic.getLocation())) << ": ";
-  constexpr std::array severities = {"note", "warning", "error", "remark"};
-  stream << severities[static_cast<size_t>(diagnostic.getSeverity())] << ": "
-         << escapeControls(diagnostic.str(), "\n\t") << "\n";
-  for (Diagnostic &note : diagnostic.getNotes())
-    printDiagnostic(note, stream);
-}
-
-static DialectRegistry createRegistry() {
-  DialectRegistry registry;
-  registerAllDialects(registry);
-  registerAllExtensions(registry);
-  registerBuiltinDialectTranslation(registry);
-  registerLLVMDialectTranslation(registry);
-  registerDialect(registry);
-  return registry;
-}
-
-std::unique_ptr<MLIRContext> snug::createContext(llvm::raw_ostream &errors) {
-  auto context = std::make_unique<MLIRContext>(
-      createRegistry(), MLIRContext::Threading::DISABLED);
-  context->printOpOnDiagnostic(false);
-  // So that snug-import can list the ops of other dialects with the rest.
-  context->allowUnregisteredDialects();
-  context->getDiagEngine().registerHandler([&errors](Diagnostic &diagnostic) {
-    printDiagnostic(diagnostic, errors);
-  });
-  return context;
-}
 
 OwningOpRef<ModuleOp> snug::readModels(ArrayRef<std::string> paths,
                                        MLIRContext &context) {
@@ -137,30 +96,6 @@ static OwningOpRef<ModuleOp> readAndOutline(const CompileOptions &options,
   return module;
 }
 
-static bool isHtml(StringRef path) {
-  return path.ends_with_insensitive(".html");
-}
-
-static Status
-checkMetadata(const std::map<std::string, std::string> &metadata) {
-  constexpr size_t maxMetadataBytes = 16 << 20;
-  size_t sizeBytes = 0;
-  for (const auto &[key, value] : metadata) {
-    if (key.empty())
-      return Error{"a key of metadata is empty"};
-    for (StringRef text : {StringRef(key), StringRef(value)})
-      if (!llvm::json::isUTF8(text) || text.contains('\0'))
-        return Error{"the metadata '" + llvm::json::fixUTF8(key) +
-                     "' is not UTF-8 text"};
-    sizeBytes += key.size() + value.size();
-  }
-  if (sizeBytes > maxMetadataBytes)
-    return Error{"the metadata has " + std::to_string(sizeBytes) +
-                 " bytes, and the limit is " +
-                 std::to_string(maxMetadataBytes)};
-  return {};
-}
-
 /// The C API would end a name at the character 0.
 static Status checkNames(const format::Program &program) {
   SmallVector<StringRef> names;
@@ -180,46 +115,6 @@ static Status checkNames(const format::Program &program) {
       return Error{"the name '" + escapeControls(name) +
                    "' has the character 0, which a .snug file cannot hold"};
   return {};
-}
-
-static Status checkOptions(const CompileOptions &options) {
-  SNUG_TRY(checkMetadata(options.metadata));
-  if (options.inputPaths.empty())
-    return Error{"there is no input"};
-  for (const std::string &request : options.shapes)
-    if (!StringRef(request).contains(':'))
-      return Error{"shapes start with a function, as in main:1x128,1x128; '" +
-                   request + "' has none"};
-  for (const std::string &path : options.reportPaths)
-    if (!StringRef(path).ends_with_insensitive(".json") && !isHtml(path))
-      return Error{"the name of report " + path +
-                   " must end in .json or .html"};
-  std::vector<std::string> outputs = options.reportPaths;
-  outputs.push_back(options.outputPath);
-  for (const std::string &path : {options.candidatesPath, options.tuningPath}) {
-    if (path.empty())
-      continue;
-    auto resolve = [](const std::string &name) {
-      std::error_code ignored;
-      return std::filesystem::weakly_canonical(
-          std::filesystem::absolute(toPath(name), ignored), ignored);
-    };
-    for (const std::string &other : outputs)
-      if (!resolve(path).empty() && resolve(path) == resolve(other))
-        return Error{"the file " + path + " is named by two flags"};
-    outputs.push_back(path);
-  }
-  std::vector<std::string> inputs = options.inputPaths;
-  llvm::append_range(inputs, options.weightPaths);
-  inputs.push_back(options.basePath);
-  // A pipe can be read only once, and binding the weights reports any fault.
-  format::Safetensors weights;
-  for (const std::string &path : options.weightPaths)
-    if (llvm::sys::fs::is_regular_file(path) ||
-        llvm::sys::fs::is_directory(path))
-      (void)weights.add(path);
-  llvm::append_range(inputs, weights.getPaths());
-  return checkSparesInputs(outputs, inputs);
 }
 
 static bool check(const auto &outcome, llvm::raw_ostream &errors) {
