@@ -5,7 +5,6 @@ Every entry point is run and checked against PyTorch. docs/weights.md has the re
 
 import argparse
 import json
-import os
 import sys
 import tempfile
 from pathlib import Path
@@ -13,9 +12,7 @@ from pathlib import Path
 from engines import snug_tool
 from tables import print_table
 from timing import BenchmarkError, run
-from workloads import SOURCE_DIR, Workload, prepare_workload
-
-BUILD_DIR = Path(os.environ.get("SNUG_BUILD_DIR", SOURCE_DIR / "build")).resolve()
+from workloads import BUILD_DIR, SOURCE_DIR, Workload, prepare_workload
 
 
 def measure(model: Path, samples: dict[str, Workload], *flags: str) -> list[str]:
