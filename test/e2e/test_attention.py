@@ -164,14 +164,3 @@ def test_norms_and_softmax_use_subgroups_where_the_target_has_them(tmp_path):
         kernels = read_kernels(program.path)
         assert len(kernels) == 4
         assert all(("OpGroupNonUniform" in kernel) == bool(fields) for kernel in kernels)
-
-
-@pytest.mark.parametrize("shape", [(2, 12, 5, 7), (1, 8, 16, 4), (3, 4, 33)])
-def test_a_group_norm_takes_its_scale_and_activation(tmp_path, shape):
-    torch.manual_seed(0)
-    norm = torch.nn.GroupNorm(shape[1] // 4 * 2, shape[1])
-    for parameter in norm.parameters():
-        torch.nn.init.normal_(parameter)
-    exported = Exported(torch.nn.Sequential(norm, torch.nn.SiLU()), torch.randn(shape))
-    for target in TILINGS:
-        assert exported.check(tmp_path, target).entry["dispatches"] == 1

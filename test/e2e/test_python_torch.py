@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import json
 import sys
 import weakref
 
@@ -152,6 +153,17 @@ def test_forms_of_attention():
     # The first row of this mask hides everything.
     inputs = torch.randn(1, 4, 3, 8), torch.randn(1, 2, 5, 8), torch.ones(3, 5).tril(-1).bool()
     check(snug.compile(model, inputs, target="cpu")(*inputs), *function(*inputs))
+
+
+@pytest.mark.parametrize("target", ["gpu", "cpu"])
+@pytest.mark.parametrize("shape", [(2, 12, 5, 7), (1, 8, 16, 4), (3, 4, 33)])
+def test_a_group_norm_takes_its_scale_and_activation(tmp_path, shape, target):
+    model, x = nn.Sequential(nn.GroupNorm(shape[1] // 2, shape[1]), nn.SiLU()), torch.randn(shape)
+    for parameter in model.parameters():
+        nn.init.normal_(parameter)
+    report = tmp_path / "report.json"
+    check(snug.compile(model, x, target=target, report=report)(x), model(x))
+    assert json.loads(report.read_text())["entries"][0]["dispatches"] == 1
 
 
 class Accumulator(nn.Module):

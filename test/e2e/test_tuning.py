@@ -309,7 +309,10 @@ def test_ctrl_c_keeps_the_kernels_that_are_done(tmp_path):
     (tmp_path / "m.mlir").write_text(function(inputs, body, ("%a12", "tensor<40x168xf32>")))
     command = [BUILD / "bin/snug-compile", "m.mlir", "-o", "m.snug", "--tune", "--tuning=t.json"]
     terminal, stderr = pty.openpty()
-    with subprocess.Popen(command, cwd=tmp_path, stderr=stderr) as process:
+    # A shell's background job passes on an ignored SIGINT.
+    with subprocess.Popen(
+        ["env", "--default-signal=INT", *command], cwd=tmp_path, stderr=stderr
+    ) as process:
         os.close(stderr)
         shown = b""
         while b"] tuning kernel 2 of 13" not in shown:
