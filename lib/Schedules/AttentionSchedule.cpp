@@ -88,9 +88,7 @@ static double estimateCost(const QueryBlocks &shape,
   block += double(shape.getBlockKeys() * (space.headSize + space.valueSize)) /
            double(shape.getInvocations()) * fetchCost;
   if (isStaged)
-    block += 2 * barrierCost *
-             double(space.headSize / shape.getDepth(space) +
-                    shape.getBlockKeys() / shape.getSliceKeys(space));
+    block += 2 * barrierCost * double(shape.countStages(space));
   double ending = shape.getKeyGroups() == 1
                       ? queries * columns
                       : queries * columns * (barrierCost + 4 * sharedCost);

@@ -99,6 +99,8 @@ struct QueryBlocks {
   int64_t getDepth(const AttentionSpace &space) const;
   /// The keys whose values are staged at once.
   int64_t getSliceKeys(const AttentionSpace &space) const;
+  /// The parts of a block's keys and values.
+  int64_t countStages(const AttentionSpace &space) const;
   int64_t countSharedBytes(const AttentionSpace &space) const;
   /// At most this many loop trips for each block of keys.
   int64_t countTrips(const AttentionSpace &space) const;

@@ -129,16 +129,16 @@ static void addTiles(const ContractionSpace &space, RegisterTile tile,
         if (steps != choices.front() && size > maxTripSize)
           continue;
         tile.stepsPerTrip = steps;
+        int64_t trips = space.stepCount / steps;
         // Broadcasts that wait for a later step push the sums out.
         bool spills =
             broadcasts < 2 * double(tile.down) && isWindowed(space, down) &&
             tile.countHeldSteps(space) == 1 &&
             tile.down * (tile.across + 1) + 3 >= RegisterTile::cpuRegisters;
-        double cost =
-            double(space.stepCount) *
-                std::max(step + (spills ? sums : 0), latencyCost) +
-            double(space.stepCount / steps) * (tripCost + sumCost * sums) +
-            startCost + storeCost * sums;
+        double cost = double(space.stepCount) *
+                          std::max(step + (spills ? sums : 0), latencyCost) +
+                      double(trips) * (tripCost + sumCost * sums) + startCost +
+                      storeCost * sums;
         candidates.push_back(
             {tile.describe(), cost * tiles, size * bytesOfSize});
       }

@@ -86,16 +86,19 @@ int64_t QueryBlocks::countSharedBytes(const AttentionSpace &space) const {
           joined * getInvocations());
 }
 
+int64_t QueryBlocks::countStages(const AttentionSpace &space) const {
+  return space.headSize / getDepth(space) +
+         getBlockKeys() / getSliceKeys(space);
+}
+
 int64_t QueryBlocks::countTrips(const AttentionSpace &space) const {
-  int64_t stages =
-      space.headSize / getDepth(space) + getBlockKeys() / getSliceKeys(space);
   int64_t staging = stagedWords == 0
                         ? 0
                         : getBlockKeys() * (space.headSize + space.valueSize) /
                               getInvocations();
   return space.headSize / countStepsPerTrip(*this, getDepth(space)) +
          getBlockKeys() / getKeyGroups() / countKeysPerTrip(*this, space) +
-         staging + 4 * stages + 4;
+         staging + 4 * countStages(space) + 4;
 }
 
 namespace {
