@@ -111,6 +111,7 @@ typedef struct {
   uint64_t spilled_bytes;   /* Of each instance, outside the device. */
   uint64_t needs_storage16; /* Vulkan's storageBuffer16BitAccess. */
   uint64_t needs_storage8;  /* Vulkan's storageBuffer8BitAccess. */
+  uint64_t needs_addresses; /* A borrowed device cannot run it. */
 } snug_file_info;
 
 /* Pointers in these four last as long as the file. */

@@ -1,5 +1,5 @@
 //===- RecordedEntry.cpp - An entry point, ready to run -------------------===//
-// Each dispatch has a descriptor set of its own with its ranges written in, and
+// Each dispatch has a descriptor set with its ranges written in, and
 // each submission a command buffer, so a call only submits, uploads and waits.
 //===----------------------------------------------------------------------===//
 
@@ -37,6 +37,11 @@ createDescriptorPool(const Context &context, const format::Entry &entry) {
   return SNUG_VK_CREATE(context, DescriptorPool, info);
 }
 
+/// A kernel, and each binding's buffer, offset and size.
+using SetKey =
+    std::pair<uint32_t,
+              std::vector<std::tuple<VkBuffer, VkDeviceSize, VkDeviceSize>>>;
+
 class Recorder {
 public:
   Recorder(const format::Entry &entry, const EntryResources &resources,
@@ -44,7 +49,7 @@ public:
       : context(resources.program->getDevice()->context),
         program(resources.program->getProgram()), entry(entry),
         resources(resources), pool(pool), descriptorPool(descriptorPool),
-        profile(profile), sets(entry.commands.size()) {
+        profile(profile) {
     for (const format::Command &command : entry.commands)
       if (const auto *upload = std::get_if<format::Upload>(&command);
           upload && resources.program->getKeptConstants().replaces(*upload))
@@ -92,9 +97,13 @@ private:
     const auto &dispatch =
         std::get<format::Dispatch>(entry.commands[launch.command]);
     const Pipeline &kernel = resources.program->getPipeline(dispatch.kernel);
-    VkDescriptorSet &set = sets[launch.command];
+    std::vector<VkDescriptorBufferInfo> descriptors = locateAll(dispatch);
+    SetKey key = {dispatch.kernel, {}};
+    for (auto [buffer, offset, range] : descriptors)
+      key.second.emplace_back(buffer, offset, range);
+    VkDescriptorSet &set = sets[key];
     if (!set) {
-      SNUG_TRY_LET(created, createDescriptorSet(kernel, dispatch));
+      SNUG_TRY_LET(created, createDescriptorSet(kernel, descriptors));
       set = created;
     }
     context.vk.vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE,
@@ -103,7 +112,7 @@ private:
                                        kernel.layout.get(), 0, 1, &set, 0,
                                        nullptr);
     if (program.requirements.addresses)
-      pushAddresses(kernel, dispatch);
+      pushAddresses(kernel, descriptors);
     const Piece &piece = launch.piece;
     auto [x, y, z] = piece.count;
     if (profile)
@@ -147,31 +156,43 @@ private:
     }
   }
 
-  void pushAddresses(const Pipeline &kernel,
-                     const format::Dispatch &dispatch) const {
+  std::vector<VkDescriptorBufferInfo>
+  locateAll(const format::Dispatch &dispatch) const {
+    // Vulkan has no empty descriptor, so an empty range borrows the last other
+    // one: a kernel has no element to access in it.
+    const std::vector<format::Range> &bindings = dispatch.bindings;
+    const format::Range &spare = *std::find_if(
+        bindings.rbegin(), bindings.rend(),
+        [](const format::Range &range) { return range.sizeBytes != 0; });
+    std::vector<VkDescriptorBufferInfo> descriptors;
+    descriptors.reserve(bindings.size());
+    for (const format::Range &range : bindings)
+      descriptors.push_back(
+          locate(range.sizeBytes != 0 ? range : spare, dispatch.step));
+    return descriptors;
+  }
+
+  void
+  pushAddresses(const Pipeline &kernel,
+                std::span<const VkDescriptorBufferInfo> descriptors) const {
     std::array<VkDeviceAddress, format::maxAddressedBindings> addresses = {};
     for (size_t index = 0;
-         index < std::min(addresses.size(), dispatch.bindings.size());
-         ++index) {
-      if (dispatch.bindings[index].sizeBytes == 0)
-        continue;
-      VkDescriptorBufferInfo range =
-          locate(dispatch.bindings[index], dispatch.step);
+         index < std::min(addresses.size(), descriptors.size()); ++index) {
       VkBufferDeviceAddressInfoKHR info{
           .sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO_KHR,
-          .buffer = range.buffer};
-      addresses[index] = range.offset + context.vk.vkGetBufferDeviceAddressKHR(
-                                            context.getDevice(), &info);
+          .buffer = descriptors[index].buffer};
+      addresses[index] =
+          descriptors[index].offset +
+          context.vk.vkGetBufferDeviceAddressKHR(context.getDevice(), &info);
     }
     context.vk.vkCmdPushConstants(commands, kernel.layout.get(),
                                   VK_SHADER_STAGE_COMPUTE_BIT, 0,
                                   sizeof(addresses), addresses.data());
   }
 
-  Result<VkDescriptorSet>
-  createDescriptorSet(const Pipeline &kernel,
-                      const format::Dispatch &dispatch) const {
-    const std::vector<format::Range> &bindings = dispatch.bindings;
+  Result<VkDescriptorSet> createDescriptorSet(
+      const Pipeline &kernel,
+      std::span<const VkDescriptorBufferInfo> descriptors) const {
     VkDescriptorSetLayout layout = kernel.setLayout.get();
     VkDescriptorSetAllocateInfo info{
         .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
@@ -182,17 +203,8 @@ private:
     SNUG_TRY(SNUG_VK_CALL(context.vk, vkAllocateDescriptorSets,
                           context.getDevice(), &info, &set));
 
-    // Vulkan has no empty descriptor, so an empty range borrows the last other
-    // one: a kernel has no element to access in it.
-    const format::Range &spare = *std::find_if(
-        bindings.rbegin(), bindings.rend(),
-        [](const format::Range &range) { return range.sizeBytes != 0; });
-    std::vector<VkDescriptorBufferInfo> descriptors(bindings.size());
-    std::vector<VkWriteDescriptorSet> writes(bindings.size());
-    for (uint32_t index = 0; index < bindings.size(); ++index) {
-      descriptors[index] =
-          locate(bindings[index].sizeBytes != 0 ? bindings[index] : spare,
-                 dispatch.step);
+    std::vector<VkWriteDescriptorSet> writes(descriptors.size());
+    for (uint32_t index = 0; index < descriptors.size(); ++index) {
       writes[index] = {.sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
                        .dstSet = set,
                        .dstBinding = index,
@@ -212,8 +224,8 @@ private:
   CommandPool &pool;
   VkDescriptorPool descriptorPool;
   Profile *profile;
-  /// By command; pieces and trips share one.
-  std::vector<VkDescriptorSet> sets;
+  /// Equal layers, strips and trips share one, for which lavapipe takes a page.
+  std::map<SetKey, VkDescriptorSet> sets;
   /// The uploads that are left out, by the steps of their readers.
   std::multimap<uint32_t, const format::Upload *> replaced;
   VkCommandBuffer commands = VK_NULL_HANDLE;

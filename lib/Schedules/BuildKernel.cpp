@@ -50,7 +50,7 @@ SmallVector<ConfigCandidate>
 snug::rankConfigs(KernelOp kernel, const Target &target, double share) {
   // The bytes that are worth as much as all of a call's time. Who names a
   // budget cares more for memory.
-  double worthBytes = attr::budget.isOn(kernel->getParentOp()) ? 25e6 : 200e6;
+  double worthBytes = attr::budget.isOn(kernel->getParentOp()) ? 12e6 : 200e6;
   SmallVector<ConfigCandidate> candidates =
       getRules(kernel.getSchedule()).listConfigs(kernel, target);
   double least = std::ranges::min(candidates, {}, &ConfigCandidate::cost).cost;

@@ -49,6 +49,7 @@ class FileInfo(ctypes.Structure):
         ("spilled_bytes", c_uint64),
         ("needs_storage16", c_uint64),
         ("needs_storage8", c_uint64),
+        ("needs_addresses", c_uint64),
     )
 
 

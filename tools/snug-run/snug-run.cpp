@@ -50,12 +50,19 @@ Result<Handle<snug_device>> openDevice(const Options &options,
   return std::move(device);
 }
 
-/// Mesa keeps a kernel's code in blocks of 32 KiB that stay mostly empty. Where
-/// each is mapped by itself, only the pages in use are resident.
-void mapBlocksFrom([[maybe_unused]] int sizeBytes) {
+/// Lavapipe keeps a kernel's code in blocks of 32 KiB that stay mostly empty.
+/// Where each is mapped by itself, only the pages in use are resident. That
+/// would slow kernels with barriers, for which it allocates in each workgroup,
+/// so it is only for programs that were made for lavapipe.
+Status spareDriverMemory([[maybe_unused]] const snug_file *file) {
 #ifdef __GLIBC__
-  mallopt(M_MMAP_THRESHOLD, sizeBytes);
+  SNUG_TRY_LET(info, query<snug_file_info>(snug_file_get_info, file));
+  if (info.needs_addresses) {
+    mallopt(M_MMAP_THRESHOLD, 16 << 10);
+    mallopt(M_ARENA_MAX, 1);
+  }
 #endif
+  return {};
 }
 
 /// The bases go on return, but for the constants that the program uses.
@@ -97,11 +104,9 @@ Status runOnDevice(const Options &options, ValidationLog &log) {
   // Mistakes on the command line show before the slow work starts.
   SNUG_TRY_LET(file, make<snug_file>(snug_file_open, options.program->c_str()));
   SNUG_TRY_LET(calls, prepareCalls(file.get(), options));
+  SNUG_TRY(spareDriverMemory(file.get()));
   SNUG_TRY_LET(device, openDevice(options, log));
-  mapBlocksFrom(16 << 10);
   SNUG_TRY_LET(program, loadProgram(device.get(), std::move(file), options));
-  // A driver may allocate for each dispatch, where mapping would be slow.
-  mapBlocksFrom(256 << 10);
   snug_instance_options instanceOptions{.struct_size = sizeof(instanceOptions),
                                         .poison = options.poison,
                                         .profile = options.profile,

@@ -101,7 +101,8 @@ snug_status snug_file_get_info(const snug_file *file,
                         .compiler_options = file->compilerOptions.data(),
                         .spilled_bytes = program.spillBytes,
                         .needs_storage16 = program.requirements.storage16,
-                        .needs_storage8 = program.requirements.storage8},
+                        .needs_storage8 = program.requirements.storage8,
+                        .needs_addresses = program.requirements.addresses},
                        out_info);
   });
 }
