@@ -3,6 +3,7 @@ snug_add_compiler_layer(InputPasses
   CheckSupport.cpp
   ConvertTMTensor.cpp
   DecomposeTensorOps.cpp
+  DynamicShapes.cpp
   ExposedValues.cpp
   Import.cpp
   ImportSymbols.cpp
@@ -28,4 +29,5 @@ snug_add_compiler_layer(InputPasses
   SpecializeShapes.cpp
   ThreadState.cpp
   WidenSums.cpp
+  WrapScalars.cpp
   USES SnugTMTensorDialect SnugTransforms)

@@ -3,6 +3,7 @@
 // report.
 //===----------------------------------------------------------------------===//
 
+#include "DynamicShapes.h"
 #include "ImportSteps.h"
 #include "Scatters.h"
 
@@ -181,9 +182,7 @@ void snug::convertTMTensor(ModuleOp module) {
     TypeSwitch<Operation *>(op)
         .Case<tm_tensor::ScanOp, tm_tensor::SortOp, tm_tensor::ScatterOp>(
             [&](auto typed) {
-              if (!llvm::all_of(op->getOperandTypes(), [](Type type) {
-                    return cast<ShapedType>(type).hasStaticShape();
-                  }))
+              if (llvm::any_of(op->getOperandTypes(), isDynamic))
                 return;
               ImplicitLocOpBuilder builder(op->getLoc(), op);
               if (Replacements results = convert(builder, typed);

@@ -3,8 +3,8 @@
 // with a dynamic shape is left for that check to report.
 //===----------------------------------------------------------------------===//
 
+#include "DynamicShapes.h"
 #include "ImportSteps.h"
-#include "PropagateShapes.h"
 #include "Scatters.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"

@@ -2,6 +2,7 @@
 
 #include "ImportSteps.h"
 
+#include "WrapScalars.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Dialect/Annotations.h"
 #include "snug/Dialect/Snug.h"

@@ -6,6 +6,7 @@
 
 #include "ImportSteps.h"
 
+#include "DynamicShapes.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Conversion/TosaToLinalg/TosaToLinalg.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"

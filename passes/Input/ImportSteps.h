@@ -50,21 +50,9 @@ mlir::LogicalResult cutAfterExposed(mlir::ModuleOp module,
 /// end. Between them its values flow as any others do.
 void threadState(mlir::func::FuncOp function);
 
-/// Whether `op` is an scf op that the launcher must run, since it works on
-/// whole tensors. The others run inside kernels.
-bool isTensorControlFlow(mlir::Operation *op);
-
-/// Turns those ops into `snug.loop` and `snug.branch`.
+/// Turns the scf ops that work on whole tensors into `snug.loop` and
+/// `snug.branch`. The others run inside kernels.
 void isolateControlFlow(mlir::func::FuncOp function);
-
-/// Only tensors have a place in memory; these go to and from rank 0. A value
-/// that has the wanted type is returned as it is.
-mlir::RankedTensorType getWrappedType(mlir::Type type);
-mlir::Value wrapScalar(mlir::OpBuilder &builder, mlir::Value value);
-mlir::Value unwrapScalar(mlir::OpBuilder &builder, mlir::Value tensor,
-                         mlir::Type wanted);
-
-bool hasDynamicShapes(mlir::func::FuncOp function);
 
 /// Makes each dynamic dimension static at its bound. `texts` are the bounds,
 /// as in `n=8..512`. A function that cannot be is reported, and left as it is.
@@ -83,6 +71,8 @@ mlir::LogicalResult normalize(mlir::func::FuncOp function);
 
 /// Folds constants, drops dead and identity ops, and merges equal ones.
 void simplify(mlir::Operation *op);
+
+// For snug-legalize-types. The check of support must know what it will narrow.
 
 /// Runs sums, minima and maxima of f16 and bf16 in f32.
 void widenSums(mlir::func::FuncOp function);

@@ -2,6 +2,7 @@
 
 #include "ImportSteps.h"
 
+#include "WrapScalars.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MLProgram/IR/MLProgram.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"

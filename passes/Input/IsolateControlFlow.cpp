@@ -7,6 +7,7 @@
 
 #include "ImportSteps.h"
 
+#include "WrapScalars.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -20,7 +21,8 @@ using namespace snug;
 
 using Values = SmallVector<Value>;
 
-bool snug::isTensorControlFlow(Operation *op) {
+/// Whether `op` is an scf op that the launcher must run.
+static bool isTensorControlFlow(Operation *op) {
   return isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op) &&
          op->walk([](Operation *inner) {
              return isa<StoreOp>(inner) ||

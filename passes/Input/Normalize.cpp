@@ -6,6 +6,7 @@
 
 #include "ImportSteps.h"
 
+#include "WrapScalars.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Index/ElementIndex.h"
@@ -13,25 +14,6 @@
 
 using namespace mlir;
 using namespace snug;
-
-RankedTensorType snug::getWrappedType(Type type) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor ? tensor : RankedTensorType::get({}, type);
-}
-
-Value snug::wrapScalar(OpBuilder &builder, Value value) {
-  if (isa<TensorType>(value.getType()))
-    return value;
-  return tensor::SplatOp::create(builder, value.getLoc(), value,
-                                 ArrayRef<int64_t>());
-}
-
-Value snug::unwrapScalar(OpBuilder &builder, Value tensor, Type wanted) {
-  if (tensor.getType() == wanted)
-    return tensor;
-  return tensor::ExtractOp::create(builder, tensor.getLoc(), tensor,
-                                   ValueRange());
-}
 
 static void wrapScalarSignature(func::FuncOp function) {
   Block &body = function.front();

@@ -7,11 +7,6 @@
 
 namespace snug {
 
-inline bool isDynamic(mlir::Type type) {
-  auto shaped = llvm::dyn_cast<mlir::ShapedType>(type);
-  return shaped && !shaped.hasStaticShape();
-}
-
 /// Inserts a private copy of `function` whose arguments have `types`, and whose
 /// ops and callees have the shapes that follow from those. Returns null after
 /// reporting a contradiction; the module is then no longer valid.

@@ -5,6 +5,7 @@
 
 #include "PropagateShapes.h"
 
+#include "DynamicShapes.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Interfaces/InferTypeOpInterface.h"

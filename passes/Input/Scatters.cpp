@@ -7,6 +7,7 @@
 
 #include "ImportSteps.h"
 
+#include "DynamicShapes.h"
 #include "mlir/Dialect/Tosa/IR/TosaOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "snug/Analysis/Index/ElementIndex.h"
@@ -103,9 +104,7 @@ void snug::convertTosaScatters(ModuleOp module) {
     if (!element.isSignlessIntOrFloat() ||
         !(index.isSignlessInteger(32) || index.isSignlessInteger(64)) ||
         op.getValuesIn().getType() != op.getType() ||
-        !llvm::all_of(op->getOperandTypes(), [](Type type) {
-          return cast<ShapedType>(type).hasStaticShape();
-        }))
+        llvm::any_of(op->getOperandTypes(), isDynamic))
       return;
     IRRewriter rewriter(op);
     SmallVector<int64_t> shape(getShape(op.getIndices()));

@@ -5,6 +5,7 @@
 
 #include "PropagateShapes.h"
 
+#include "DynamicShapes.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -109,8 +110,7 @@ getArguments(func::FuncOp function, StringRef list) {
   SmallVector<BlockArgument> arguments(function.getArguments());
   if (shapes.size() != arguments.size())
     llvm::erase_if(arguments, [&](BlockArgument argument) {
-      return function.getArgAttr(argument.getArgNumber(), weightAttrName) ||
-             function.getArgAttr(argument.getArgNumber(), stateAttrName);
+      return !isGivenByCaller(function, argument.getArgNumber());
     });
   if (shapes.size() != arguments.size()) {
     InFlightDiagnostic error = emitError(function.getLoc(), "@")

@@ -2,8 +2,7 @@
 
 #include "Bounder.h"
 
-#include "../PropagateShapes.h"
-
+#include "../DynamicShapes.h"
 #include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/Annotations.h"
 #include "snug/Transforms/Rewrites.h"

@@ -3,8 +3,8 @@
 #include "Bounder.h"
 
 #include "../ImportSteps.h"
-#include "../PropagateShapes.h"
 
+#include "../DynamicShapes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/Annotations.h"
@@ -23,16 +23,11 @@ InFlightDiagnostic Bounder::refuse(Location location) {
   return emitError(location);
 }
 
-static bool isCallersOwn(func::FuncOp function, unsigned argument) {
-  return !function.getArgAttr(argument, weightAttrName) &&
-         !function.getArgAttr(argument, stateAttrName);
-}
-
 /// The flag that would name each dynamic dimension of the arguments.
 static std::string suggestShapes(func::FuncOp function) {
   SmallVector<std::string> shapes;
   for (auto [position, type] : llvm::enumerate(function.getArgumentTypes())) {
-    if (!isCallersOwn(function, position))
+    if (!isGivenByCaller(function, position))
       continue;
     SmallVector<std::string> sizes;
     if (auto tensor = dyn_cast<RankedTensorType>(type))
@@ -59,7 +54,7 @@ void Bounder::boundArguments() {
              << " has type " << argument.getType() << ": ";
     };
     auto type = dyn_cast<RankedTensorType>(argument.getType());
-    if (!type || !isCallersOwn(function, position)) {
+    if (!type || !isGivenByCaller(function, position)) {
       complain() << (type ? "a weight or a state needs a static shape"
                           : "it needs a rank, which --shapes can give");
       continue;
@@ -314,17 +309,6 @@ LogicalResult Bounder::run() {
     op->erase();
   table.finish();
   return failure(hasFailed);
-}
-
-bool snug::hasDynamicShapes(func::FuncOp function) {
-  return llvm::any_of(function.getArgumentTypes(), isDynamic) ||
-         function
-             .walk([](Operation *op) {
-               return llvm::any_of(op->getResultTypes(), isDynamic)
-                          ? WalkResult::interrupt()
-                          : WalkResult::advance();
-             })
-             .wasInterrupted();
 }
 
 LogicalResult snug::boundSizes(ModuleOp module, ArrayRef<std::string> texts) {
