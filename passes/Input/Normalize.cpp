@@ -33,36 +33,21 @@ static void wrapScalarSignature(func::FuncOp function) {
                                            terminator->getOperandTypes()));
 }
 
-/// A generic whose elements are `compute` of their indices.
-static Value
-createFromIndices(OpBuilder &builder, Value like,
-                  function_ref<Value(OpBuilder &, ValueRange)> compute) {
-  unsigned rank = getShape(like).size();
-  return linalg::GenericOp::create(
-             builder, like.getLoc(), like.getType(), ValueRange(),
-             createEmptyLike(builder, like),
-             builder.getMultiDimIdentityMap(rank),
-             SmallVector<utils::IteratorType>(rank,
-                                              utils::IteratorType::parallel),
-             [&](OpBuilder &inner, Location location, ValueRange) {
-               SmallVector<Value> index;
-               for (unsigned dim = 0; dim < rank; ++dim)
-                 index.push_back(linalg::IndexOp::create(inner, location, dim));
-               linalg::YieldOp::create(inner, location, compute(inner, index));
-             })
-      .getResult(0);
-}
-
 static Value rewriteGenerate(OpBuilder &builder, tensor::GenerateOp op) {
   Block &body = op.getBody().front();
-  return createFromIndices(
-      builder, op, [&](OpBuilder &inner, ValueRange index) {
-        IRMapping mapping;
-        mapping.map(body.getArguments(), index);
-        for (Operation &scalarOp : body.without_terminator())
-          inner.clone(scalarOp, mapping);
-        return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
-      });
+  auto compute = [&](ImplicitLocOpBuilder &inner, ValueRange) {
+    IRMapping mapping;
+    for (BlockArgument index : body.getArguments())
+      mapping.map(
+          index,
+          linalg::IndexOp::create(inner, index.getArgNumber()).getResult());
+    for (Operation &scalarOp : body.without_terminator())
+      inner.clone(scalarOp, mapping);
+    return mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+  };
+  ImplicitLocOpBuilder located(op.getLoc(), builder);
+  return createElementwise(located, getShape(op), op.getType().getElementType(),
+                           {}, {}, compute);
 }
 
 static Value rewriteInsert(OpBuilder &builder, tensor::InsertOp op) {

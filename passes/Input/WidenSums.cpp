@@ -10,26 +10,17 @@
 #include "snug/Analysis/Graph/Bodies.h"
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/ElementIndex.h"
+#include "snug/Transforms/Rewrites.h"
+#include "snug/Transforms/Scalar/ArithValue.h"
 
 using namespace mlir;
 using namespace snug;
 
 template <typename Cast>
 static Value convertTensor(OpBuilder &builder, Value tensor, Type element) {
-  unsigned rank = getShape(tensor).size();
-  Value empty = tensor::EmptyOp::create(builder, tensor.getLoc(),
-                                        getShape(tensor), element);
-  return linalg::GenericOp::create(
-             builder, tensor.getLoc(), empty.getType(), tensor, empty,
-             SmallVector<AffineMap>(2, builder.getMultiDimIdentityMap(rank)),
-             SmallVector<utils::IteratorType>(rank,
-                                              utils::IteratorType::parallel),
-             [&](OpBuilder &inner, Location location, ValueRange arguments) {
-               linalg::YieldOp::create(
-                   inner, location,
-                   Value(Cast::create(inner, location, element, arguments[0])));
-             })
-      .getResult(0);
+  ImplicitLocOpBuilder located(tensor.getLoc(), builder);
+  return mapElements(located, tensor, element,
+                     [&](ArithValue own) { return own.to<Cast>(element); });
 }
 
 /// The op that joins each term to the running value of 16 bits, if there is
