@@ -74,9 +74,8 @@ void Bounder::boundSort(Op op, bool isDescending,
   Value input = op.getInput();
   Sizes sizes = getSizes(input);
   Shape shape(getShape(input));
-  input = mask(input, llvm::to_vector(llvm::seq<unsigned>(shape.size())),
-               getLastElement(getElementTypeOrSelf(input), isDescending,
-                              op.getIsUnsigned()));
+  input = maskAll(input, getLastElement(getElementTypeOrSelf(input),
+                                        isDescending, op.getIsUnsigned()));
   if (count) {
     requireAtMost(*count, sizes[axis], "top-k");
     input = fit(input, withLength(shape, axis, std::max(shape[axis], *count)));
@@ -106,9 +105,8 @@ void Bounder::bound(ScatterOp op) {
     if (dim != axis && size == 1)
       sizes[dim] = shape[dim] = 1;
   op.getIndicesMutable().set(
-      mask(conform(indices, shape, sizes),
-           llvm::to_vector(llvm::seq<unsigned>(shape.size())),
-           builder.getIntegerAttr(getElementTypeOrSelf(indices), -1)));
+      maskAll(conform(indices, shape, sizes),
+              builder.getIntegerAttr(getElementTypeOrSelf(indices), -1)));
   passOn(whole, op.getResult());
 }
 

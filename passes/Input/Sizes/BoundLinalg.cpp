@@ -202,10 +202,6 @@ void Bounder::boundLinalg(linalg::LinalgOp op) {
         builder, op->getResultTypes(), op.getDpsInputs(), op.getDpsInits(),
         op.getIndexingMapsArray(), op.getIteratorTypesArray());
     generic.getRegion().takeBody(op->getRegion(0));
-    // The body of a map has no arguments for its outputs.
-    for (Value init : generic.getOutputs().take_back(
-             generic.getNumOperands() - generic.getBody()->getNumArguments()))
-      generic.getBody()->addArgument(getElementTypeOrSelf(init), init.getLoc());
     passOn(generic.getOutputs(), generic.getResults());
     for (auto [old, result] :
          llvm::zip_equal(op->getResults(), generic.getResults())) {

@@ -135,10 +135,14 @@ Value Bounder::mask(Value tensor, ArrayRef<unsigned> dims, TypedAttr filler) {
   return mask(tensor, dims, Value(arith::ConstantOp::create(builder, filler)));
 }
 
-Value Bounder::confine(Value tensor) {
+Value Bounder::maskAll(Value tensor, TypedAttr filler) {
   return mask(tensor,
               llvm::to_vector(llvm::seq<unsigned>(getShape(tensor).size())),
-              builder.getZeroAttr(getElementTypeOrSelf(tensor)));
+              filler);
+}
+
+Value Bounder::confine(Value tensor) {
+  return maskAll(tensor, builder.getZeroAttr(getElementTypeOrSelf(tensor)));
 }
 
 Value Bounder::generate(ArrayRef<int64_t> shape, Type element,

@@ -90,6 +90,8 @@ private:
                    mlir::Value filler);
   mlir::Value mask(mlir::Value tensor, llvm::ArrayRef<unsigned> dims,
                    mlir::TypedAttr filler);
+  /// With `filler` past all its sizes.
+  mlir::Value maskAll(mlir::Value tensor, mlir::TypedAttr filler);
   /// With zeros past all its sizes, for a reader whose needs are not traced.
   mlir::Value confine(mlir::Value tensor);
   /// In a generic's body: whether each of `loops` is below its size.
