@@ -2,6 +2,7 @@
 
 #include "Copies.h"
 
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Iterators.h"
 #include "snug/Dialect/StaticLayout.h"
@@ -27,6 +28,24 @@ Value snug::createCopyOf(OpBuilder &builder, Value source) {
   Value buffer = createBufferLike(builder, source);
   memref::CopyOp::create(builder, source.getLoc(), source, buffer);
   return buffer;
+}
+
+Value snug::createSubview(OpBuilder &builder, Value buffer,
+                          OffsetSizeAndStrideOpInterface slice,
+                          RankedTensorType type) {
+  MemRefType viewType = memref::SubViewOp::inferRankReducedResultType(
+      type.getShape(), cast<MemRefType>(buffer.getType()),
+      slice.getStaticOffsets(), slice.getStaticSizes(),
+      slice.getStaticStrides());
+  return memref::SubViewOp::create(
+      builder, slice.getLoc(), viewType, buffer, slice.getMixedOffsets(),
+      slice.getMixedSizes(), slice.getMixedStrides());
+}
+
+void snug::writeInto(OpBuilder &builder, Value buffer, Value tensor) {
+  bufferization::MaterializeInDestinationOp::create(
+      builder, buffer.getLoc(), Type(), tensor, buffer, /*restrict=*/true,
+      /*writable=*/true);
 }
 
 void snug::eraseUnusedBuffers(func::FuncOp entry) {

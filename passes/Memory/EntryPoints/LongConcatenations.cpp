@@ -7,8 +7,8 @@
 
 #include "LongConcatenations.h"
 
+#include "Copies.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "snug/Dialect/Snug.h"
 
@@ -89,26 +89,11 @@ static bool isReadEarly(ArrayRef<tensor::InsertSliceOp> chain) {
   });
 }
 
-static Value createSubview(OpBuilder &builder, Value buffer,
-                           OffsetSizeAndStrideOpInterface slice,
-                           RankedTensorType type) {
-  MemRefType viewType = memref::SubViewOp::inferRankReducedResultType(
-      type.getShape(), cast<MemRefType>(buffer.getType()),
-      slice.getStaticOffsets(), slice.getStaticSizes(),
-      slice.getStaticStrides());
-  return memref::SubViewOp::create(
-      builder, slice.getLoc(), viewType, buffer, slice.getMixedOffsets(),
-      slice.getMixedSizes(), slice.getMixedStrides());
-}
-
 static void bufferizeChain(tensor::EmptyOp empty,
                            ArrayRef<tensor::InsertSliceOp> chain) {
   IRRewriter rewriter(empty);
   bool isWritable = !isReadEarly(chain);
-  RankedTensorType type = empty.getType();
-  Value buffer = memref::AllocOp::create(
-      rewriter, empty.getLoc(),
-      MemRefType::get(type.getShape(), type.getElementType()));
+  Value buffer = createBufferLike(rewriter, empty);
   for (tensor::InsertSliceOp insert : chain) {
     for (Operation *user : llvm::to_vector(insert.getDest().getUsers())) {
       auto slice = dyn_cast<tensor::ExtractSliceOp>(user);
@@ -121,14 +106,12 @@ static void bufferizeChain(tensor::EmptyOp empty,
           /*restrict=*/true, /*writable=*/isDestinationOf(slice, insert));
     }
     rewriter.setInsertionPoint(insert);
-    bufferization::MaterializeInDestinationOp::create(
-        rewriter, insert.getLoc(), Type(), insert.getSource(),
-        createSubview(rewriter, buffer, insert, insert.getSourceType()),
-        /*restrict=*/true,
-        /*writable=*/true);
+    writeInto(rewriter,
+              createSubview(rewriter, buffer, insert, insert.getSourceType()),
+              insert.getSource());
   }
   rewriter.replaceOpWithNewOp<bufferization::ToTensorOp>(
-      chain.back(), type, buffer, /*restrict=*/true, isWritable);
+      chain.back(), empty.getType(), buffer, /*restrict=*/true, isWritable);
   for (tensor::InsertSliceOp insert : llvm::reverse(chain.drop_back()))
     rewriter.eraseOp(insert);
 }

@@ -10,7 +10,6 @@
 #include "Copies.h"
 #include "HiddenReads.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -36,12 +35,6 @@ static tensor::InsertSliceOp findFinalInsertion(Value version) {
   return next && llvm::all_of(readers, isEarlier) ? next : nullptr;
 }
 
-static void writeInto(OpBuilder &builder, Value buffer, Value tensor) {
-  bufferization::MaterializeInDestinationOp::create(
-      builder, buffer.getLoc(), Type(), tensor, buffer, /*restrict=*/true,
-      /*writable=*/true);
-}
-
 static Value getBufferToUpdate(OpBuilder &builder, Value first) {
   if (auto own = first.getDefiningOp<bufferization::ToTensorOp>();
       own && own.getWritable() && findFinalInsertion(first))
@@ -58,15 +51,8 @@ static void bufferizeUpdates(ArrayRef<tensor::InsertSliceOp> chain) {
       rewriter, tensor::InsertSliceOp(chain.front()).getDest());
   for (tensor::InsertSliceOp insert : chain) {
     rewriter.setInsertionPoint(insert);
-    MemRefType partType = memref::SubViewOp::inferRankReducedResultType(
-        insert.getSourceType().getShape(), cast<MemRefType>(buffer.getType()),
-        insert.getStaticOffsets(), insert.getStaticSizes(),
-        insert.getStaticStrides());
     writeInto(rewriter,
-              memref::SubViewOp::create(rewriter, insert.getLoc(), partType,
-                                        buffer, insert.getMixedOffsets(),
-                                        insert.getMixedSizes(),
-                                        insert.getMixedStrides()),
+              createSubview(rewriter, buffer, insert, insert.getSourceType()),
               insert.getSource());
     rewriter.replaceOpWithNewOp<bufferization::ToTensorOp>(
         insert, insert.getType(), buffer, /*restrict=*/true,
