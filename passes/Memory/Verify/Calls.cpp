@@ -80,7 +80,9 @@ static LogicalResult tellCallers(Operation *function, Operation *global,
       auto plan = plans.find(caller);
       Value arena =
           plan == plans.end() ? Value() : plan->second.globals.lookup(global);
-      for (const Buffer *buffer : ArrayRef(used).take_front(arena ? -1 : 0))
+      if (!arena)
+        continue;
+      for (const Buffer *buffer : used)
         plan->second.calleeBuffers[call].push_back(
             {buffer->view, arena, buffer->bytes});
     }

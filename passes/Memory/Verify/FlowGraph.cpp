@@ -225,11 +225,7 @@ void GraphBuilder::addSuccessors(Operation *terminator, unsigned last) {
     SmallVector<Value> sources(block->getNumArguments());
     for (unsigned i = 0; branch && i < sources.size(); ++i)
       sources[i] = branch.getSuccessorOperands(number)[i];
-    unsigned edge = last;
-    FlowNode &node = append(edge, nullptr);
-    for (auto [source, argument] : llvm::zip(sources, block->getArguments()))
-      addMove(node, source, argument);
-    link(edge, getStart(block));
+    addEdge(last, getStart(block), sources, block->getArguments());
   }
 }
 
