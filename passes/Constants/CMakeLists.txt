@@ -1,4 +1,5 @@
 snug_add_compiler_layer(ConstantsPasses
+  CodeRange.cpp
   CompressState.cpp
   CompressWeights.cpp
   Compression.cpp

@@ -4,6 +4,7 @@
 
 #include "NarrowWeight.h"
 
+#include "CodeRange.h"
 #include "SearchScales.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "snug/Analysis/Index/ElementIndex.h"

@@ -22,22 +22,6 @@ constexpr float candidateShifts[] = {
     0,    0,     0.125, -0.125, 0.25, -0.25, 0.375, -0.375,
     0.5F, -0.5F, 0.625, -0.625, 0.75, -0.75, 1,     -1};
 
-ArithValue snug::toF32(ArithValue real) {
-  Type f32 = real.getBuilder().getF32Type();
-  return real.getWidth() > 32 ? real.to<arith::TruncFOp>(f32)
-                              : real.to<arith::ExtFOp>(f32);
-}
-
-ArithValue CodeRange::round(ArithValue element, ArithValue scale) const {
-  ArithValue steps = element / scale.equals(0).select(1, scale);
-  // These also remove a NaN, whose conversion would be undefined.
-  steps = (steps < highest).select(steps, highest);
-  steps = (steps > lowest).select(steps, lowest);
-  // The sum has no bits for a fraction, so it rounds to even.
-  constexpr double wholeNumbers = 0x1.8p23;
-  return steps + wholeNumbers - wholeNumbers;
-}
-
 static ArithValue roundToBf16(ArithValue real) {
   ArithValue bits = real.toBits();
   return ((bits + 0x7fff + ((bits >> 16) & 1)) & ~0xffff)

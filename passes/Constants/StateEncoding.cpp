@@ -5,7 +5,7 @@
 
 #include "StateEncoding.h"
 
-#include "SearchScales.h"
+#include "CodeRange.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "snug/Analysis/Index/ElementIndex.h"
 #include "snug/Dialect/Algorithms.h"
