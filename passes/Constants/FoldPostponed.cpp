@@ -32,12 +32,14 @@ struct FoldPostponedPass
       (load->getParentOfType<ConstantOp>() ? loadedByRecipes : needed)
           .insert(load.getSymbol());
     });
+    auto isOnlyInRecipes = [&](ConstantOp constant) {
+      return loadedByRecipes.contains(constant.getSymName()) &&
+             !needed.contains(constant.getSymName());
+    };
     SmallVector<std::pair<ConstantOp, ElementsAttr>> folded;
     ConstantEvaluator evaluator(module);
     for (auto constant : module.getOps<ConstantOp>()) {
-      if (!constant.hasRecipe() ||
-          (loadedByRecipes.contains(constant.getSymName()) &&
-           !needed.contains(constant.getSymName())))
+      if (!constant.hasRecipe() || isOnlyInRecipes(constant))
         continue;
       FailureOr<ArrayRef<char>> bytes = evaluator.evaluate(constant);
       if (failed(bytes))
@@ -55,8 +57,7 @@ struct FoldPostponedPass
     }
     for (auto constant :
          llvm::make_early_inc_range(module.getOps<ConstantOp>()))
-      if (loadedByRecipes.contains(constant.getSymName()) &&
-          !needed.contains(constant.getSymName()))
+      if (isOnlyInRecipes(constant))
         constant.erase();
   }
 };

@@ -57,11 +57,11 @@ public:
     return symbol;
   }
 
+private:
   ConstantOp getFirstEqual(StringAttr name) const {
     return firstEqual.lookup_or(name, symbols.lookup<ConstantOp>(name));
   }
 
-private:
   /// Where the constant with these bytes is kept; null there if none is yet.
   ConstantOp &find(ElementsAttr value) {
     auto [known, isNew] = hashes.try_emplace(value);
@@ -107,8 +107,7 @@ struct HoistConstantsPass
       Value &load = loads[{op->getBlock(), constant}];
       OpBuilder builder(op);
       if (!load)
-        load = LoadOp::create(builder, op->getLoc(), constant.getType(),
-                              constant.getSymName());
+        load = createLoad(builder, op->getLoc(), constant);
       op->getResult(0).replaceAllUsesWith(load);
       op->erase();
       return WalkResult::skip();

@@ -206,8 +206,7 @@ struct PostponeConstantsPass
       Value &load = loads[value.getParentBlock()];
       builder.setInsertionPointAfterValue(value);
       if (!load)
-        load = LoadOp::create(builder, value.getLoc(), value.getType(),
-                              constant.getSymName());
+        load = createLoad(builder, value.getLoc(), constant);
       value.replaceAllUsesWith(load);
     }
     return constant;
