@@ -10,6 +10,7 @@ snug_add_compiler_layer(Analysis
   Entry/EntryPlan.cpp
   Entry/EntryPoint.cpp
   Entry/EntryTable.cpp
+  Entry/Locations.cpp
   Graph/Bodies.cpp
   Graph/FromConstants.cpp
   Graph/MinCut.cpp

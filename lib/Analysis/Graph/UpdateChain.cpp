@@ -2,7 +2,7 @@
 
 #include "snug/Analysis/Graph/UpdateChain.h"
 
-#include "snug/Analysis/Index/ElementIndex.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace snug;
