@@ -11,7 +11,7 @@ namespace snug::planner {
 /// height is `overflowed`.
 struct Cutoff {
   uint64_t height = overflowed;
-  /// Looks at the lists of an `Occupancy`.
+  /// As `Occupancy::getSteps` counts them.
   uint64_t steps = overflowed;
 };
 

@@ -60,7 +60,7 @@ static bool hasUniformRows(Value tensor) {
   });
 }
 
-/// Whether such an op leaves the last dimension whole.
+/// Whether an update or a reshape leaves the last dimension whole.
 static bool keepsRows(Operation *op) {
   ArrayRef<int64_t> shape = getShape(op->getResult(0));
   if (auto scatter = dyn_cast<ScatterOp>(op))

@@ -38,8 +38,9 @@ constexpr double maxUnscaledF16Error = 0x1p-12;
 /// A weight that is off by more even when scaled stays as it is.
 constexpr double maxF16Error = 0x1p-8;
 
-/// Of a power of two that takes a weight high into the range of f16, though no
-/// element past it. Few are used, so that equal layers still share a kernel.
+/// The exponent of a power of two that takes a weight high into the range of
+/// f16, though no element past it. Few are used, so that equal layers still
+/// share a kernel.
 static int chooseExponent(double weightSquares) {
   constexpr int highest = 14, step = 4, most = 96;
   return std::clamp(highest - std::ilogb(std::sqrt(weightSquares)), 0, most) /

@@ -104,7 +104,8 @@ struct ImportStep {
 };
 } // namespace
 
-/// Makes a step of a function of the module, or of each of its functions.
+/// The step that calls `Rewrite`: on the module if it takes one, else on each
+/// public function.
 template <auto Rewrite>
 static LogicalResult runStep(ImportRun &run) {
   auto apply = [](auto op) {

@@ -1,4 +1,4 @@
-//===- ImportSymbols.cpp - Make symbols of globals and arguments ----------===//
+//===- ImportSymbols.cpp - Symbols for globals, arguments, constants ------===//
 
 #include "ImportSteps.h"
 

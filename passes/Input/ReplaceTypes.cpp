@@ -18,7 +18,7 @@
 using namespace mlir;
 using namespace snug;
 
-/// Those that `op` does more with than to move them.
+/// Adds the element types that `op` computes with, and does not only move.
 static void findComputedTypes(Operation *op, DenseSet<Type> &computed) {
   if (isa<SortOp, TopKOp>(op) &&
       getElementTypeOrSelf(op->getOperand(0)).isFloat())

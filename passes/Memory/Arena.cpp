@@ -1,4 +1,4 @@
-//===- Arena.cpp - What entry points and other functions plan alike -------===//
+//===- Arena.cpp - What all planning of arenas shares ---------------------===//
 
 #include "Arena.h"
 

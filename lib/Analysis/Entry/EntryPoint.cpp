@@ -163,7 +163,7 @@ private:
     }));
   }
 
-  /// At the latest step.
+  /// Keeps the buffer of `operand` live through the latest step.
   LogicalResult addUse(Operation &user, Value operand) {
     if (failed(checkOperand(user, operand)))
       return failure();

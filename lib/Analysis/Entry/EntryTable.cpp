@@ -120,7 +120,7 @@ static DispatchOp findSoleReader(UploadOp upload) {
              : nullptr;
 }
 
-/// With the longest runs and the fewest dimensions.
+/// The copy of a box of `spilled`, in the longest runs and fewest dimensions.
 static format::SpillCopy describeBox(SpilledOp spilled,
                                      ArrayRef<int64_t> offsets,
                                      ArrayRef<int64_t> sizes,
@@ -339,7 +339,7 @@ private:
   const SymbolTable &symbols;
   const Target &target;
   format::Entry entry;
-  /// The latest one.
+  /// The number of the latest step.
   uint32_t step = 0;
   bool hasWrittenState = false;
   DenseMap<Value, uint32_t> lastWrites;

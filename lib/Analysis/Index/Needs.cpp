@@ -18,7 +18,8 @@ constexpr size_t maxLimits = 3;
 /// Of the numbers in a limit, so that 32 bits hold the work on them.
 constexpr int64_t maxLimitNumber = 1 << 24;
 
-/// Holds `factor` * limit + `addend`, over `divisor` and rounded up.
+/// Each limit becomes (`factor` * limit + `addend`) / `divisor`, rounded up.
+/// None are left if a number grows too large.
 static Limits transformLimits(Limits limits, int64_t factor, int64_t addend,
                               int64_t divisor = 1) {
   if (std::max({factor, std::abs(addend), divisor}) > maxLimitNumber)
@@ -73,7 +74,8 @@ Need Needs::get(Value tensor) const {
   return found == needs.end() ? Need(getShape(tensor).size()) : found->second;
 }
 
-/// Of `expr`, if each of `variables` stays within its item of `need`.
+/// The limits of `expr`, if each of `variables` stays within its item of
+/// `need`.
 static Limits findLimits(const IndexExpr &expr, const Index &variables,
                          const Need &need) {
   Limits best;

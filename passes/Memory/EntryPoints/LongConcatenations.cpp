@@ -15,7 +15,7 @@
 using namespace mlir;
 using namespace snug;
 
-/// Of a chain for which that price is due.
+/// The longest chain that is left to One-Shot Bufferize to avoid that price.
 constexpr size_t maxAnalysedParts = 16;
 /// In a block with more insertions, even short chains take too long.
 constexpr size_t maxAnalysedInsertions = 256;

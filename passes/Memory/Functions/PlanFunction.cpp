@@ -290,6 +290,7 @@ LogicalResult FunctionPlanner::planBody() {
 }
 
 LogicalResult FunctionPlanner::run() {
+  // Each bound builds on the earlier ones, so they are found in text order.
   function.walk([&](Operation *op) {
     if (isAllocation(op))
       for (Value size : getDynamicSizes(op))

@@ -56,10 +56,12 @@ struct FunctionRole {
 std::vector<FunctionRole> assignRoles(mlir::ModuleOp module,
                                       const ArenaOptions &options);
 
+/// Fills in the `placedResults` of each role.
 void findPlacedResults(llvm::MutableArrayRef<FunctionRole> roles,
                        BufferFlow &flow);
 
-/// Device code is not: there an allocation may be shared by a workgroup.
+/// Whether `op` is a `func.func` outside device code, where a workgroup may
+/// share an allocation. Accepts null.
 bool isHostFunction(mlir::Operation *op);
 
 mlir::LogicalResult planFunction(const FunctionRole &role,

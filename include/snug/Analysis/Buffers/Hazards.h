@@ -14,7 +14,7 @@ struct Access {
   uint64_t beginByte = 0;
   uint64_t endByte = 0;
   bool writes = false;
-  /// Null for the arena; else it tells the state.
+  /// Null for the arena; else a pointer that is distinct for each state.
   const void *memory = nullptr;
 };
 

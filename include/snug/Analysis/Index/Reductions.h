@@ -24,7 +24,7 @@ llvm::SmallVector<mlir::linalg::GenericOp> getReductions(mlir::Block &body);
 /// A reduction whose terms may be combined in any order.
 struct Accumulation {
   static std::optional<Accumulation> match(mlir::linalg::GenericOp op);
-  /// Whatever its loops and its type are.
+  /// As `match`, but whatever the loops and the type are.
   static std::optional<Accumulation> matchBody(mlir::linalg::GenericOp op);
 
   /// The op that joins a term to the running value.
