@@ -201,6 +201,11 @@ private:
       return "a tensor cannot be made inside another op's body";
     if (isa<StoreOp>(op) && !isBetweenKernels(op))
       return "a state cannot be stored inside another op's body";
+    // State is threaded through scf, before those ops are made.
+    if ((isa<StoreOp>(op) || isStateLoad(op)) &&
+        (op->getParentOfType<LoopOp>() || op->getParentOfType<BranchOp>()))
+      return "a state cannot be used inside 'snug.loop' or 'snug.branch'; "
+             "write the control flow with scf";
     if (auto constant = dyn_cast<arith::ConstantOp>(op);
         constant && makesTensor &&
         !isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(

@@ -70,3 +70,25 @@ func.func @one_name_exposed_twice(%x: tensor<4xf32>) {
   %b = math.sin %x {snug.expose = "a"} : tensor<4xf32>
   return
 }
+
+// -----
+ml_program.global private mutable @s(dense<1.0> : tensor<4xf32>) : tensor<4xf32>
+func.func @state_inside_isolated_control_flow(%p: tensor<i1>, %x: tensor<4xf32>) -> tensor<4xf32> {
+  %a = snug.loop count 3 outs(%x : tensor<4xf32>) -> tensor<4xf32> {
+  ^bb0(%current: tensor<4xf32>):
+    // expected-error @below {{a state cannot be used inside 'snug.loop' or 'snug.branch'}}
+    %s = ml_program.global_load @s : tensor<4xf32>
+    %next = arith.addf %current, %s : tensor<4xf32>
+    snug.yield %next : tensor<4xf32>
+  }
+  %b = snug.branch ins(%p : tensor<i1>) outs(%a : tensor<4xf32>) -> tensor<4xf32> {
+  ^bb0(%chosen: tensor<i1>, %old: tensor<4xf32>):
+    // expected-error @below {{a state cannot be used inside 'snug.loop' or 'snug.branch'}}
+    ml_program.global_store @s = %old : tensor<4xf32>
+    snug.yield %old : tensor<4xf32>
+  } else {
+  ^bb0(%chosen: tensor<i1>, %old: tensor<4xf32>):
+    snug.yield %old : tensor<4xf32>
+  }
+  return %b : tensor<4xf32>
+}
