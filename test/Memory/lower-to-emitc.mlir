@@ -6,6 +6,8 @@
 // RUN: mlir-opt %t/program.mlir --load-pass-plugin=%plugin --pass-pipeline='builtin.module(snug-lower-to-emitc)' | mlir-translate --mlir-to-cpp -o %t/program.c
 // RUN: %cc -std=c11 -O2 -Werror %t/main.c -lm -o %t/main
 // RUN: %t/main | FileCheck %s --match-full-lines
+// RUN: snug-opt %t/names.mlir -snug-lower-to-emitc | mlir-translate --mlir-to-cpp -o %t/names.c
+// RUN: %cc -std=c11 -Werror -c %t/names.c -o %t/names.o
 // RUN: snug-opt %t/refused.mlir -snug-lower-to-emitc -split-input-file -verify-diagnostics
 
 // CODE: typedef float SNUG_MAY_ALIAS snug_any_f32;
@@ -100,6 +102,14 @@ int main(void) {
   printf("%d\n", (int)negative_indices(-3));
   // CHECK-NEXT: c0000001
   printf("%x\n", (unsigned)signs_and_bits(true, 2.0f));
+}
+
+//--- names.mlir
+memref.global "private" @any_f32 : memref<f32> = dense<1.0>
+func.func @global_named_like_a_typedef() -> f32 {
+  %global = memref.get_global @any_f32 : memref<f32>
+  %x = memref.load %global[] : memref<f32>
+  return %x : f32
 }
 
 //--- refused.mlir

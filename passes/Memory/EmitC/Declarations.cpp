@@ -13,6 +13,8 @@
 using namespace mlir;
 using namespace snug;
 
+constexpr StringLiteral aliasingPrefix = "snug_any_";
+
 InFlightDiagnostic snug::refuseForC(Location location) {
   return emitError(location, "cannot lower to C: ");
 }
@@ -33,7 +35,7 @@ std::string snug::getCTypeName(Type type) {
 }
 
 std::string snug::getAliasingTypeName(Type element) {
-  return llvm::formatv("snug_any_{0}", element);
+  return llvm::formatv("{0}{1}", aliasingPrefix, element);
 }
 
 static bool isIdentifierCharacter(char character) {
@@ -72,6 +74,9 @@ LogicalResult snug::nameForC(ModuleOp module) {
     // The prefix keeps it apart from keywords, variables and the C library.
     std::string name = "snug_" + symbol.getName().ltrim('_').str();
     std::ranges::replace_if(name, std::not_fn(isIdentifierCharacter), '_');
+    // The typedefs start likewise, but none ends so.
+    if (StringRef(name).starts_with(aliasingPrefix))
+      name += '_';
     while (!taken.insert(name).second)
       name += "_" + std::to_string(taken.size());
     auto newName = StringAttr::get(module.getContext(), name);
