@@ -124,9 +124,9 @@ def VerifyPlanPass : Pass<"snug-verify-plan", "::mlir::ModuleOp"> {
 
     Fails if two buffers that are live together share a byte, if a view leaves
     its arena or its buffer, if parallel iterations share a slice, or if a
-    buffer is misaligned. In an entry point it also fails if two dispatches conflict with no `snug.barrier` between them,
-    or if a dispatch writes bytes that it reads, other than as `overwrites`
-    allows.
+    buffer is misaligned. In an entry point it also fails if two dispatches
+    conflict with no `snug.barrier` between them, or if a dispatch writes bytes
+    that it reads, other than as `overwrites` allows.
   }];
 }
 
