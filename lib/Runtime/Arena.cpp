@@ -24,7 +24,7 @@ Status Arena::reserve(const format::Program &program) {
   uint64_t newStagingBytes =
       std::max(stagingBytes, format::getCallStagingBytes(program));
   bool stagingFits = newStagingBytes == stagingBytes ||
-                     device->context.getMemoryTypes().isUnified;
+                     !device->context.getMemoryTypes().needsStaging();
   if (transfer && newSizes == sizes && stagingFits)
     return {};
 

@@ -133,6 +133,16 @@ TEST_P(Launch, ASharedArenaGrowsToTheLargest) {
   EXPECT_EQ(driver.countCreations(), creationCount);
 }
 
+TEST_P(Launch, APhonesSharedArenaGrowsItsStagingToo) {
+  driver.isDiscrete = driver.isPhone = true;
+  auto arena = require(run::make<snug_arena>(snug_arena_create, getDevice()));
+  // Its arena would do for the chain, but it has no tensor to stage.
+  Runner idle = instantiate(load(Draft(4 * weightBytes)), arena.get());
+  Runner chain = instantiate(load(makeChain(count)), arena.get());
+  EXPECT_TRUE(multiplies(chain, 4));
+  EXPECT_EQ(driver.count("vkCmdCopyBuffer"), 1);
+}
+
 TEST_P(Launch, AnArenaThatCannotGrowStillServesItsTenants) {
   driver.heapBytes = 7 * weightBytes / 2;
   auto arena = require(run::make<snug_arena>(snug_arena_create, getDevice()));
