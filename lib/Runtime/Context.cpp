@@ -15,6 +15,15 @@
 
 namespace snug::runtime {
 
+static Result<PhysicalDevice> findPhysicalDevice(const Drivers &drivers,
+                                                 const DeviceOptions &options) {
+  if (options.borrowed)
+    return drivers.examine(*options.borrowed);
+  SNUG_TRY_LET(devices, drivers.listDevices());
+  SNUG_TRY_LET(chosen, chooseDevice(devices, options.selector));
+  return devices[chosen];
+}
+
 static FloatControls queryFloatControls(const Queries &queries) {
   auto offered =
       queries.getProperties<VkPhysicalDeviceFloatControlsPropertiesKHR>(
@@ -40,8 +49,13 @@ static uint64_t chooseSubmissionWork(VkPhysicalDeviceType type,
 
 Status Context::open(const DeviceOptions &options) {
   SNUG_TRY(drivers.open(options));
-  SNUG_TRY(options.borrowed ? borrowDevice(*options.borrowed)
-                            : createDevice(options));
+  SNUG_TRY_LET(found, findPhysicalDevice(drivers, options));
+  physical = found;
+  SNUG_TRY_LET(queries, Queries::create(drivers.vk, physical.handle));
+  target = queryLimits(queries, physical);
+  reportsFreeBytes = queries.offers(VK_EXT_MEMORY_BUDGET_EXTENSION_NAME);
+  SNUG_TRY(options.borrowed ? borrowDevice(*options.borrowed, queries)
+                            : createDevice(options, queries));
   SNUG_TRY(measureMemory());
   maxSubmissionWork =
       options.maxSubmissionWork != 0
@@ -55,11 +69,8 @@ Context::~Context() {
     vk.vkDestroyDevice(device, nullptr);
 }
 
-Status Context::borrowDevice(const BorrowedDevice &borrowed) {
-  SNUG_TRY_LET(examined, drivers.examine(borrowed));
-  physical = examined;
-  SNUG_TRY_LET(limits, queryLimits(drivers.vk, physical));
-  target = limits;
+Status Context::borrowDevice(const BorrowedDevice &borrowed,
+                             const Queries &queries) {
   target.hasInt64 = borrowed.features.shaderInt64 != VK_FALSE;
   target.hasFloat64 = borrowed.features.shaderFloat64 != VK_FALSE;
   target.hasFloat16 = borrowed.hasFloat16;
@@ -67,22 +78,15 @@ Status Context::borrowDevice(const BorrowedDevice &borrowed) {
   target.hasStorage16 = borrowed.hasStorage16;
   target.hasStorage8 = borrowed.hasStorage8;
   target.hasAddresses = target.joinsLoads = false;
-  if (borrowed.hasFloatControls) {
-    SNUG_TRY_LET(queries, Queries::create(drivers.vk, physical.handle));
+  if (borrowed.hasFloatControls)
     floatControls = queryFloatControls(queries);
-  }
   device = borrowed.device;
   queue = borrowed.queue;
   return vk.load(drivers.vk, device);
 }
 
-Status Context::createDevice(const DeviceOptions &options) {
-  SNUG_TRY_LET(devices, drivers.listDevices());
-  SNUG_TRY_LET(chosen, chooseDevice(devices, options.selector));
-  physical = devices[chosen];
-  SNUG_TRY_LET(limits, queryLimits(drivers.vk, physical));
-  target = limits;
-
+Status Context::createDevice(const DeviceOptions &options,
+                             const Queries &queries) {
   float priority = 1;
   VkDeviceQueueCreateInfo queueInfo{
       .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
@@ -98,7 +102,6 @@ Status Context::createDevice(const DeviceOptions &options) {
                           .pQueueCreateInfos = &queueInfo,
                           .pEnabledFeatures = &features};
   std::vector<const char *> extensions;
-  SNUG_TRY_LET(queries, Queries::create(drivers.vk, physical.handle));
   // Vulkan requires this one wherever it is offered. snug uses nothing that it
   // lets a device leave out. Its macro is in the provisional header.
   if (const char *subset = "VK_KHR_portability_subset"; queries.offers(subset))
@@ -193,9 +196,8 @@ Status Context::measureMemory() {
   return {};
 }
 
-Result<uint64_t> Context::findFreeBytes() const {
-  SNUG_TRY_LET(offered, listExtensions(drivers.vk, physical.handle));
-  if (!hasExtension(offered, VK_EXT_MEMORY_BUDGET_EXTENSION_NAME))
+uint64_t Context::findFreeBytes() const {
+  if (!reportsFreeBytes)
     return heapBytes / 2 - std::min(heapBytes / 2, getAllocatedBytes());
   VkPhysicalDeviceMemoryBudgetPropertiesEXT budget{
       .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT};

@@ -14,6 +14,8 @@
 
 namespace snug::runtime {
 
+class Queries;
+
 /// Outlives every object made from it. Thread-safe.
 class Context {
 public:
@@ -36,7 +38,7 @@ public:
   uint64_t getHeapBytes() const { return heapBytes; }
   /// Of that heap, as the driver reports it now. If it reports nothing, half of
   /// the heap counts as free.
-  Result<uint64_t> findFreeBytes() const;
+  uint64_t findFreeBytes() const;
   uint64_t getMaxSubmissionWork() const { return maxSubmissionWork; }
   /// 0 if the queue writes no timestamps.
   uint32_t getTimestampBits() const;
@@ -83,8 +85,8 @@ public:
   DeviceFunctions vk;
 
 private:
-  Status createDevice(const DeviceOptions &options);
-  Status borrowDevice(const BorrowedDevice &borrowed);
+  Status createDevice(const DeviceOptions &options, const Queries &queries);
+  Status borrowDevice(const BorrowedDevice &borrowed, const Queries &queries);
   Status measureMemory();
   Status noteLoss(Status status);
 
@@ -96,6 +98,7 @@ private:
   FloatControls floatControls;
   MemoryTypes memoryTypes;
   uint64_t heapBytes = 0;
+  bool reportsFreeBytes = false;
   uint64_t maxSubmissionWork = 0;
   std::atomic<bool> isLost = false;
 

@@ -2,10 +2,8 @@
 
 #include "Limits.h"
 
-#include "Queries.h"
 #include "snug/Format/DeviceBytes.h"
 #include "snug/Format/Features.h"
-#include "snug/Support/Try.h"
 
 #include <algorithm>
 
@@ -100,12 +98,9 @@ uint64_t findMaxAllocationBytes(const Queries &queries) {
 
 } // namespace
 
-Result<Target> queryLimits(const InstanceFunctions &vk,
-                           const PhysicalDevice &device) {
-  SNUG_TRY_LET(queries, Queries::create(vk, device.handle));
+Target queryLimits(const Queries &queries, const PhysicalDevice &device) {
   const VkPhysicalDeviceLimits &limits = device.properties.limits;
-  VkPhysicalDeviceFeatures features{};
-  vk.vkGetPhysicalDeviceFeatures(device.handle, &features);
+  VkPhysicalDeviceFeatures features = queries.getCoreFeatures();
   Target target{
       .name = device.properties.deviceName,
       .tiling = device.properties.deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU

@@ -4,6 +4,7 @@
 #define SNUG_LIB_RUNTIME_LIMITS_H
 
 #include "Drivers.h"
+#include "Queries.h"
 #include "snug/Format/Program.h"
 #include "snug/Format/Target.h"
 
@@ -11,8 +12,7 @@ namespace snug::runtime {
 
 /// Fills in all that is known before the device is opened: all but
 /// `allocationGranuleBytes` and `unifiedMemory`.
-Result<Target> queryLimits(const InstanceFunctions &vk,
-                           const PhysicalDevice &device);
+Target queryLimits(const Queries &queries, const PhysicalDevice &device);
 
 /// Names each need of `program` that `device` does not meet, and the remedy.
 Status checkRequirements(const format::Program &program, const Target &device);

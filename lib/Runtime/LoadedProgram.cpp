@@ -66,7 +66,7 @@ LoadedProgram::load(const std::shared_ptr<Device> &device,
                      std::to_string(budget.sizeBytes),
                  ErrorKind::OverBudget};
   if (budget.isFilled && budget.sizeBytes == 0) {
-    SNUG_TRY_LET(freeBytes, device->context.findFreeBytes());
+    uint64_t freeBytes = device->context.findFreeBytes();
     budget.sizeBytes =
         std::max(freeBytes - freeBytes / spareShare, neededBytes);
   }

@@ -1,4 +1,4 @@
-//===- Queries.h - Ask a device for more than Vulkan 1.0 says ---*- C++ -*-===//
+//===- Queries.h - Ask a device what it offers ------------------*- C++ -*-===//
 
 #ifndef SNUG_LIB_RUNTIME_QUERIES_H
 #define SNUG_LIB_RUNTIME_QUERIES_H
@@ -8,13 +8,17 @@
 
 namespace snug::runtime {
 
-/// Fills in a struct that extends the device's features or properties. It stays
-/// zero if the device lacks the extension that it comes with in Vulkan 1.1.
 class Queries {
 public:
   static Result<Queries> create(const InstanceFunctions &vk,
                                 VkPhysicalDevice device) {
-    SNUG_TRY_LET(extensions, listExtensions(vk, device));
+    auto query = [&](uint32_t *count, VkExtensionProperties *items) {
+      return vk.vkEnumerateDeviceExtensionProperties(device, nullptr, count,
+                                                     items);
+    };
+    SNUG_TRY_LET(extensions,
+                 enumerate<VkExtensionProperties>(
+                     "vkEnumerateDeviceExtensionProperties", query));
     return Queries(vk, device, std::move(extensions));
   }
 
@@ -22,6 +26,15 @@ public:
     return hasExtension(extensions, extension);
   }
 
+  VkPhysicalDeviceFeatures getCoreFeatures() const {
+    VkPhysicalDeviceFeatures features{};
+    vk->vkGetPhysicalDeviceFeatures(device, &features);
+    return features;
+  }
+
+  /// These two fill in a struct that extends the features or the properties. It
+  /// stays zero if the device lacks the extension that it comes with in
+  /// Vulkan 1.1.
   template <typename Features>
   Features getFeatures(VkStructureType type,
                        const char *extension = nullptr) const {

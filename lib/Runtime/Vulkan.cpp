@@ -122,16 +122,6 @@ Status check(VkResult result, std::string_view call) {
                getErrorKind(result)};
 }
 
-Result<std::vector<VkExtensionProperties>>
-listExtensions(const InstanceFunctions &vk, VkPhysicalDevice device) {
-  return enumerate<VkExtensionProperties>(
-      "vkEnumerateDeviceExtensionProperties",
-      [&](uint32_t *count, VkExtensionProperties *items) {
-        return vk.vkEnumerateDeviceExtensionProperties(device, nullptr, count,
-                                                       items);
-      });
-}
-
 bool hasExtension(const std::vector<VkExtensionProperties> &extensions,
                   std::string_view name) {
   return std::ranges::any_of(extensions,

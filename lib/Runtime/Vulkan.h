@@ -141,9 +141,6 @@ Result<std::vector<Item>> enumerate(std::string_view call, Query query) {
   return items;
 }
 
-Result<std::vector<VkExtensionProperties>>
-listExtensions(const InstanceFunctions &vk, VkPhysicalDevice device);
-
 bool hasExtension(const std::vector<VkExtensionProperties> &extensions,
                   std::string_view name);
 
