@@ -3,7 +3,7 @@
 #include "LoadedProgram.h"
 
 #include "DispatchCosts.h"
-#include "Limits.h"
+#include "Requirements.h"
 #include "SplitDispatch.h"
 #include "snug/Format/DeviceBytes.h"
 #include "snug/Support/Sizes.h"

@@ -2,8 +2,8 @@
 
 #include "snug/Runtime/Statistics.h"
 
-#include "Limits.h"
 #include "Pipeline.h"
+#include "Requirements.h"
 #include "Spirv.h"
 #include "snug/Format/Reader.h"
 #include "snug/Support/Try.h"

@@ -1,9 +1,9 @@
 //===- DecisionsTest.cpp - Choices, on described devices ------------------===//
 
 #include "ChooseDevice.h"
-#include "Limits.h"
 #include "MemoryTypes.h"
 #include "Poison.h"
+#include "Requirements.h"
 #include "Testing.h"
 
 namespace snug::runtime {

@@ -1,0 +1,16 @@
+//===- Requirements.h - Whether a device can run a program ------*- C++ -*-===//
+
+#ifndef SNUG_LIB_RUNTIME_REQUIREMENTS_H
+#define SNUG_LIB_RUNTIME_REQUIREMENTS_H
+
+#include "snug/Format/Program.h"
+#include "snug/Format/Target.h"
+
+namespace snug::runtime {
+
+/// Names each need of `program` that `device` does not meet, and the remedy.
+Status checkRequirements(const format::Program &program, const Target &device);
+
+} // namespace snug::runtime
+
+#endif // SNUG_LIB_RUNTIME_REQUIREMENTS_H
