@@ -27,6 +27,7 @@ public:
 
   VkDevice getDevice() const { return device; }
   VkPhysicalDevice getPhysicalDevice() const { return physical.handle; }
+  bool isBorrowed() const { return !ownsDevice; }
   uint32_t getQueueFamily() const { return *physical.queueFamily; }
   const VkPhysicalDeviceProperties &getProperties() const {
     return physical.properties;

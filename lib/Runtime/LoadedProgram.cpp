@@ -22,7 +22,8 @@ constexpr uint64_t spareShare = 8;
 Result<ConstantLayout> checkAndLayOut(const Device &device,
                                       const format::Program &program) {
   SNUG_TRY(device.context.checkNotLost());
-  SNUG_TRY(checkRequirements(program, device.context.getTarget()));
+  SNUG_TRY(checkRequirements(program, device.context.getTarget(),
+                             device.context.isBorrowed()));
   return device.constants.layOut(program);
 }
 

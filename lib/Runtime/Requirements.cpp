@@ -9,7 +9,8 @@
 
 namespace snug::runtime {
 
-Status checkRequirements(const format::Program &program, const Target &device) {
+Status checkRequirements(const format::Program &program, const Target &device,
+                         bool isBorrowed) {
   const format::Requirements &needs = program.requirements;
   std::string unmet;
   auto report = [&](const std::string &need) {
@@ -52,11 +53,14 @@ Status checkRequirements(const format::Program &program, const Target &device) {
 
   if (unmet.empty())
     return {};
-  return Error{
-      "the program needs what " + device.name + " does not offer: " + unmet +
-          "; compile it with --target=native, or with --target=minimal "
-          "for any device",
-      ErrorKind::Unsupported};
+  // `native` would assume the features that the application has left off.
+  const char *target = isBorrowed
+                           ? "for the description from snug_device_get_info"
+                           : "with --target=native";
+  return Error{"the program needs what " + device.name +
+                   " does not offer: " + unmet + "; compile it " + target +
+                   ", or with --target=minimal for any device",
+               ErrorKind::Unsupported};
 }
 
 } // namespace snug::runtime

@@ -8,8 +8,10 @@
 
 namespace snug::runtime {
 
-/// Names each need of `program` that `device` does not meet, and the remedy.
-Status checkRequirements(const format::Program &program, const Target &device);
+/// Names each need of `program` that `device` does not meet, and the remedy,
+/// which differs for a device that is the application's own.
+Status checkRequirements(const format::Program &program, const Target &device,
+                         bool isBorrowed = false);
 
 } // namespace snug::runtime
 

@@ -209,7 +209,8 @@ TEST_P(Launch, NamesWhatTheApplicationsDeviceLacks) {
   options.on_validation_message = nullptr;
   Draft draft = makeChain(2);
   draft.program.requirements.int64 = true;
-  EXPECT_TRUE(isRefused(tryLoad(open(draft)), SNUG_UNSUPPORTED, "shaderInt64"));
+  EXPECT_TRUE(isRefused(tryLoad(open(draft)), SNUG_UNSUPPORTED,
+                        "shaderInt64; compile it for the description"));
   draft.program.requirements = makeChain(2).program.requirements;
   draft.program.requirements.storage16 = true;
   draft.program.requirements.storage8 = true;
