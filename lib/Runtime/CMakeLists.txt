@@ -31,6 +31,7 @@ add_library(SnugRuntimeObjects OBJECT
   Poison.cpp
   Profile.cpp
   RecordedEntry.cpp
+  Recorder.cpp
   Requirements.cpp
   Script.cpp
   SpillStore.cpp

@@ -3,24 +3,9 @@
 #ifndef SNUG_LIB_RUNTIME_RECORDEDENTRY_H
 #define SNUG_LIB_RUNTIME_RECORDEDENTRY_H
 
-#include "Arena.h"
-#include "CommandPool.h"
-#include "LoadedProgram.h"
-#include "Profile.h"
-#include "Script.h"
-#include "SpillStore.h"
+#include "Recorder.h"
 
 namespace snug::runtime {
-
-/// What an entry point's commands refer to. All of it outlives them.
-struct EntryResources {
-  const LoadedProgram *program = nullptr;
-  ArenaMap arena;
-  Transfer *transfer = nullptr;
-  /// By block; empty for blocks of other kinds.
-  std::span<const Buffer> stateBlocks;
-  SpillStore *spills = nullptr;
-};
 
 /// `snug_instance_options` explains the fields.
 struct RunOptions {
