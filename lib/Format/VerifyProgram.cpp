@@ -236,9 +236,7 @@ Status verifyProgram(const Program &program, uint64_t constantsEndBytes) {
     SNUG_TRY(
         within("kernel '" + kernel.name + "'", verifyKernel(program, kernel)));
 
-  uint32_t arena =
-      std::ranges::find(program.blocks, BlockKind::Arena, &Block::kind) -
-      program.blocks.begin();
+  uint32_t arena = &getArena(program) - program.blocks.data();
   std::set<std::string_view> names;
   for (const Entry &entry : program.entries) {
     if (!names.insert(entry.name).second)

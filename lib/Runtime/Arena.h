@@ -29,8 +29,8 @@ struct ArenaMap {
   uint64_t segmentBytes = 0;
 };
 
-/// With the staging through which tensors enter and leave it. Whoever uses it,
-/// or one of its tenants, holds `mutex`.
+/// Includes the staging through which tensors enter and leave it. Whoever uses
+/// it, or one of its tenants, holds `mutex`.
 class Arena {
 public:
   explicit Arena(std::shared_ptr<Device> device) : device(std::move(device)) {}

@@ -24,7 +24,7 @@ Result<Buffer> Buffer::create(Context &context, uint64_t sizeBytes,
 
   const MemoryTypes &types = context.getMemoryTypes();
   bool isStaging = placement == Placement::Staging;
-  SNUG_TRY(result.allocate(context.getRequirements(result.get()).size,
+  SNUG_TRY(result.allocate(context.getMemoryRequirements(result.get()).size,
                            isStaging ? types.staging : types.device));
   SNUG_TRY(SNUG_VK_CALL(context.vk, vkBindBufferMemory, context.getDevice(),
                         result.get(), result.memory.get(), 0));

@@ -173,7 +173,7 @@ Status Context::measureMemory() {
   uint32_t allowedTypes = 0;
   for (uint64_t roundBytes : {0, 1 << 16, 1 << 26}) {
     SNUG_TRY_LET(probe, createBuffer(roundBytes + wordBytes));
-    VkMemoryRequirements needs = getRequirements(probe.get());
+    VkMemoryRequirements needs = getMemoryRequirements(probe.get());
     granuleBytes =
         std::max(granuleBytes, std::bit_ceil(needs.size - roundBytes));
     allowedTypes = needs.memoryTypeBits;
@@ -222,7 +222,7 @@ Result<Owned<VkBuffer>> Context::createBuffer(uint64_t sizeBytes) const {
   return SNUG_VK_CREATE(*this, Buffer, info);
 }
 
-VkMemoryRequirements Context::getRequirements(VkBuffer buffer) const {
+VkMemoryRequirements Context::getMemoryRequirements(VkBuffer buffer) const {
   VkMemoryRequirements needs{};
   vk.vkGetBufferMemoryRequirements(device, buffer, &needs);
   return needs;

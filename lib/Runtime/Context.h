@@ -69,7 +69,7 @@ public:
   /// A buffer without memory. All buffers have the same usage, for which Vulkan
   /// promises the same memory types and alignment.
   Result<Owned<VkBuffer>> createBuffer(uint64_t sizeBytes) const;
-  VkMemoryRequirements getRequirements(VkBuffer buffer) const;
+  VkMemoryRequirements getMemoryRequirements(VkBuffer buffer) const;
 
   /// If it succeeds, `wait` must follow.
   Status submit(VkCommandBuffer commands, VkFence fence);

@@ -34,7 +34,7 @@ public:
   Status collect(const Submission &submission);
   void add(size_t command, uint64_t runCount, double nanoseconds);
 
-  /// One for each dispatch and upload, in order.
+  /// One for each dispatch and copy, in order.
   const std::vector<Timing> &getTimings() const { return timings; }
 
 private:

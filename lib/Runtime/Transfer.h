@@ -12,8 +12,8 @@
 namespace snug::runtime {
 
 /// Copies directly where memory is unified, and otherwise in pieces through one
-/// staging buffer, as are large reads of memory that the host does not cache.
-/// The device must not be using those bytes meanwhile.
+/// staging buffer. Large reads of memory that the host does not cache go
+/// through it too. The device must not be using those bytes meanwhile.
 class Transfer {
 public:
   /// `stagingBytes` may be 0 only if no bytes will be moved.

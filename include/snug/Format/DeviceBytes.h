@@ -1,7 +1,7 @@
 //===- DeviceBytes.h - What the launcher allocates --------------*- C++ -*-===//
 // The compiler's report and the launcher share these rules. The launcher first
 // allocates the constant blocks, and fills them through the load staging. It
-// frees that, then allocates the arena, the call staging and the state.
+// frees that, then allocates the state, the arena and the call staging.
 // Unified memory needs no staging, and nothing of size 0 is allocated.
 //===----------------------------------------------------------------------===//
 

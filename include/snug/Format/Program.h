@@ -44,7 +44,8 @@ struct Requirements {
 /// address for bindings to name.
 enum class BlockKind : uint8_t { Constants, State, Arena, External };
 
-/// One Vulkan allocation with one buffer on it. A program has one arena.
+/// One Vulkan allocation with one buffer on it, unless it has segments. A
+/// program has one arena.
 struct Block {
   BlockKind kind = BlockKind::Arena;
   uint64_t sizeBytes = 0;
