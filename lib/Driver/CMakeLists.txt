@@ -9,7 +9,7 @@ snug_add_compiler_layer(Compiler
   ParseErrors.cpp
   Producer.cpp
   ReadModel.cpp
-  SpillFile.cpp
+  ScratchFile.cpp
   TextWithoutWeights.cpp
   EXPORT SnugCompilerTargets
   USES SnugPasses SnugEmit SnugTuner)

@@ -3,7 +3,7 @@
 #include "ReadModel.h"
 
 #include "ParseErrors.h"
-#include "SpillFile.h"
+#include "ScratchFile.h"
 #include "TextWithoutWeights.h"
 #include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Parser/Parser.h"
@@ -98,7 +98,7 @@ static OwningOpRef<ModuleOp> readText(const MappedFile &file, StringRef path,
 
 OwningOpRef<ModuleOp> snug::readModel(const std::string &path,
                                       MLIRContext &context) {
-  Result<MappedFile> mapped = mapOrSpill(path);
+  Result<MappedFile> mapped = mapOrCopy(path);
   if (!mapped.ok()) {
     emitError(UnknownLoc::get(&context), mapped.error().message);
     return nullptr;

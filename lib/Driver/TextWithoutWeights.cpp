@@ -9,7 +9,7 @@
 
 #include "TextWithoutWeights.h"
 
-#include "SpillFile.h"
+#include "ScratchFile.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
@@ -65,7 +65,7 @@ public:
     TextWithoutWeights model{std::move(text)};
     if (ranges.empty())
       return model;
-    Result<MappedFile> mapped = spill.map();
+    Result<MappedFile> mapped = scratch.map();
     if (failed(check(mapped)))
       return std::nullopt;
     auto data = std::make_shared<const MappedFile>(std::move(*mapped));
@@ -163,20 +163,20 @@ private:
     return success();
   }
 
-  /// Adds a range to the spill file, and skips the literal.
+  /// Adds a range to the scratch file, and skips the literal.
   LogicalResult decode(StringRef digits) {
-    bytes.assign(roundUp(spill.getSizeBytes(), blobAlignmentBytes) -
-                     spill.getSizeBytes(),
+    bytes.assign(roundUp(scratch.getSizeBytes(), blobAlignmentBytes) -
+                     scratch.getSizeBytes(),
                  '\0');
-    if (failed(check(spill.append(bytes))))
+    if (failed(check(scratch.append(bytes))))
       return failure();
-    ranges.emplace_back(spill.getSizeBytes(), digits.size() / 2);
+    ranges.emplace_back(scratch.getSizeBytes(), digits.size() / 2);
     for (size_t start = 0; start < digits.size(); start += chunkBytes) {
       StringRef chunk = digits.substr(start, chunkBytes);
       if (!llvm::tryGetFromHex(chunk, bytes))
         return refuse(llvm::find_if_not(chunk, llvm::isHexDigit),
                       "expected a hexadecimal digit in this data");
-      if (failed(check(spill.append(bytes))))
+      if (failed(check(scratch.append(bytes))))
         return failure();
       release(chunk);
     }
@@ -210,7 +210,7 @@ private:
   char previous = 0;
   bool isInMetadata = false;
   std::string text, bytes;
-  SpillFile spill;
+  ScratchFile scratch;
   std::vector<std::pair<uint64_t, uint64_t>> ranges;
 };
 } // namespace

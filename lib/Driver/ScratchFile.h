@@ -1,7 +1,7 @@
-//===- SpillFile.h - Bytes kept on disk instead of in memory ----*- C++ -*-===//
+//===- ScratchFile.h - Bytes kept on disk instead of in memory --*- C++ -*-===//
 
-#ifndef SNUG_LIB_DRIVER_SPILLFILE_H
-#define SNUG_LIB_DRIVER_SPILLFILE_H
+#ifndef SNUG_LIB_DRIVER_SCRATCHFILE_H
+#define SNUG_LIB_DRIVER_SCRATCHFILE_H
 
 #include "snug/Support/FileDescriptor.h"
 #include "snug/Support/MappedFile.h"
@@ -12,7 +12,7 @@ namespace snug {
 
 /// A temporary file without a name, so that no failure can leave it behind. It
 /// is made at the first `append`.
-class SpillFile {
+class ScratchFile {
 public:
   Status append(std::string_view bytes);
   uint64_t getSizeBytes() const { return sizeBytes; }
@@ -29,9 +29,10 @@ private:
   uint64_t sizeBytes = 0;
 };
 
-/// Maps a regular file, or what a pipe holds after copying it to a spill file.
-Result<MappedFile> mapOrSpill(const std::string &path);
+/// Maps a regular file, or what a pipe holds after copying it to a scratch
+/// file.
+Result<MappedFile> mapOrCopy(const std::string &path);
 
 } // namespace snug
 
-#endif // SNUG_LIB_DRIVER_SPILLFILE_H
+#endif // SNUG_LIB_DRIVER_SCRATCHFILE_H

@@ -1,6 +1,6 @@
-//===- SpillFile.cpp - Bytes kept on disk instead of in memory ------------===//
+//===- ScratchFile.cpp - Bytes kept on disk instead of in memory ----------===//
 
-#include "SpillFile.h"
+#include "ScratchFile.h"
 
 #include "snug/Support/Try.h"
 
@@ -18,13 +18,13 @@ static std::string chooseFolder() {
   return ::access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
 }
 
-Error SpillFile::describeFailure() const {
+Error ScratchFile::describeFailure() const {
   Error error = makeFileError("write a temporary file in", folder);
   error.message += "; TMPDIR chooses another folder";
   return error;
 }
 
-Status SpillFile::create() {
+Status ScratchFile::create() {
   folder = chooseFolder();
   Result<FileDescriptor> created =
       FileDescriptor::createScratch(folder, folder);
@@ -35,7 +35,7 @@ Status SpillFile::create() {
 }
 
 // Not through a mapping, where a full disk would be a signal.
-Status SpillFile::append(std::string_view bytes) {
+Status ScratchFile::append(std::string_view bytes) {
   if (!file.isOpen())
     SNUG_TRY(create());
   while (!bytes.empty()) {
@@ -50,11 +50,11 @@ Status SpillFile::append(std::string_view bytes) {
   return {};
 }
 
-Result<MappedFile> SpillFile::map() const {
+Result<MappedFile> ScratchFile::map() const {
   return MappedFile::open("/dev/fd/" + std::to_string(file.get()));
 }
 
-Result<MappedFile> snug::mapOrSpill(const std::string &path) {
+Result<MappedFile> snug::mapOrCopy(const std::string &path) {
   struct stat status = {};
   if (::stat(path.c_str(), &status) != 0)
     return makeFileError("read", path);
@@ -63,14 +63,14 @@ Result<MappedFile> snug::mapOrSpill(const std::string &path) {
   FileDescriptor pipe(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!pipe.isOpen())
     return makeFileError("read", path);
-  SpillFile spill;
+  ScratchFile scratch;
   std::string chunk(1 << 20, '\0');
   for (ssize_t count = -1; count != 0;) {
     count = ::read(pipe.get(), chunk.data(), chunk.size());
     if (count >= 0)
-      SNUG_TRY(spill.append(std::string_view(chunk).substr(0, count)));
+      SNUG_TRY(scratch.append(std::string_view(chunk).substr(0, count)));
     else if (errno != EINTR)
       return makeFileError("read", path);
   }
-  return spill.map();
+  return scratch.map();
 }
