@@ -5,7 +5,6 @@
 #include "snug/Support/Try.h"
 
 #include <cstdlib>
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -18,35 +17,22 @@ static std::string chooseFolder() {
   return ::access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp";
 }
 
-Error ScratchFile::describeFailure() const {
-  Error error = makeFileError("write a temporary file in", folder);
-  error.message += "; TMPDIR chooses another folder";
-  return error;
-}
-
-Status ScratchFile::create() {
-  folder = chooseFolder();
-  Result<FileDescriptor> created =
-      FileDescriptor::createScratch(folder, folder);
-  if (!created.ok())
-    return describeFailure();
-  file = std::move(*created);
-  return {};
-}
-
 // Not through a mapping, where a full disk would be a signal.
-Status ScratchFile::append(std::string_view bytes) {
-  if (!file.isOpen())
-    SNUG_TRY(create());
-  while (!bytes.empty()) {
-    ssize_t written = ::write(file.get(), bytes.data(), bytes.size());
-    if (written >= 0) {
-      bytes.remove_prefix(written);
-      sizeBytes += written;
-    } else if (errno != EINTR) {
-      return describeFailure();
-    }
+Status ScratchFile::write(std::string_view bytes) {
+  if (!file.isOpen()) {
+    std::string folder = chooseFolder();
+    name = "a temporary file in " + folder;
+    SNUG_TRY_LET(created, FileDescriptor::createScratch(folder, name));
+    file = std::move(created);
   }
+  return writeFully(file, sizeBytes, std::as_bytes(std::span(bytes)), name);
+}
+
+Status ScratchFile::append(std::string_view bytes) {
+  if (Status written = write(bytes); !written.ok())
+    return Error{written.error().message + "; TMPDIR chooses another folder",
+                 written.error().kind};
+  sizeBytes += bytes.size();
   return {};
 }
 
@@ -60,17 +46,16 @@ Result<MappedFile> snug::mapOrCopy(const std::string &path) {
     return makeFileError("read", path);
   if (!S_ISFIFO(status.st_mode))
     return MappedFile::open(path);
-  FileDescriptor pipe(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!pipe.isOpen())
-    return makeFileError("read", path);
+  SNUG_TRY_LET(pipe, FileDescriptor::openToRead(path));
   ScratchFile scratch;
   std::string chunk(1 << 20, '\0');
-  for (ssize_t count = -1; count != 0;) {
-    count = ::read(pipe.get(), chunk.data(), chunk.size());
-    if (count >= 0)
-      SNUG_TRY(scratch.append(std::string_view(chunk).substr(0, count)));
-    else if (errno != EINTR)
-      return makeFileError("read", path);
+  while (true) {
+    SNUG_TRY_LET(count,
+                 readSome(pipe, std::nullopt,
+                          std::as_writable_bytes(std::span(chunk)), path));
+    // Even of nothing, so that an empty pipe has a file to map.
+    SNUG_TRY(scratch.append(std::string_view(chunk).substr(0, count)));
+    if (count == 0)
+      return scratch.map();
   }
-  return scratch.map();
 }

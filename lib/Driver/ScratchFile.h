@@ -21,10 +21,10 @@ public:
   Result<MappedFile> map() const;
 
 private:
-  Status create();
-  Error describeFailure() const;
+  Status write(std::string_view bytes);
 
-  std::string folder;
+  /// For messages.
+  std::string name;
   FileDescriptor file;
   uint64_t sizeBytes = 0;
 };
