@@ -53,11 +53,19 @@ static OwningOpRef<ModuleOp> readBytecode(llvm::MemoryBufferRef buffer,
   return nullptr;
 }
 
+/// 1 if the `<` or `>` at `at` opens a bracket, -1 if it closes one, and 0 in
+/// `<=` and `->`. A `>=` counts as closing, since it may end a type.
+static int getAngleStep(StringRef text, size_t at) {
+  if (text[at] == '<')
+    return text.substr(at).starts_with("<=") ? 0 : 1;
+  return text.take_front(at).ends_with("-") ? 0 : -1;
+}
+
 /// MLIR's parser recurses, and would overflow the stack.
 static LogicalResult checkBrackets(StringRef text, StringRef path,
                                    MLIRContext &context) {
   constexpr int maxDepth = 512;
-  int depth = 0;
+  int depth = 0, angleDepth = 0;
   bool isInString = false;
   for (size_t at = 0; at < text.size(); ++at) {
     if (isInString && text[at] == '\\')
@@ -66,10 +74,12 @@ static LogicalResult checkBrackets(StringRef text, StringRef path,
       isInString = text[at] == '"' && !isInString;
     else if (!isInString && text.substr(at).starts_with("//"))
       at = std::min(text.find('\n', at), text.size());
+    else if (!isInString && StringRef("<>").contains(text[at]))
+      angleDepth = std::max(0, angleDepth + getAngleStep(text, at));
     else if (!isInString)
       depth += int(StringRef("{[(").contains(text[at])) -
                int(StringRef("}])").contains(text[at]));
-    if (depth <= maxDepth)
+    if (std::max(depth, angleDepth) <= maxDepth)
       continue;
     StringRef before = text.take_front(at);
     return emitError(FileLineColLoc::get(&context, path, before.count('\n') + 1,

@@ -179,3 +179,9 @@ def test_nesting_up_to_the_limit_compiles(tmp_path):
 @pytest.mark.parametrize(("depth", "line", "limit"), [(65, 66, 64), (10_000, 513, 512)])
 def test_nesting_past_the_limit_is_refused_at_its_line(tmp_path, depth, line, limit):
     assert_places(refuse(tmp_path, nest_loops(depth)), (line, f"deeper than the limit of {limit}"))
+
+
+def test_types_that_nest_past_the_limit_are_refused(tmp_path):
+    kind = "tuple<" * 100_000 + "f32" + ">" * 100_000
+    text = f"func.func @main(%x: {kind}) {{\n  return\n}}"
+    assert_places(refuse(tmp_path, text), (1, "deeper than the limit of 512"))
