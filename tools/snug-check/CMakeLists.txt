@@ -1,4 +1,4 @@
-add_library(SnugCheck OBJECT Checker.cpp Device.cpp Sizes.cpp)
+add_library(SnugCheck OBJECT Checker.cpp Device.cpp Program.cpp Sizes.cpp)
 snug_use_precompiled_headers(SnugCheck)
 target_link_libraries(SnugCheck PRIVATE SnugCompiler)
 

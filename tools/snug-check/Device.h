@@ -3,9 +3,8 @@
 #ifndef SNUG_TOOLS_CHECK_DEVICE_H
 #define SNUG_TOOLS_CHECK_DEVICE_H
 
-#include "../snug-run/Handles.h"
 #include "Check.h"
-#include "Sizes.h"
+#include "Program.h"
 
 namespace snug::check {
 
@@ -15,32 +14,6 @@ mlir::LogicalResult report(const auto &outcome) {
     llvm::errs() << "error: " << outcome.error().message << "\n";
   return mlir::success(outcome.ok());
 }
-
-/// A loaded program, and one of its entry points.
-class Program {
-public:
-  static Result<Program> load(snug_device *device, const std::string &path,
-                              const std::optional<std::string> &entryName);
-
-  /// Reads .npy files as the inputs, and takes its run-time sizes from them.
-  Result<BytesList> readInputs(llvm::ArrayRef<std::string> paths);
-  Status call(llvm::ArrayRef<Bytes> inputs);
-  Result<DenseValue> readResult(uint32_t index);
-  /// A state or an exposed value.
-  Result<DenseValue> read(llvm::StringRef name);
-
-  std::string entryName;
-  /// What `readInputs` found, by name.
-  std::map<std::string, uint64_t> inputSizes;
-
-private:
-  Result<Bytes> readInput(uint32_t index, const std::string &path);
-  Result<DenseValue> read(snug_tensor tensor);
-
-  run::Handle<snug_file> file;
-  run::Handle<snug_instance> instance;
-  uint32_t entry = 0;
-};
 
 class Device {
 public:

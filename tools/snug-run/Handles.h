@@ -4,6 +4,7 @@
 #define SNUG_TOOLS_RUN_HANDLES_H
 
 #include "snug/Support/Result.h"
+#include "snug/TensorIO/Tensors.h"
 #include "snug/snug.h"
 
 #include <memory>
@@ -45,6 +46,14 @@ Result<Info> query(auto function, Arguments... arguments) {
   if (function(arguments..., &info) != SNUG_OK)
     return Error{snug_last_error()};
   return info;
+}
+
+inline format::Tensor toTensor(const snug_tensor_info &info) {
+  return {.type = static_cast<format::ElementType>(info.type),
+          .shape = {info.shape, info.shape + info.rank},
+          .donated = info.is_donated != 0,
+          .isUnsigned = info.is_unsigned != 0,
+          .name = info.name};
 }
 
 } // namespace snug::run

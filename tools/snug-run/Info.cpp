@@ -125,14 +125,6 @@ std::string formatTensors(const std::string &role, const Json &tensors) {
 
 } // namespace
 
-format::Tensor toTensor(const snug_tensor_info &info) {
-  return {.type = static_cast<format::ElementType>(info.type),
-          .shape = {info.shape, info.shape + info.rank},
-          .donated = info.is_donated != 0,
-          .isUnsigned = info.is_unsigned != 0,
-          .name = info.name};
-}
-
 std::vector<std::string> getSizeNames(const snug_tensor_info &info) {
   return {info.sizes, info.sizes + (info.sizes ? info.rank : 0)};
 }

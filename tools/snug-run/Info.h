@@ -1,15 +1,16 @@
 //===- Info.h - What a file holds, without a device -------------*- C++ -*-===//
 
-#ifndef SNUG_TOOLS_SNUG_RUN_INFO_H
-#define SNUG_TOOLS_SNUG_RUN_INFO_H
+#ifndef SNUG_TOOLS_RUN_INFO_H
+#define SNUG_TOOLS_RUN_INFO_H
 
 #include "snug/Support/Result.h"
-#include "snug/TensorIO/Tensors.h"
 #include "snug/snug.h"
 
-namespace snug::run {
+#include <span>
+#include <string>
+#include <vector>
 
-format::Tensor toTensor(const snug_tensor_info &info);
+namespace snug::run {
 
 /// As `snug_tensor_info::sizes`; empty if the shape is static.
 std::vector<std::string> getSizeNames(const snug_tensor_info &info);
@@ -22,4 +23,4 @@ Result<std::string> describeFile(const snug_file *file, bool asJson);
 
 } // namespace snug::run
 
-#endif // SNUG_TOOLS_SNUG_RUN_INFO_H
+#endif // SNUG_TOOLS_RUN_INFO_H
