@@ -153,6 +153,8 @@ def test_names_cannot_steer_a_terminal(folder):
         tool("snug-run", "m.snug", "--info"),
         tool("snug-run", *call, "--profile", "--repeat=1"),
         tool("snug-run", "m.snug", check=False),
+        tool("snug-check", "m.mlir", *call[1:]),
+        tool("snug-check", "m.mlir", check=False),
     ):
         printed = done.stdout + done.stderr
         assert r"\u001b[2J\u009b" in printed

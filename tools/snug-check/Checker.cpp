@@ -81,7 +81,7 @@ public:
   void print(Operation *op, StringRef severity, const Twine &message) const {
     std::string place = formatLocation(op->getLoc());
     StringRef name = place == "unknown" ? "" : names.lookup(place);
-    llvm::outs() << place << ": " << severity << ": '"
+    llvm::outs() << escapeControls(place) << ": " << severity << ": '"
                  << (name.empty() ? op->getName().getStringRef() : name) << "' "
                  << message << "\n";
   }
@@ -122,7 +122,8 @@ public:
     if (failed(checkSteps(body, stepwise)) ||
         failed(cpu.runBody(body, expected)) || failed(checkOutputs(program)))
       return failure();
-    llvm::outs() << program.entryName << ": the device agrees with the CPU on "
+    llvm::outs() << escapeControls(program.entryName)
+                 << ": the device agrees with the CPU on "
                  << getSteps(body).size() << " ops and on the whole program\n";
     return success();
   }
@@ -241,7 +242,8 @@ private:
         return success();
       if (succeeded(searchDrift(value)))
         searchPrefixes(value);
-      llvm::outs() << "note: " << what << " of '" << program.entryName
+      llvm::outs() << "note: " << escapeControls(what.str()) << " of '"
+                   << escapeControls(program.entryName)
                    << "' differs: " << difference << "\n";
       return failure();
     };

@@ -5,13 +5,15 @@
 
 #include "Check.h"
 #include "Program.h"
+#include "snug/Support/Text.h"
 
 namespace snug::check {
 
 /// Prints the error, if there is one.
 mlir::LogicalResult report(const auto &outcome) {
   if (!outcome.ok())
-    llvm::errs() << "error: " << outcome.error().message << "\n";
+    llvm::errs() << "error: " << escapeControls(outcome.error().message)
+                 << "\n";
   return mlir::success(outcome.ok());
 }
 

@@ -16,7 +16,7 @@
 using namespace snug;
 
 static int fail(const std::string &message) {
-  llvm::errs() << "error: " << message << "\n";
+  llvm::errs() << "error: " << escapeControls(message) << "\n";
   return 1;
 }
 
