@@ -1,4 +1,4 @@
-"""The manual's examples run against an installed snug, and its reference pages are current.
+"""The manual's examples run against an installed snug, its links resolve, and it is current.
 
 A page's `python` and `sh` blocks run in order, in one folder. A `text` block holds lines that the
 block before it prints. The comment `<!-- file: NAME -->` saves the next block under that name, and
@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 
@@ -90,3 +91,22 @@ def test_only_the_stable_headers_and_their_includes_are_installed(prefix):
 
 def test_reference_is_current():
     subprocess.run([sys.executable, ROOT / "utils/generate_reference.py", "--check"], check=True)
+
+
+def list_anchors(page):
+    """As GitHub makes them from headings, with a number after each that repeats."""
+    headings = re.findall(r"^#+ (.*)", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    counts = Counter(re.sub(r"[^\w\- ]", "", each.lower()).replace(" ", "-") for each in headings)
+    return [f"{name}-{n}" if n else name for name, count in counts.items() for n in range(count)]
+
+
+def test_relative_links_resolve():
+    broken = []
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+        prose = re.sub(r"`[^`\n]*`", "", BLOCK.sub("", page.read_text()))
+        for link in re.findall(r"\]\((?!\w+://)([^)]*)\)", prose):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not link or not target.exists() or (anchor and anchor not in list_anchors(target)):
+                broken.append(f"{page.name}: ({link})")
+    assert not broken, "\n".join(broken)
