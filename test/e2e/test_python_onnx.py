@@ -263,6 +263,14 @@ def test_check_names_the_first_node_that_differs(tmp_path, monkeypatch):
         compile_model(tmp_path, model, inputs, check=True)
 
 
+def test_check_needs_values(tmp_path):
+    inputs = {"x": normal(2, 3)}
+    model = build("y = Relu (x)", inputs)
+    for example, shapes in ((), None), (inputs, "main:2x3"):
+        with pytest.raises(TypeError, match="check needs a value for input x"):
+            compile_model(tmp_path, model, example, shapes=shapes, check=True)
+
+
 def test_onnx_needs_no_torch(tmp_path):
     path = save_encoder(tmp_path / "model.onnx")
     script = f"""import sys, snug

@@ -10,6 +10,7 @@ import onnx
 from google.protobuf.message import Message
 
 from ..._errors import Error
+from ..._examples import Shaped
 from ..._launcher import create_scratch_folder
 from ..._tensors import Array, to_array
 from .. import Run, Step
@@ -23,6 +24,9 @@ Feeds = Mapping[str, Array]
 
 
 def run_reference(model: Model, given: Mapping[str, object], with_steps: bool) -> Run:
+    for info in model.inputs:
+        if info.name not in given or isinstance(given[info.name], Shaped):
+            raise TypeError(f"check needs a value for input {info.name}, in example_inputs")
     feeds = {
         info.name: to_array(given[info.name]).astype(
             onnx.helper.tensor_dtype_to_np_dtype(info.type.tensor_type.elem_type)
