@@ -7,6 +7,7 @@ has loaded the model and run it once. The models are downloaded from huggingface
 
 import argparse
 import contextlib
+import os
 import re
 import subprocess
 import sys
@@ -63,6 +64,7 @@ def create_ids(count: int) -> Any:
 
 
 def load_onnx_minilm() -> Case:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
     from huggingface_hub import hf_hub_download
 
