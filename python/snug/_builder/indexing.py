@@ -32,7 +32,7 @@ from .tensor import (
     normalize_axis,
 )
 from .text import format_type, join
-from .views import broadcast_to, conform, derive_view, iota, reshape, transpose
+from .views import broadcast_to, conform, derive_view, iota, reshape, squeeze, transpose, unsqueeze
 
 Start = Size | Tensor
 Combiner = Callable[[Tensor, Tensor], Tensor]
@@ -134,6 +134,16 @@ def insert_slice(
     return derive_moved(
         whole.shape, whole.dtype, [whole, part], None if box is None else fold, emit
     )
+
+
+def extract_row(x: Tensor, position: Start) -> Tensor:
+    """`x[position]`."""
+    return squeeze(extract_slice(x, [position, *[0] * (x.rank - 1)], [1, *x.shape[1:]]), 0)
+
+
+def insert_row(whole: Tensor, row: Tensor, position: Start) -> Tensor:
+    """`whole` with `row` in place of `whole[position]`."""
+    return insert_slice(whole, unsqueeze(row, 0), [position, *[0] * row.rank])
 
 
 def _resolve_slice(

@@ -192,6 +192,23 @@ def broadcast_to(x: Tensor, shape: Sequence[Size]) -> Tensor:
     return _view_at(x, shape, access_broadcast(x, shape)[1], lambda values: values)
 
 
+def repeat_elements(x: Tensor, axis: int, copies: Size) -> Tensor:
+    """As NumPy's `repeat`."""
+    axis = normalize_axis(axis, x.rank)
+    before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    if copies == 1:
+        return x
+    copied = broadcast_to(unsqueeze(x, axis + 1), [*before, size, copies, *after])
+    return reshape(copied, [*before, size * copies, *after])
+
+
+def tile(x: Tensor, counts: Sequence[Size]) -> Tensor:
+    """As NumPy's, with a count for each axis."""
+    pairs = list(zip(counts, x.shape, strict=True))
+    copies = broadcast_to(unsqueeze(x, *range(0, 2 * x.rank, 2)), [*itertools.chain(*pairs)])
+    return reshape(copies, [count * size for count, size in pairs])
+
+
 def concat(parts: Sequence[Tensor], axis: int) -> Tensor:
     first = unify(*parts)[0]
     axis = normalize_axis(axis, first.rank)

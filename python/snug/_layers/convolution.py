@@ -9,10 +9,17 @@ import numpy as np
 
 from .. import _builder as b
 from .._builder import Size, Tensor
+from .._maths.norms import along_channels
 from .._tensors import format_shape
 from .blending import blend, check_table_size, place_along
 from .pooling import Window
 from .sampling import find_linear_taps
+
+
+def add_channel_bias(total: Tensor, bias: Tensor | None, dtype: b.DType) -> Tensor:
+    if bias is None:
+        return b.cast(total, dtype)
+    return b.compute(operator.add, total, along_channels(bias, total.rank), result=dtype)
 
 
 def transposed_convolution(

@@ -48,20 +48,17 @@ def _run(
     """Return the outputs, then the last states. The first state is a step's output."""
     # One large product for all steps is much faster than a small one in each.
     inputs = _project(x, weights.input, weights.input_bias)
-    steps, *row = inputs.shape
+    steps = inputs.shape[0]
 
     def run_step(trip: Tensor, carried: Sequence[Tensor]) -> list[Tensor]:
         (outputs, *old), step = carried, steps - 1 - trip if reverse else trip
-        new = cell(b.reshape(b.extract_slice(inputs, [step, 0, 0], [1, *row]), row), old)
+        new = cell(b.extract_row(inputs, step), old)
         output = new[0]
         if lengths is not None:
             is_running = step < b.unsqueeze(b.cast(lengths, b.I64), 1)
             output = b.where(is_running, output, 0)
             new = [b.where(is_running, *pair) for pair in zip(new, old, strict=True)]
-        return [
-            b.insert_slice(outputs, b.unsqueeze(b.cast(output, x.dtype), 0), [step, 0, 0]),
-            *new,
-        ]
+        return [b.insert_row(outputs, b.cast(output, x.dtype), step), *new]
 
     results = [b.full([steps, *initial[0].shape], 0, x.dtype), *map(b.widen, initial)]
     if steps == 1:

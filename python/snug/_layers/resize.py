@@ -92,23 +92,13 @@ def resize_nearest(x: Tensor, indices: Mapping[int, Array | Tensor]) -> Tensor:
         wanted = np.clip(wanted, 0, size - 1)
         copies = len(wanted) // max(size, 1)
         if np.array_equal(wanted, np.arange(size).repeat(copies)):
-            x = repeat_elements(x, axis, copies)
+            x = b.repeat_elements(x, axis, copies)
         else:
             tables[axis] = place_along(wanted, [axis], x.rank, b.I32)
     if not tables:
         return x
     shape = [tables[axis].size if axis in tables else size for axis, size in enumerate(x.shape)]
     return b.gather(x, shape, [tables.get(axis, axis) for axis in range(x.rank)])
-
-
-def repeat_elements(x: Tensor, axis: int, copies: Size) -> Tensor:
-    """As NumPy's `repeat`. It is a view, so it takes no memory."""
-    axis = b.normalize_axis(axis, x.rank)
-    before, size, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-    if copies == 1:
-        return x
-    copied = b.broadcast_to(b.unsqueeze(x, axis + 1), [*before, size, copies, *after])
-    return b.reshape(copied, [*before, size * copies, *after])
 
 
 def interpolate(

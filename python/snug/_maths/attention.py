@@ -13,11 +13,10 @@ from .products import matmul
 
 def repeat_heads(x: Tensor, count: b.Size) -> Tensor:
     """For grouped queries: repeat each head of (..., heads, length, width) up to `count`."""
-    *batch, heads, length, width = x.shape
+    heads = x.shape[-3]
     if not heads or count % heads:
         raise b.RefusalError(f"{count} heads of queries cannot share {heads} of keys")
-    repeated = b.broadcast_to(b.unsqueeze(x, -3), [*batch, heads, count // heads, length, width])
-    return b.reshape(repeated, [*batch, count, length, width])
+    return b.repeat_elements(x, -3, count // heads)
 
 
 def create_causal_mask(queries: b.Size, keys: b.Size, offset: b.Operand = 0) -> Tensor:

@@ -31,11 +31,7 @@ def spread(values: Tensor, like: Tensor, axis: int, block_size: int = 0) -> Tens
         return b.reshape(values, ())
     if not block_size:
         return values
-    axis = b.normalize_axis(axis, like.rank)
-    before, blocks, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
-    repeated = b.broadcast_to(b.unsqueeze(values, axis + 1), [*before, blocks, block_size, *after])
-    joined = b.reshape(repeated, [*before, blocks * block_size, *after])
-    return b.slice_axis(joined, axis, 0, like.shape[axis])
+    return b.slice_axis(b.repeat_elements(values, axis, block_size), axis, 0, like.shape[axis])
 
 
 def is_zero(zero: Tensor) -> bool:

@@ -1,6 +1,7 @@
 """PyTorch's higher-order ops: `torch.cond`, `while_loop`, `scan`, `map` and `associative_scan`."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -56,10 +57,7 @@ def _while_loop(
 
 
 def _take_row(rows: Value, index: Tensor) -> Value:
-    def take(x: Tensor) -> Tensor:
-        row = b.extract_slice(x, [index, *[0] * (x.rank - 1)], [1, *x.shape[1:]])
-        return b.squeeze(row, 0)
-
+    take = partial(b.extract_row, position=index)
     return rows.map(take) if isinstance(rows, Complex) else take(rows)
 
 
@@ -76,7 +74,7 @@ def _loop_over_rows(
         rows = [_take_row(each, trip) for each in inputs]
         results = _pack_all(step(_unpack_all(carried[:count], specs[:count]), rows))
         stacks = [
-            b.insert_slice(stack, b.unsqueeze(row, 0), [trip, *[0] * row.rank])
+            b.insert_row(stack, row, trip)
             for stack, row in zip(carried[count:], results[count:], strict=True)
         ]
         return [*results[:count], *stacks]

@@ -39,10 +39,6 @@ def _create_stacks(rows: Sequence[Tensor], count: Size) -> list[Tensor]:
     return [b.full([count, *row.shape], 0, row.dtype) for row in rows]
 
 
-def _put_row(stack: Tensor, row: Tensor, position: Tensor) -> Tensor:
-    return b.insert_slice(stack, b.unsqueeze(row, 0), [position, *[0] * row.rank])
-
-
 @lowers("If")
 def if_(condition: Tensor, *, then_branch: Subgraph, else_branch: Subgraph) -> tuple[Value, ...]:
     condition = b.reshape(condition, ())
@@ -117,7 +113,7 @@ class _Loop:
         def run(trip: Tensor, carried: Sequence[Tensor]) -> list[Tensor]:
             results = _as_tensors(self._run_trip(trip, carried[:size])[1:])
             pairs = zip(carried[size:], results[size:], strict=True)
-            return results[:size] + [_put_row(stack, row, trip) for stack, row in pairs]
+            return results[:size] + [b.insert_row(stack, row, trip) for stack, row in pairs]
 
         return b.repeat(count, run, initial + stacks)
 
@@ -211,15 +207,14 @@ def _scan(
         rows = []
         for x, at in zip(scanned, find_positions(trip, reads_backwards, len(scanned)), strict=True):
             whole = x if count else b.full([1, *x.shape[1:]], 0, x.dtype)
-            row = b.extract_slice(whole, [at, *[0] * (x.rank - 1)], [1, *x.shape[1:]])
-            rows.append(b.squeeze(row, 0))
+            rows.append(b.extract_row(whole, at))
         return _as_tensors(body.lower([*states, *rows]))
 
     def run(trip: Tensor, carried: Sequence[Tensor]) -> list[Tensor]:
         results, stacks = run_body(trip, carried[:size]), carried[size:]
         positions = find_positions(trip, writes_backwards, len(stacks))
         puts = zip(stacks, results[size:], positions, strict=True)
-        return results[:size] + [_put_row(*each) for each in puts]
+        return results[:size] + [b.insert_row(*each) for each in puts]
 
     start = initial + _create_stacks(_peek(run_body, initial)[size:], count)
     return b.repeat(count, run, start) if count else start

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from .... import _builder as b
 from ...._builder import Tensor
 from ...._layers.pooling import Window
-from ...._layers.resize import repeat_elements
 from ...._maths import arithmetic, norms, statistics
 from ..lowering import Node, lowers
 from ..model import read_type
@@ -86,7 +85,8 @@ def group_normalization(
     node: Node,
 ) -> Tensor:
     if node.opset < 21:  # They were one for each group.
-        scale, bias = (repeat_elements(each, 0, x.shape[1] // num_groups) for each in (scale, bias))
+        copies = x.shape[1] // num_groups
+        scale, bias = (b.repeat_elements(each, 0, copies) for each in (scale, bias))
     result = norms.group_norm(_stash(x, stash_type), num_groups, scale, bias, epsilon)[0]
     return b.cast(result, x.dtype)
 

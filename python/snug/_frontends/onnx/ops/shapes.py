@@ -95,9 +95,7 @@ def expand(x: Tensor, shape: Elements) -> Tensor:
 def tile(x: Tensor, repeats: Sequence[Size]) -> Tensor:
     if len(repeats) != x.rank:
         raise b.RefusalError(f"it has {len(repeats)} repeats for {x.rank} axes")
-    pairs = list(zip(repeats, x.shape, strict=True))
-    copies = b.broadcast_to(b.unsqueeze(x, *range(0, 2 * x.rank, 2)), [*itertools.chain(*pairs)])
-    return b.reshape(copies, [count * size for count, size in pairs])
+    return b.tile(x, repeats)
 
 
 @lowers("Concat")

@@ -55,7 +55,7 @@ def resize_nearest(x: Tensor, changes: Mapping[int, Change], rule: str, rounding
     offset, indices = choose(ROUNDINGS, rounding, "nearest_mode"), {}
     for axis, (new_size, scale) in changes.items():
         if _only_repeats(rule, scale, offset):
-            x = resizing.repeat_elements(x, axis, scale[0])
+            x = b.repeat_elements(x, axis, scale[0])
         else:
             top, bottom = resizing.locate_sources(rule, x.shape[axis], new_size, scale)
             indices[axis] = b.truncate_divide(2 * top + offset(bottom), 2 * bottom)

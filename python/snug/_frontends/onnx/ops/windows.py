@@ -10,7 +10,6 @@ from ...._builder import Size, Tensor
 from ...._layers import convolution, pooling
 from ...._layers.pooling import Window
 from ...._maths import statistics
-from ...._maths.norms import along_channels
 from ..lowering import Attributes, choose, lowers
 
 Sizes = Sequence[int]
@@ -69,7 +68,7 @@ class Convolution(Attributes):
         window = self.create_window(x, weight)
         padded = b.pad(b.widen(x), window.pads)
         total = b.convolve(padded, b.widen(weight), window.strides, window.dilations, self.group)
-        return _add_bias(total, bias, x.dtype)
+        return convolution.add_channel_bias(total, bias, x.dtype)
 
 
 @dataclass(kw_only=True)
@@ -93,12 +92,6 @@ class Pooling(Attributes):
         if self.auto_pad == "VALID" and counts[0] != counts[1]:
             raise b.RefusalError("ONNX and its runtime disagree on ceil_mode with auto_pad VALID")
         return overhanging
-
-
-def _add_bias(total: Tensor, bias: Tensor | None, dtype: b.DType) -> Tensor:
-    if bias is None:
-        return b.cast(total, dtype)
-    return b.compute(operator.add, total, along_channels(bias, total.rank), result=dtype)
 
 
 @lowers("Conv")
@@ -133,7 +126,7 @@ def conv_transpose(
         pads=[(low, high - extra) for (low, high), extra in zip(crops, extras, strict=True)],
         groups=given.group,
     )
-    return _add_bias(total, bias, x.dtype)
+    return convolution.add_channel_bias(total, bias, x.dtype)
 
 
 @lowers("DeformConv")
@@ -151,7 +144,7 @@ def deform_conv(
     total = convolution.deformable_convolution(
         b.widen(x), weight, offsets, mask, window, groups=given.group, offset_groups=offset_group
     )
-    return _add_bias(total, bias, x.dtype)
+    return convolution.add_channel_bias(total, bias, x.dtype)
 
 
 @lowers("Col2Im")

@@ -9,7 +9,7 @@ from ...._builder import Tensor
 from ...._layers import convolution, pooling, sampling
 from ...._layers.pooling import Window
 from ..values import Spec
-from .layers import Sizes, add_channel_bias, expand_sizes
+from .layers import Sizes, expand_sizes
 from .registry import lowers
 
 
@@ -132,4 +132,4 @@ def deform_conv2d(
         groups=groups,
         offset_groups=offset_groups,
     )
-    return add_channel_bias(total, bias, x.dtype)
+    return convolution.add_channel_bias(total, bias, x.dtype)

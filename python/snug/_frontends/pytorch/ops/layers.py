@@ -7,7 +7,7 @@ import torch
 
 from .... import _builder as b
 from ...._builder import Tensor
-from ...._layers.convolution import transposed_convolution
+from ...._layers.convolution import add_channel_bias, transposed_convolution
 from ...._maths import attention, norms, products
 from ..values import Spec
 from .noise import drop_out
@@ -56,14 +56,6 @@ def einsum(equation: str, operands: Sequence[Tensor], *, out: Spec, path: object
 def bilinear(left: Tensor, right: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     total = products.einsum("...i,oij,...j->...o", [*map(b.widen, (left, weight, right))])
     return b.cast(total if bias is None else total + b.widen(bias), left.dtype)
-
-
-def add_channel_bias(total: Tensor, bias: Tensor | None, dtype: b.DType) -> Tensor:
-    if bias is None:
-        return b.cast(total, dtype)
-    return b.compute(
-        lambda x, y: x + y, total, norms.along_channels(bias, total.rank), result=dtype
-    )
 
 
 @lowers("convolution _convolution")

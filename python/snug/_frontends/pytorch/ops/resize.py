@@ -77,7 +77,7 @@ def _resize_nearest(shift: float, x: Tensor, _size: object, *scales: Any, out: S
             places = (np.arange(new_size, dtype=np.float32) + shift) * step
             indices[axis] = np.floor(places).astype(int)
         elif new_size in [size * each for each in EXACT_FACTORS if scale in (None, each)]:
-            x = resize.repeat_elements(x, axis, new_size // size)
+            x = b.repeat_elements(x, axis, new_size // size)
         else:
             step = _compute_step(size, new_size, scale, is_plain)
             indices[axis] = b.cast((b.iota(new_size, b.F32) + shift) * step, b.I32)

@@ -177,10 +177,7 @@ def roll(x: Tensor, shifts: Sequence[int], axes: Sequence[int]) -> Tensor:
 
 @lowers("repeat", linear=[0])
 def repeat(x: Tensor, counts: Sequence[int], *, out: Spec) -> Tensor:
-    sizes = [1] * (len(counts) - x.rank) + list(x.shape)
-    spaced = b.reshape(x, [each for size in sizes for each in (1, size)])
-    copied = b.broadcast_to(spaced, [n for pair in zip(counts, sizes, strict=True) for n in pair])
-    return b.reshape(copied, out.shape)
+    return b.reshape(b.tile(b.unsqueeze(x, *range(len(counts) - x.rank)), counts), out.shape)
 
 
 @lowers("unfold", linear=[0])
