@@ -72,7 +72,7 @@ def find_true(mask: Tensor) -> Tensor:
 
 def nonzero(x: Tensor) -> list[Tensor]:
     """For each axis, the positions along it of the elements that are not 0, as NumPy's."""
-    found = get_function().found
+    found = get_function().nonzeros
     key = x.value, x.shape
     if key not in found:
         flat = find_true(reshape(cast(x, BOOL), [x.size]))

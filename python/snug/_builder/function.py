@@ -64,7 +64,7 @@ class Function:
         self.data_sizes: dict[tuple[str, Size | None], Size] = {}
         self.default_bounds: dict[str, tuple[str, Bound]] = {}
         """By the value of a size from data: its name, and the range that the model gives it."""
-        self.found: dict[tuple[str, Shape], list[Tensor]] = {}
+        self.nonzeros: dict[tuple[str, Shape], list[Tensor]] = {}
         """What `nonzero` gave for a value, so that one mask gives one size."""
         self._shared: dict[str, str] = {}
         self._prologue: list[Statement] = []

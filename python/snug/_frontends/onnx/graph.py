@@ -103,7 +103,6 @@ class Lowerer:
         self._refusals = b.Refusals()
         self._reported: set[str] = set()
         self._node_count = 0
-        self._nonzeros: dict[Tensor, Tensor] = {}
 
     def lower_main(self, inputs: Mapping[str, Tensor]) -> list[Tensor]:
         graph, path = self._model.graph, self._model.path
@@ -232,7 +231,7 @@ class Lowerer:
                 for name, each in attributes.items()
             }
             with contextlib.suppress(UseBodyError):
-                context = Node(opset, len(node.output), self._nonzeros)
+                context = Node(opset, len(node.output))
                 results = call_lowering(lowering, inputs, values, context)
                 if schema:
                     check_types(schema, inputs, results)

@@ -36,8 +36,6 @@ class Node(NamedTuple):
 
     opset: int
     output_count: int
-    nonzeros: dict[Tensor, Tensor]
-    """The results of the entry point's NonZero nodes so far, by their inputs."""
 
 
 class UseBodyError(Exception):

@@ -276,8 +276,7 @@ def q_linear_softmax(
     axis: int = -1,
 ) -> Tensor:
     def softmax(real: Tensor) -> Tensor:
-        node = Node(opset, 1, {})
-        result: Tensor = LOWERINGS["", "Softmax"](real, axis=axis, node=node)
+        result: Tensor = LOWERINGS["", "Softmax"](real, axis=axis, node=Node(opset, 1))
         return result
 
     return _apply_to_codes(softmax, [x, x_scale, x_zero], scale, zero)

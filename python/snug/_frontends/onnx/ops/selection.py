@@ -8,7 +8,7 @@ from .... import _builder as b
 from ...._builder import Tensor
 from ...._layers.suppression import suppress
 from ...._maths.statistics import accumulate
-from ..lowering import Node, lowers
+from ..lowering import lowers
 from .indexing import gather
 
 # Unique sorts once for each element of a slice.
@@ -26,14 +26,11 @@ def compress(x: Tensor, condition: Tensor, *, axis: int | None = None) -> Tensor
 
 
 @lowers("NonZero")
-def non_zero(x: Tensor, *, node: Node) -> Tensor:
+def non_zero(x: Tensor) -> Tensor:
     if x.known is not None:
         return b.constant(np.argwhere(x.known).T, b.I64)
-    # Exporters write one for each use of a mask. Sharing them shows that their sizes are equal.
-    if x not in node.nonzeros:
-        rows = b.nonzero(x if x.rank else b.unsqueeze(x, 0))
-        node.nonzeros[x] = b.slice_axis(b.stack(rows, 0), 0, 0, x.rank)
-    return node.nonzeros[x]
+    rows = b.nonzero(x if x.rank else b.unsqueeze(x, 0))
+    return b.slice_axis(b.stack(rows, 0), 0, 0, x.rank)
 
 
 def _invert(order: Tensor, values: Tensor) -> Tensor:
