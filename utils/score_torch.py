@@ -90,11 +90,11 @@ def list_ops(pattern: str = "") -> list[Any]:
     return sorted(ops, key=lambda op: op.full_name)
 
 
-def list_cases(op: Any, dtype_name: str, seed: int = 0) -> list[Case]:
+def list_cases(op: Any, dtype_name: str) -> list[Case]:
     dtype = getattr(torch, dtype_name)
     if not op.supports_dtype(dtype, "cpu"):
         return []
-    torch.manual_seed(seed)
+    torch.manual_seed(0)
     cases = []
     for sample in op.sample_inputs("cpu", dtype):
         case = Case(op.full_name, op.op, ((sample.input, *sample.args), sample.kwargs))
@@ -105,7 +105,7 @@ def list_cases(op: Any, dtype_name: str, seed: int = 0) -> list[Case]:
         is_plain = all(x.layout == torch.strided and not x.storage_offset() for x in case.tensors)
         if is_plain and not sample.kwargs.get("dropout_p"):
             cases.append(case)
-    chosen = random.Random(seed).sample(cases, min(SAMPLES_PER_OP, len(cases)))
+    chosen = random.Random(0).sample(cases, min(SAMPLES_PER_OP, len(cases)))
 
     def prepare(x: torch.Tensor) -> torch.Tensor:
         # The samples of uint8 are below 10, where a lost sign would not show.

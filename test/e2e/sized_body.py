@@ -149,9 +149,9 @@ class SizedBody:
             }} -> RESULT"""
         return self.emit(output.shape, op, compute, operands, output.element)
 
-    def elementwise(self, sources, body, compute, *extents, element="f32"):
+    def elementwise(self, sources, body, compute, *extents):
         dims = dims_of(sources[0].rank)
-        output = self.empty(sources[0].shape, element)
+        output = self.empty(sources[0].shape)
         inputs = [(source, dims) for source in sources]
         return self.generic(inputs, output, dims, body, compute, [*sources, *extents])
 

@@ -24,10 +24,10 @@ def _create_tap(position: Tensor, weight: Tensor, size: Size, padding: Padding |
     return Tap(b.cast(position, b.I32), inside)
 
 
-def find_linear_taps(position: Tensor, size: Size, padding: Padding | None = None) -> list[Tap]:
+def find_linear_taps(position: Tensor, size: Size) -> list[Tap]:
     low = b.floor(position)
     share = position - low
-    return [_create_tap(low, 1 - share, size, padding), _create_tap(low + 1, share, size, padding)]
+    return [_create_tap(low, 1 - share, size, None), _create_tap(low + 1, share, size, None)]
 
 
 def _find_cubic_taps(position: Tensor, size: Size, padding: Padding | None) -> list[Tap]:

@@ -20,7 +20,7 @@ def mean(x: Tensor, axes: Axes, *, keep: bool = False) -> Tensor:
     return b.cast(b.reduce(b.widen(x), "sum", axes, keep=keep) / count_reduced(x, axes), x.dtype)
 
 
-def variance(x: Tensor, axes: Axes, correction: float = 0, *, keep: bool = False) -> Tensor:
+def variance(x: Tensor, axes: Axes, correction: float = 0) -> Tensor:
     wide = b.widen(x)
     squares = b.fuse(lambda x, mean: power(x - mean, 2), wide, mean(wide, axes, keep=True))
     count = count_reduced(x, axes)
@@ -28,7 +28,7 @@ def variance(x: Tensor, axes: Axes, correction: float = 0, *, keep: bool = False
         freedom: b.Operand = max(count - correction, 0)
     else:
         freedom = b.maximum(b.from_sizes(count, wide.dtype) - correction, 0)
-    return b.cast(b.reduce(squares, "sum", axes, keep=keep) / freedom, x.dtype)
+    return b.cast(b.reduce(squares, "sum", axes) / freedom, x.dtype)
 
 
 def vector_norm(x: Tensor, order: float, axes: Axes, *, keep: bool = False) -> Tensor:
