@@ -20,11 +20,12 @@ from ._examples import (
 )
 from ._frontends import Export, Request
 from ._installation import require_extra, run_tool
-from ._launcher import Launcher, create_scratch_folder
+from ._launcher import Launcher
 from ._options import Bounds, Option, Value, check_names, format_flags, list_values, parse_bounds
 from ._program import PathLike, Program
 from ._progress import Progress
 from ._report import Report
+from ._scratch import create_scratch_folder
 from ._sources import list_sources
 from ._tensors import find_tensors, format_shape, is_torch
 
@@ -87,7 +88,7 @@ def compile(
     check_names(options)
     options["metadata"] = _format_metadata({} if metadata is None else metadata)
     options.setdefault("report_title", _name_model(model))
-    format_flags(options)
+    format_flags(options)  # Refuses a value of the wrong type before the export.
     until = next(map(str, list_values(options.get("until"))), None)
     if check and (donate or until is not None or list_values(options.get("state"))):
         raise TypeError("check needs the whole model, so it cannot go with donate, until or state")
@@ -100,10 +101,8 @@ def compile(
         examples = parse_examples(example_inputs)
 
     keys = entries if isinstance(model, Mapping) else None
-    varying, ranges = (
-        spread_dynamic_shapes(dynamic_shapes, example_inputs, keys),
-        parse_bounds(bounds),
-    )
+    varying = spread_dynamic_shapes(dynamic_shapes, example_inputs, keys)
+    ranges = parse_bounds(bounds)
     is_narrowed = False
 
     def keeps_f64(needs_range: bool) -> bool:

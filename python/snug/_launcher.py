@@ -4,7 +4,6 @@ import contextlib
 import ctypes
 import os
 import shutil
-import tempfile
 import threading
 import uuid
 import weakref
@@ -30,12 +29,6 @@ def _open_device(selector: str | None) -> capi.Handle:
             options = capi.DeviceOptions(ctypes.sizeof(capi.DeviceOptions), name)
             device = _devices[selector] = capi.Handle("device", "create", ctypes.byref(options))
         return device
-
-
-def create_scratch_folder() -> tempfile.TemporaryDirectory[str]:
-    """Return a folder for large files. Like the compiler it avoids /tmp, which is often memory."""
-    has_disk = not os.environ.get("TMPDIR") and os.access("/var/tmp", os.W_OK)
-    return tempfile.TemporaryDirectory(prefix="snug-", dir="/var/tmp" if has_disk else None)
 
 
 def _sync_folder(folder: Path) -> None:

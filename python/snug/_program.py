@@ -17,7 +17,7 @@ from ._tensors import Array, TensorSpec, encode, find_tensors, format_shape, to_
 PathLike = str | os.PathLike[str]
 
 
-def _refuse_name(kind: str, name: str, known: Iterable[str]) -> str:
+def _explain_unknown(kind: str, name: str, known: Iterable[str]) -> str:
     names = [each for each in known if each]
     return f"no {kind} is named {name!r}; " + (
         f"there are {', '.join(names)}" if names else "none has a name"
@@ -82,7 +82,7 @@ class Results(tuple[Array, ...]):
         if key in self._names:
             return super().__getitem__(self._names.index(key))
         if not any(name.startswith(f"{key}.") for name in self._names):
-            raise KeyError(_refuse_name("result", key, self._names))
+            raise KeyError(_explain_unknown("result", key, self._names))
         return _find_below(key, dict(zip(self._names, self, strict=True)))
 
     def __getattr__(self, name: str) -> Any:
@@ -129,7 +129,7 @@ class Entry:
     def until(self, name: str, /, *args: Any, **kwargs: Any) -> Array:
         """Run only as far as the exposed value `name`, and return it. State is unchanged."""
         if name not in self._exposed:
-            raise KeyError(_refuse_name("exposed value", name, self._exposed))
+            raise KeyError(_explain_unknown("exposed value", name, self._exposed))
         with self._launcher.lock:
             self._run(self._bind(args, kwargs), name.encode())
             return self._launcher.read(self._exposed[name])
@@ -154,7 +154,7 @@ class Entry:
             named = [spec for spec in self.inputs if spec.name == keyword]
             for name, value in _split_inputs(arg, keyword, named):
                 if name not in names:
-                    raise TypeError(_refuse_name("input", name, names))
+                    raise TypeError(_explain_unknown("input", name, names))
                 if names.index(name) in values:
                     raise TypeError(f"{self.name} got two values for {name!r}")
                 values[names.index(name)] = value
@@ -243,7 +243,7 @@ class State(Mapping[str, Array]):
 
     def _find(self, name: str) -> capi.Tensor:
         if name not in self._tensors:
-            raise KeyError(_refuse_name("state", name, self._tensors))
+            raise KeyError(_explain_unknown("state", name, self._tensors))
         return self._tensors[name]
 
 
@@ -258,7 +258,7 @@ class Exposed(Mapping[str, Array]):
             if self._launcher.last_entry is None:
                 raise KeyError(f"{name!r} has no value until the program is called")
             if name not in self:
-                raise KeyError(_refuse_name("exposed value", name, self))
+                raise KeyError(_explain_unknown("exposed value", name, self))
             return self._launcher.read(self._get_tensors()[name])
 
     def __contains__(self, name: object) -> bool:
@@ -302,7 +302,7 @@ class Program:
         """`program.decode` is `program.entries["decode"]`."""
         entries: Mapping[str, Entry] = vars(self).get("entries", {})
         if name not in entries:
-            raise AttributeError(_refuse_name("member or entry point", name, entries))
+            raise AttributeError(_explain_unknown("member or entry point", name, entries))
         return entries[name]
 
     def save(self, path: PathLike) -> None:

@@ -256,7 +256,7 @@ def scatter(
     size 1. An index out of range, a negative one too, writes nothing.
     """
     axis, indices = normalize_axis(axis, whole.rank), _as_positions(indices)
-    as_tensor(updates, whole.dtype)
+    updates = as_tensor(updates, whole.dtype)
     if not whole.rank == indices.rank == updates.rank:
         raise RefusalError("the tensor, its indices and its updates differ in rank")
     if not broadcasts_to(indices.shape, updates.shape):

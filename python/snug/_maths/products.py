@@ -28,7 +28,7 @@ def matmul(left: Tensor, right: Tensor) -> Tensor:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`weight` is (outputs, inputs)."""
-    b.unify(x, weight)
+    b.unify(x, weight)  # Widening would hide that their types differ.
     total = matmul(b.widen(x), b.move_axis(b.widen(weight), 0, -1))
     if bias is None:
         return b.cast(total, x.dtype)
@@ -78,10 +78,8 @@ def einsum(equation: str, operands: Sequence[Tensor]) -> Tensor:
     terms, result = _parse_equation(equation, [each.rank for each in operands])
     total, labels = b.widen(b.unify(*operands)[0]), terms[0]
     for position in range(1, len(operands)):
-        term, later = (
-            terms[position],
-            {k for each in (result, *terms[position + 1 :]) for k in each},
-        )
+        term = terms[position]
+        later = {k for each in (result, *terms[position + 1 :]) for k in each}
         ours, theirs = (
             [label for label in dict.fromkeys(own) if label in later or label in other]
             for own, other in ((labels, term), (term, labels))

@@ -285,11 +285,8 @@ class Lowerer:
         return value.decode() if isinstance(value, bytes) else value
 
     def _load(self, stored: StoredTensor, name: str, scope: _Scope) -> Tensor:
-        dtype, shape, model = (
-            read_type(get_values(stored).data_type),
-            tuple(stored.dims),
-            self._model,
-        )
+        dtype = read_type(get_values(stored).data_type)
+        shape, model = tuple(stored.dims), self._model
         if min(shape, default=0) < 0:
             raise b.RefusalError(f"the tensor {name!r} has a negative size")
         size, known = math.prod(shape), None

@@ -125,14 +125,11 @@ class Model:
         data = self.read_external_bytes(tensor)
         if data is None:
             return onnx.numpy_helper.to_array(tensor)
-        if read_type(tensor.data_type).is_integer and read_type(tensor.data_type).bits < 8:
+        if (element := read_type(tensor.data_type)).is_integer and element.bits < 8:
             packed = onnx.TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
             return onnx.numpy_helper.to_array(packed)
-        dtype, count = (
-            onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type),
-            math.prod(tensor.dims),
-        )
-        return np.frombuffer(data, dtype, count).reshape(tensor.dims)
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)
+        return np.frombuffer(data, dtype, math.prod(tensor.dims)).reshape(tensor.dims)
 
     def _densify(self, tensor: onnx.SparseTensorProto) -> Array:
         values, indices = self._read_dense(tensor.values), self._read_dense(tensor.indices)

@@ -11,7 +11,7 @@ from google.protobuf.message import Message
 
 from ..._errors import Error
 from ..._examples import Shaped
-from ..._launcher import create_scratch_folder
+from ..._scratch import create_scratch_folder
 from ..._tensors import Array, to_array
 from .. import Run, Step
 from .model import Model, normalize_domain, read_opsets, read_type

@@ -15,16 +15,15 @@ Graph = torch.fx.GraphModule
 Run = Callable[[Graph, Sequence[Any]], Any]
 
 
-def _pack_all(values: Sequence[Any]) -> list[Tensor]:
+def _pack(value: Any) -> Tensor:
     """Counters start as Python's numbers."""
-    return [
-        pack(v)
-        if isinstance(v, Tensor | Complex)
-        else b.from_sizes(v)
-        if isinstance(v, b.Varying)
-        else b.constant(v)
-        for v in values
-    ]
+    if isinstance(value, Tensor | Complex):
+        return pack(value)
+    return b.from_sizes(value) if isinstance(value, b.Varying) else b.constant(value)
+
+
+def _pack_all(values: Sequence[Any]) -> list[Tensor]:
+    return [*map(_pack, values)]
 
 
 def _unpack_all(tensors: Sequence[Tensor], specs: Sequence[Spec | None]) -> list[Value]:

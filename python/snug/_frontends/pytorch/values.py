@@ -89,12 +89,10 @@ def to_complex(value: Any, dtype: DType) -> Complex:
 
 def find_common_type(*operands: Scalar) -> DType:
     """PyTorch's promotion, of two operands."""
-    stand_ins: list[Any] = [
-        torch.empty([1] * min(each.rank, 1), dtype=getattr(torch, each.dtype.name), device="meta")
-        if isinstance(each, Tensor)
-        else 0
-        if isinstance(each, b.Varying)
-        else each
-        for each in operands
-    ]
-    return get_dtype(torch.result_type(*stand_ins))
+
+    def stand_in(x: Scalar) -> Any:
+        if not isinstance(x, Tensor):
+            return 0 if isinstance(x, b.Varying) else x
+        return torch.empty([1] * min(x.rank, 1), dtype=getattr(torch, x.dtype.name), device="meta")
+
+    return get_dtype(torch.result_type(*map(stand_in, operands)))

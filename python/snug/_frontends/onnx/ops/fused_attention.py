@@ -246,10 +246,8 @@ def group_query_attention(
         positions = b.reshape(places, [batch, length]) if positions is None else positions
         query, key = (_rotate(x, positions, cos, sin, rotary_interleaved) for x in (query, key))
     capacity = b.size_max(total_sequence_length, 0 if past_key is None else past_key.shape[2])
-    key, value = (
-        _append(past_key, key, starts, capacity),
-        _append(past_value, value, starts, capacity),
-    )
+    key = _append(past_key, key, starts, capacity)
+    value = _append(past_value, value, starts, capacity)
 
     def change_scores(scores: Tensor) -> Tensor:
         scores = cap_softly(scores, softcap)

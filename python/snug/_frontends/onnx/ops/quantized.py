@@ -141,7 +141,7 @@ def q_linear_conv(
     *,
     convolution: Convolution,
 ) -> Tensor:
-    align(weight_scale, weight, 0)
+    align(weight_scale, weight, 0)  # Refuses scales that do not fit the filters.
     total = conv_integer(x, weight, x_zero, weight_zero, convolution=convolution)
     if bias is not None:
         total += along_channels(bias, x.rank)

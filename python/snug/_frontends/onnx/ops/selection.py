@@ -1,5 +1,6 @@
 """Ops that keep as many elements as their data says."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ def unique(x: Tensor, *, axis: int | None = None, sorted: bool = True) -> tuple[
     if axis is None:
         x, axis = b.reshape(x, [x.size]), 0
     length, *others = (moved := b.move_axis(x, axis, 0)).shape
-    width = int(np.prod([*map(int, others)]))
+    width = math.prod(b.get_fixed(others))
     if width > MAX_COMPARED_ELEMENTS:
         raise b.RefusalError(f"it compares slices of over {MAX_COMPARED_ELEMENTS} elements")
     rows, order = b.reshape(moved, [length, width]), b.iota(length)

@@ -77,7 +77,7 @@ def join(real: Tensor, imag: Tensor, *, out: Spec) -> Complex:
 
 
 @lowers_complex("_to_copy to.* type_as prims::convert_element_type")
-def to_real(x: Any, *_target: object, out: Spec, copy: bool = False) -> Any:
+def to(x: Any, *_target: object, out: Spec, copy: bool = False) -> Any:
     if out.is_complex or not isinstance(x, Complex):
         return to_complex(x, out.dtype) if out.is_complex else convert(x, out.dtype)
     return (x.real != 0) | (x.imag != 0) if out.dtype == b.BOOL else convert(x.real, out.dtype)

@@ -1,4 +1,4 @@
-"""Pooling and sampling."""
+"""Pooling, sampling and other ops on the windows of an image."""
 
 from collections.abc import Sequence
 from functools import partial
