@@ -10,11 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from engines import snug_tool
+from commands import BUILD_DIR, BenchmarkError, run, snug_tool
 from lstm import Lstm
 from tables import print_table
-from timing import BenchmarkError, run
-from workloads import BUILD_DIR, prepare_workload
+from workloads import prepare_workload
 
 PLANNERS = ("best", "greedy", "nnvm", "executorch", "nntrainer", "none")
 LENGTHS = (10, 20, 30, 40, 50, 60)
@@ -27,7 +26,7 @@ def compile_model(model: Path, folder: Path, *flags: str) -> Report:
     """Leaves model.snug in `folder`."""
     path = folder / "report.json"
     outputs = ["-o", str(folder / "model.snug"), f"--report={path}"]
-    run([snug_tool(BUILD_DIR, "snug-compile"), str(model), *outputs, *flags])
+    run([snug_tool("snug-compile"), str(model), *outputs, *flags])
     report: Report = json.loads(path.read_text())
     return report
 
@@ -48,13 +47,13 @@ def measure_nnvm_pool(report: Report) -> int:
         for number, entry in enumerate(report["entries"])
         for buffer in entry["buffers"]
     )
-    command = [snug_tool(BUILD_DIR, "bench-nnvm-pool")]
+    command = [snug_tool("bench-nnvm-pool")]
     return int(subprocess.check_output(command, input="".join(lines), text=True))
 
 
 def check_calls(lstm: Lstm, lengths: tuple[int, ...], folder: Path) -> None:
     """Calls the entry points in this order, in one process, against the reference."""
-    command = [snug_tool(BUILD_DIR, "snug-run"), str(folder / "model.snug")]
+    command = [snug_tool("snug-run"), str(folder / "model.snug")]
     for length in lengths:
         given, wanted = folder / f"in{length}.npy", folder / f"out{length}.npy"
         rows = np.random.default_rng(length).standard_normal((length, lstm.embedding), np.float32)

@@ -13,11 +13,11 @@ from functools import partial
 from pathlib import Path
 
 from budget_plot import draw
+from commands import SOURCE_DIR, BenchmarkError
 from engines import Device, SnugProgram, find_device
 from tables import format_failure, format_mebibytes, print_table
-from timing import BenchmarkError
 from trials import Figures, Trial, create_parser, run_trials
-from workloads import BUILD_DIR, SOURCE_DIR, Workload, prepare_workload
+from workloads import Workload, prepare_workload
 
 UNBUDGETED, LEAST = "none", "min"
 BUDGETS = {
@@ -59,7 +59,7 @@ def parse_arguments() -> argparse.Namespace:
 def prepare(workload: Workload, budget: str, device: Device) -> Trial:
     flags = ["--target=native"] + ([] if budget == UNBUDGETED else [f"--memory-budget={budget}"])
     flags += [f"--weights={path}" for path in workload.folder.glob("weights.safetensors")]
-    program = SnugProgram(workload, f"snug-budget-{budget}", BUILD_DIR, flags)
+    program = SnugProgram(workload, f"snug-budget-{budget}", flags)
     trial = Trial(workload, program, device)
     allocated_bytes, planned_bytes = trial.found["allocated_bytes"], program.report["device_bytes"]
     if allocated_bytes is None:

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
+from commands import BenchmarkError
 from engines import (
     Device,
     IreeProgram,
@@ -22,9 +23,8 @@ from engines import (
     write_untiled_target,
 )
 from tables import format_failure, format_mebibytes, print_table
-from timing import BenchmarkError
 from trials import Figures, Trial, create_parser, run_trials
-from workloads import BUILD_DIR, TOLERANCE, Workload, prepare_workload
+from workloads import TOLERANCE, Workload, prepare_workload
 
 SNUG = "snug"
 DEFAULT_ENGINES = (SNUG, "iree", "ncnn", "ncnn-direct")
@@ -74,9 +74,9 @@ def prepare(workload: Workload, engine: str, device: Device, iree_target: str | 
         flags = ["--target=native"] if engine == SNUG else []
         if engine == "snug-untiled":
             target = workload.folder / "untiled-target.json"
-            write_untiled_target(BUILD_DIR, target)
+            write_untiled_target(target)
             flags = [f"--target={target}"]
-        program = SnugProgram(workload, engine, BUILD_DIR, flags)
+        program = SnugProgram(workload, engine, flags)
     return Trial(workload, program, device, TOLERANCE if SNUG in engine else PEER_TOLERANCE)
 
 

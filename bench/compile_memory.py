@@ -9,11 +9,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines import IREE_LAVAPIPE_FLAG, find_executable, snug_tool
+from commands import BUILD_DIR, BenchmarkError, Command, run, snug_tool
+from engines import IREE_LAVAPIPE_FLAG, find_executable
 from large_models import LargeModel, write_bytecode
 from tables import print_table
-from timing import BenchmarkError, Command, run
-from workloads import BUILD_DIR, EXPORTED, prepare_workload
+from workloads import EXPORTED, prepare_workload
 
 MIB = 1 << 20
 HEAP_LIMIT_BYTES = 512 * MIB
@@ -39,7 +39,7 @@ class Bench:
     has_iree: bool
 
     def measure_snug(self, source: Path, *flags: str, heap_limit_bytes: int = 0) -> str:
-        command = [snug_tool(BUILD_DIR, "snug-compile"), str(source), *flags]
+        command = [snug_tool("snug-compile"), str(source), *flags]
         return measure_peak([*command, "-o", str(self.scratch / "out.snug")], heap_limit_bytes)
 
     def measure_iree(self, source: Path) -> str:

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from commands import BenchmarkError, run
 from engines import Device, SnugProgram, find_device
 from tables import format_failure, format_mebibytes, print_table
-from timing import BenchmarkError, run
 from trials import Figures, Trial, create_parser, run_trials
-from workloads import BUILD_DIR, TOLERANCE, Workload, prepare_workload
+from workloads import TOLERANCE, Workload, prepare_workload
 
 PLAIN = "f32"
 FORMATS = (PLAIN, "f16", "int8", "int5", "int4")
@@ -40,7 +40,7 @@ def prepare(
     workload: Workload, form: str, device: Device, programs: dict[str, SnugProgram]
 ) -> Trial:
     flags = ["--target=native"] + ([] if form == PLAIN else [f"--compress-weights={form}"])
-    programs[form] = SnugProgram(workload, f"snug-{form}", BUILD_DIR, flags)
+    programs[form] = SnugProgram(workload, f"snug-{form}", flags)
     # The error is what is being measured.
     return Trial(workload, programs[form], device, TOLERANCE if form == PLAIN else math.inf)
 

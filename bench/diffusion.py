@@ -15,10 +15,11 @@ import torch
 from diffusers import AutoencoderKL, UNet2DConditionModel
 
 import snug
-from engines import find_device, snug_tool
+from commands import BUILD_DIR, BenchmarkError, snug_tool
+from engines import find_device
 from tables import format_mebibytes, print_table
-from timing import BenchmarkError, watch
-from workloads import BUILD_DIR, Workload
+from timing import watch
+from workloads import Workload
 
 LATENT_SHAPE, TEXT_SHAPE = (1, 4, 64, 64), (1, 77, 768)
 Example = tuple[torch.Tensor, ...]
@@ -86,7 +87,7 @@ def measure(name: str, work: Path) -> list[list[str]]:
     output, base_seconds = workload.folder / "output.npy", 0.0
     rows: list[list[str]] = []
     for path in prepare(name, workload):
-        command = [snug_tool(BUILD_DIR, "snug-run"), str(path), "--stats", f"--output={output}"]
+        command = [snug_tool("snug-run"), str(path), "--stats", f"--output={output}"]
         command += [f"--spill-folder={workload.folder}"]
         usage = watch([*command, *(f"--input={each}" for each in workload.inputs)])
         [allocated_bytes] = re.findall(r"allocated_bytes: (\d+)", usage.output)

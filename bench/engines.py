@@ -11,7 +11,8 @@ from dataclasses import asdict, dataclass
 from importlib import metadata
 from pathlib import Path
 
-from timing import BenchmarkError, Command, run, watch
+from commands import BUILD_DIR, BenchmarkError, Command, run, snug_tool
+from timing import watch
 from workloads import Workload
 
 # IREE's default Vulkan target has no i64, which MiniLM needs, and is far slower on ResNet-18.
@@ -80,9 +81,9 @@ def identify(workload: Workload, package: str) -> list[str]:
 
 
 class SnugProgram(Program):
-    def __init__(self, workload: Workload, name: str, build_dir: Path, flags: list[str]) -> None:
+    def __init__(self, workload: Workload, name: str, flags: list[str]) -> None:
         program, report = workload.folder / f"{name}.snug", workload.folder / f"{name}.json"
-        compiler = snug_tool(build_dir, "snug-compile")
+        compiler = snug_tool("snug-compile")
         self.compilation = measure_compiler(
             [compiler, str(workload.model), "-o", str(program), f"--report={report}", *flags]
         )
@@ -90,8 +91,8 @@ class SnugProgram(Program):
         self.report = json.loads(report.read_text())
         self.planned_bytes = self.report["device_bytes"]
         self.arena_bytes = self.report["arena_bytes"]
-        self.library = build_dir / "lib" / "libsnug.so"
-        self.launcher = [snug_tool(build_dir, "snug-run"), str(program)]
+        self.library = BUILD_DIR / "lib" / "libsnug.so"
+        self.launcher = [snug_tool("snug-run"), str(program)]
         self.command = [*self.launcher, *(f"--input={path}" for path in workload.inputs)]
 
     def command_to_write(self, outputs: list[Path]) -> Command:
@@ -169,13 +170,6 @@ class NcnnProgram(Program):
         return self.command_to_repeat(0)
 
 
-def snug_tool(build_dir: Path, name: str) -> str:
-    path = build_dir / "bin" / name
-    if not path.exists():
-        raise BenchmarkError(f"{path} does not exist; build snug first")
-    return str(path)
-
-
 def find_executable(package: str, name: str) -> str:
     """Find the executable itself: the script on PATH starts it as a child, out of our sight."""
     spec = importlib.util.find_spec(package.partition(".")[0]) and importlib.util.find_spec(package)
@@ -185,9 +179,9 @@ def find_executable(package: str, name: str) -> str:
     raise BenchmarkError(f"{name} is not installed; run pip install -r bench/requirements.txt")
 
 
-def write_untiled_target(build_dir: Path, path: Path) -> None:
+def write_untiled_target(path: Path) -> None:
     """Describe the device present, but so that every kernel takes the elementwise schedule."""
-    target = json.loads(run([snug_tool(build_dir, "snug-run"), "--describe"]))
+    target = json.loads(run([snug_tool("snug-run"), "--describe"]))
     path.write_text(json.dumps(target | {"tiling": "none"}))
 
 

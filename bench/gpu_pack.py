@@ -18,10 +18,9 @@ import numpy as np
 import torch
 
 import snug
+from commands import BUILD_DIR, BenchmarkError, run
 from gpu_models import BENCHMARKS
 from gpu_samples import Sample, list_samples
-from timing import BenchmarkError, run
-from workloads import BUILD_DIR
 
 MAX_BYTES = 64 << 20
 FOLDER_NAME = "snug-gpu"

@@ -15,10 +15,9 @@ from typing import Any
 import torch
 
 import snug
+from commands import BUILD_DIR, SOURCE_DIR, BenchmarkError, run
 from gpu_samples import Function, attend
 from tables import format_failure, print_table
-from timing import BenchmarkError, run
-from workloads import BUILD_DIR, SOURCE_DIR
 
 sys.path.append(str(SOURCE_DIR / "utils"))
 from check_models import CASES

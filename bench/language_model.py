@@ -24,12 +24,11 @@ import numpy as np
 
 import llama_cpp
 import snug
-from engines import snug_tool
+from commands import BUILD_DIR, BenchmarkError, run, snug_tool
 from llama_cpp import Floats
 from tables import print_table
-from timing import BenchmarkError, run, sample_threads, select_driver_threads
+from timing import create_counting_env, sample_threads, select_driver_threads
 from trials import parse_count
-from workloads import BUILD_DIR
 
 MODEL_NAME = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CAPACITY, CHUNK, FILLED = 4096, 64, 70
@@ -136,12 +135,7 @@ def prepare_rows(model: Any, arguments: argparse.Namespace, scratch: Path) -> di
 def measure(rows: list[Row], tokens: list[int], arguments: argparse.Namespace) -> None:
     """The engines take turns, so that a slow spell of the machine falls on all of them."""
     starts = {"prefill": FILLED - CHUNK, "decode": FILLED - 1}
-    env = {
-        "LP_NUM_THREADS": "1",
-        "VK_ADD_LAYER_PATH": str(BUILD_DIR / "layers"),
-        "VK_INSTANCE_LAYERS": "VK_LAYER_SNUG_count_memory",
-        **llama_cpp.LAVAPIPE_SETTINGS,
-    }
+    env = {"LP_NUM_THREADS": "1", **llama_cpp.LAVAPIPE_SETTINGS}
     counts = [row.path.with_suffix(".count") for row in rows]
     with ExitStack() as stack:
         workers = []
@@ -150,7 +144,7 @@ def measure(rows: list[Row], tokens: list[int], arguments: argparse.Namespace) -
             count.unlink(missing_ok=True)
             worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
             workers.append(stack.enter_context(worker))
-            own = env | {"SNUG_COUNT_MEMORY_FILE": str(count)}
+            own = env | create_counting_env(count)
             worker.submit(Worker.load, row.create_step, own).result()
             worker.submit(Worker.call, tokens[: starts["prefill"]], 0).result()
             for start in starts.values():
@@ -277,7 +271,7 @@ def main() -> None:
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
     arguments = parse_arguments()
-    device = json.loads(run([snug_tool(BUILD_DIR, "snug-run"), "--describe"]))["name"]
+    device = json.loads(run([snug_tool("snug-run"), "--describe"]))["name"]
     if "llvmpipe" not in device:
         raise BenchmarkError(f"the device is {device}; choose lavapipe with VK_ICD_FILENAMES")
     if "llama.cpp" in arguments.rows:

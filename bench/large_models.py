@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from timing import run
+from commands import run
 
 
 @dataclass(frozen=True)

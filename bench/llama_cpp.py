@@ -13,7 +13,7 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
-from timing import BenchmarkError, run
+from commands import BenchmarkError, run
 
 Floats = NDArray[np.float32]
 BUILD = "9222"

@@ -10,8 +10,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from commands import BUILD_DIR, BenchmarkError, Command, run
 from tables import print_table
-from timing import BenchmarkError, Command, run, time_in_turns
+from timing import time_in_turns
 
 ROWS, LENGTH = 8, 32768
 # Those of SmolLM2-135M.
@@ -208,7 +209,7 @@ def print_sampling(bench: Bench) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
+    parser.add_argument("--build", type=Path, default=BUILD_DIR)
     parser.add_argument("--target", default="native")
     parser.add_argument("--rounds", type=int, default=8, help="runs of each program")
     arguments = parser.parse_args()

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 import snug
-from timing import BenchmarkError, Command, time_in_turns
+from commands import BUILD_DIR, BenchmarkError, Command
+from timing import time_in_turns
 
 
 class Bench:
@@ -42,7 +43,7 @@ class Bench:
 
 def create_parser(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--build", type=Path, default=Path(__file__).parents[1] / "build")
+    parser.add_argument("--build", type=Path, default=BUILD_DIR)
     parser.add_argument("--rounds", type=int, default=3, help="further runs of each program")
     return parser
 

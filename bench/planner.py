@@ -17,9 +17,9 @@ import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from commands import BUILD_DIR, BenchmarkError
 from planner_cases import Buffer, cut_rectangle, random_graph, refill_holes, transformer
 from tables import print_table
-from timing import BenchmarkError
 
 MINIMALLOC_CAPACITY_BYTES = 1_048_576
 TRACE_TARGET_BYTES = {
@@ -205,10 +205,9 @@ def main() -> int:
     arguments = parser.parse_args()
     if arguments.count < 1:
         parser.error("--count must be at least 1")
-    build = Path(os.environ.get("SNUG_BUILD_DIR", Path(__file__).resolve().parents[1] / "build"))
     with tempfile.TemporaryDirectory() as scratch:
         dice = random.Random(arguments.seed)
-        benchmark = Benchmark(build / "bin" / "snug-plan", Path(scratch), dice)
+        benchmark = Benchmark(BUILD_DIR / "bin" / "snug-plan", Path(scratch), dice)
         try:
             run_all(benchmark, arguments.cases, arguments.count)
         except BenchmarkError as error:

@@ -2,14 +2,14 @@
 
 import argparse
 import random
-import resource
 import subprocess
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from commands import BUILD_DIR
 from tables import print_table
-from workloads import BUILD_DIR
+from timing import children_cpu_seconds
 
 COMPILE = ["snug-compile", "--target=cpu"]
 PLAN = ["snug-opt", "--snug-plan-memory", "--snug-verify-plan"]
@@ -143,10 +143,10 @@ CASES: dict[str, tuple[Callable[[int], str], list[str]]] = {
 def measure_seconds(text: str, command: list[str]) -> float:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "input").write_text(text)
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        before = children_cpu_seconds()
         arguments = [str(BUILD_DIR / "bin" / command[0]), *command[1:], "input", "-o", "output"]
         subprocess.run(arguments, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return children_cpu_seconds() - before
 
 
 def main() -> None:

@@ -9,21 +9,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-from engines import snug_tool
+from commands import BUILD_DIR, SOURCE_DIR, BenchmarkError, run, snug_tool
 from tables import print_table
-from timing import BenchmarkError, run
-from workloads import BUILD_DIR, SOURCE_DIR, Workload, prepare_workload
+from workloads import Workload, prepare_workload
 
 
 def measure(model: Path, samples: dict[str, Workload], *flags: str) -> list[str]:
     """Compile the model, and run each entry point on its sample."""
     with tempfile.TemporaryDirectory() as scratch:
         program, report, output = (Path(scratch, name) for name in ("m.snug", "m.json", "r.npy"))
-        compiler = [snug_tool(BUILD_DIR, "snug-compile"), "--target=native", f"--report={report}"]
+        compiler = [snug_tool("snug-compile"), "--target=native", f"--report={report}"]
         run([*compiler, str(model), "-o", str(program), *flags])
         errors = []
         for entry, sample in samples.items():
-            launcher = [snug_tool(BUILD_DIR, "snug-run"), str(program), f"--entry={entry}"]
+            launcher = [snug_tool("snug-run"), str(program), f"--entry={entry}"]
             run([*launcher, *(f"--input={path}" for path in sample.inputs), f"--output={output}"])
             errors.append(sample.check([output]))
         figures = json.loads(report.read_text())

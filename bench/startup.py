@@ -5,7 +5,6 @@ docs/benchmarks.md gives the method.
 
 import argparse
 import json
-import resource
 import statistics
 import sys
 import tempfile
@@ -13,10 +12,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from engines import IreeProgram, NcnnProgram, SnugProgram, find_device, iree_flags, snug_tool
+from commands import BUILD_DIR, BenchmarkError, Command, run, snug_tool
+from engines import IreeProgram, NcnnProgram, SnugProgram, find_device, iree_flags
 from tables import print_table
-from timing import BenchmarkError, Command, run
-from workloads import BUILD_DIR, Workload, prepare_workload
+from timing import children_cpu_seconds
+from workloads import Workload, prepare_workload
 
 EMPTY_IR = "func.func @main() {\n  return\n}\n"
 
@@ -43,11 +43,6 @@ class Launcher:
             times = json.loads(output.splitlines()[-1])
             return Sample(times["wall_seconds"], times["cpu_seconds"])
         return Sample(time.perf_counter() - start, children_cpu_seconds() - before)
-
-
-def children_cpu_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def list_launchers(
@@ -89,7 +84,7 @@ def print_times(workload: Workload, launchers: list[Launcher], output: Path, rou
 def print_memory(workload: Workload, snug: SnugProgram) -> None:
     source, empty = workload.folder / "empty.mlir", workload.folder / "empty.snug"
     source.write_text(EMPTY_IR)
-    run([snug_tool(BUILD_DIR, "snug-compile"), str(source), "-o", str(empty)])
+    run([snug_tool("snug-compile"), str(source), "-o", str(empty)])
     *load, program = snug.command_to_load()
     loaded, baseline = (
         json.loads(run([*load, path]))["resident_bytes"] for path in (program, str(empty))
@@ -110,7 +105,7 @@ def main() -> None:
     try:
         device = find_device()
         workload = prepare_workload("resnet18", arguments.models.resolve())
-        snug = SnugProgram(workload, "snug-native", BUILD_DIR, ["--target=native"])
+        snug = SnugProgram(workload, "snug-native", ["--target=native"])
         iree = IreeProgram(workload, iree_flags(device, arguments.iree_target))
         output = workload.folder / "first_result.npy"
         launchers = list_launchers(workload, snug, iree, output)

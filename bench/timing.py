@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shlex
 import subprocess
 import tempfile
@@ -10,24 +11,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-Command = list[str]
+from commands import BUILD_DIR, BenchmarkError, Command, run
 
 SAMPLE_PERIOD_SECONDS = 0.01
 SECONDS_PER_RUN, MIN_CALLS = 0.2, 3
 
 
-class BenchmarkError(Exception):
-    """Something that the user can put right; the message says what."""
+def create_counting_env(path: Path) -> dict[str, str]:
+    """With these, a layer writes to `path` how much device memory the process held."""
+    return {
+        "VK_ADD_LAYER_PATH": str(BUILD_DIR / "layers"),
+        "VK_INSTANCE_LAYERS": "VK_LAYER_SNUG_count_memory",
+        "SNUG_COUNT_MEMORY_FILE": str(path),
+    }
 
 
-def run(command: Command, env: dict[str, str] | None = None) -> str:
-    """Run a command with `env` added to the environment, and return its standard output."""
-    process = subprocess.run(
-        command, env=os.environ | (env or {}), capture_output=True, text=True, check=False
-    )
-    if process.returncode != 0:
-        raise BenchmarkError(f"{command[0]} failed:\n{process.stdout}{process.stderr}")
-    return process.stdout
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def time_calls(command: Command, calls: int) -> float:

@@ -13,9 +13,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from commands import BUILD_DIR, BenchmarkError, Command
 from engines import Device, Program
-from timing import BenchmarkError, Command, Usage, watch
-from workloads import BUILD_DIR, EXPORTED, TOLERANCE, Workload
+from timing import Usage, create_counting_env, watch
+from workloads import EXPORTED, TOLERANCE, Workload
 
 Figures = dict[str, Any]
 """Of one program, as the JSON has them; only `failure` if it failed."""
@@ -97,12 +98,7 @@ class Trial:
         with tempfile.TemporaryDirectory() as folder:
             outputs = [Path(folder, path.name) for path in self.workload.expected]
             count = Path(folder, "count")
-            layer = {
-                "VK_ADD_LAYER_PATH": str(BUILD_DIR / "layers"),
-                "VK_INSTANCE_LAYERS": "VK_LAYER_SNUG_count_memory",
-                "SNUG_COUNT_MEMORY_FILE": str(count),
-            }
-            usage = self.watch(self.program.command_to_write(outputs), layer)
+            usage = self.watch(self.program.command_to_write(outputs), create_counting_env(count))
             self.found = {
                 "error": self.workload.check(outputs, self.tolerance),
                 "allocated_bytes": int(count.read_text()) if count.exists() else None,

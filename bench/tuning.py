@@ -4,9 +4,9 @@ import json
 import time
 from pathlib import Path
 
+from commands import Command, run
 from pairs import Bench, create_parser, open_bench
 from tables import print_table
-from timing import Command, run
 from workloads import Workload, prepare_workload
 
 

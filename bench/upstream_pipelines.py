@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from commands import BUILD_DIR
 from tables import format_mebibytes, print_table
-from workloads import BUILD_DIR, Workload, prepare_workload
+from workloads import Workload, prepare_workload
 
 LLVM = Path("/usr/lib/llvm-22")
 SCRIPT = """

@@ -1,7 +1,6 @@
 """The programs to measure. Each is a folder of model.mlir, input_N.npy and expected_N.npy."""
 
 import math
-import os
 import re
 import sys
 from dataclasses import dataclass
@@ -9,10 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from timing import BenchmarkError, run
+from commands import SOURCE_DIR, BenchmarkError, run
 
-SOURCE_DIR = Path(__file__).resolve().parent.parent
-BUILD_DIR = Path(os.environ.get("SNUG_BUILD_DIR", SOURCE_DIR / "build")).resolve()
 MATMUL = "matmul512"
 EXPORTED = ("resnet18", "minilm", "distilgpt2")
 TOLERANCE = 2e-4
