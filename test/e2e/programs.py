@@ -174,14 +174,7 @@ class Compiled:
     def run(self, inputs, count=1):
         """The first `count` results, on dirty memory and under validation."""
         outputs = [self.folder / f"out{i}.npy" for i in range(count)]
-        flags = self.call_flags(inputs, outputs)
-        # Poisoning adds barriers, so only a run without it can show that one is missing.
-        tool("snug-run", self.path, "--validate", *flags)
-        plain = [np.load(path) for path in outputs]
-        tool("snug-run", self.path, "--poison", *flags)
-        for path, result in zip(outputs, plain, strict=True):
-            np.testing.assert_array_equal(np.load(path), result)
-        return plain
+        return self._run_twice(self.call_flags(inputs, outputs), [outputs])[0]
 
     def session(self, calls, *flags):
         """Makes the calls in one process, as `run` does. Gives the results, then reads, of each."""
@@ -194,6 +187,10 @@ class Compiled:
             kinds = ["--output"] * call.results + [f"--read={name}" for name in call.reads]
             outputs.append([self.folder / f"out{number}_{i}.npy" for i in range(len(kinds))])
             flags += [f"{kind}={path}" for kind, path in zip(kinds, outputs[-1], strict=True)]
+        return self._run_twice(flags, outputs)
+
+    def _run_twice(self, flags, outputs):
+        """Poisoning adds barriers, so only a run without it can show that one is missing."""
         tool("snug-run", self.path, "--validate", *flags)
         plain = [[np.load(path) for path in paths] for paths in outputs]
         tool("snug-run", self.path, "--poison", *flags)
