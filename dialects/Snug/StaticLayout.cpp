@@ -2,6 +2,8 @@
 
 #include "snug/Dialect/StaticLayout.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 using namespace mlir;
 using namespace snug;
 
@@ -14,7 +16,10 @@ std::optional<StaticLayout> snug::getStaticLayout(MemRefType type) {
     layout.strides.assign(type.getRank(), 0);
     return layout;
   }
-  if (failed(type.getStridesAndOffset(layout.strides, layout.offset)))
+  // Upstream is slow for the plain layout: it builds affine expressions.
+  if (type.getLayout().isIdentity())
+    layout.strides = computeStrides(type.getShape());
+  else if (failed(type.getStridesAndOffset(layout.strides, layout.offset)))
     return std::nullopt;
   for (auto [stride, extent] : llvm::zip(layout.strides, type.getShape()))
     if (extent == 1)
