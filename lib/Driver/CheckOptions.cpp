@@ -49,8 +49,8 @@ Status snug::checkOptions(const CompileOptions &options) {
       return Error{"the name of report " + path +
                    " must end in .json or .html"};
   std::vector<std::string> outputs = options.reportPaths;
-  outputs.push_back(options.outputPath);
-  for (const std::string &path : {options.candidatesPath, options.tuningPath}) {
+  for (const std::string &path :
+       {options.outputPath, options.candidatesPath, options.tuningPath}) {
     if (path.empty())
       continue;
     auto resolve = [](const std::string &name) {

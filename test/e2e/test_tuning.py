@@ -286,6 +286,8 @@ def test_bad_flags(tmp_path, monkeypatch):
         done = run_compiler(tmp_path, ONE, *flags, check=False)
         assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
         assert [path.name for path in tmp_path.iterdir()] == ["model.mlir"]
+    done = tool("snug-compile", "model.mlir", "-o", "x.json", "--report=x.json", check=False)
+    assert "x.json is named by two flags" in done.stderr
     run_compiler(tmp_path, ONE)
     done = tool("snug-tune", "model.snug", "--tuning=t.json", check=False)
     assert "model.snug holds no candidates" in done.stderr
