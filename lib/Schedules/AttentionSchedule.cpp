@@ -20,10 +20,13 @@ constexpr int64_t maxBlockKeys = 256;
 constexpr int64_t maxStagedWords = 1 << 14;
 
 static Config describe(const QueryRows &shape) {
-  return {{"columns", shape.columns},
-          {"keys", shape.keys},
-          {"team_size", shape.teamSize},
-          {"teams", shape.teams}};
+  Config config = {{"columns", shape.columns},
+                   {"keys", shape.keys},
+                   {"team_size", shape.teamSize},
+                   {"teams", shape.teams}};
+  if (shape.steps != 0)
+    config["steps"] = shape.steps;
+  return config;
 }
 
 static Config describe(const QueryBlocks &shape) {
@@ -51,6 +54,35 @@ static int64_t chooseKeysPerTrip(const AttentionSpace &space) {
   int64_t terms = space.headSize + findDivisor(space.valueSize, maxColumns);
   return llvm::bit_floor(
       std::clamp<uint64_t>(maxTripTerms / terms, 1, maxKeysPerTrip));
+}
+
+/// As measured on lavapipe 26.2. A query's loads are strided, and so longer.
+static double estimateDriverBytes(const QueryRows &shape,
+                                  const AttentionSpace &space) {
+  int64_t steps = shape.steps == 0 ? space.headSize : shape.steps;
+  return double(3500 * steps + 1200 * shape.keys * (steps + shape.columns) +
+                1500 * shape.columns);
+}
+
+/// The best has `cost`.
+static void addRows(const AttentionSpace &space, const Target &target,
+                    double cost, SmallVectorImpl<ConfigCandidate> &candidates) {
+  auto add = [&](const QueryRows &shape, double slowdown) {
+    candidates.push_back(
+        {describe(shape), cost * slowdown,
+         target.joinsLoads ? estimateDriverBytes(shape, space) : 0});
+  };
+  int64_t best = chooseKeysPerTrip(space);
+  for (int64_t keys : {1, 2, 4})
+    if (keys == best ||
+        (target.tiling == Tiling::Cpu && space.keyCount <= maxSerialIterations))
+      add(chooseRows(space, target, keys), keys == best ? 1 : 2);
+  QueryRows shortest = chooseRows(space, target, 1);
+  shortest.steps = 8;
+  int64_t trips = space.headSize / shortest.steps;
+  if (target.joinsLoads && trips > 1 &&
+      space.keyCount * trips <= maxSerialIterations)
+    add(shortest, 4);
 }
 
 /// Whether the target holds the blocks. Beside its sums and its scores, an
@@ -144,6 +176,8 @@ static QueryRows readRows(const AttentionSpace &space, const Target &target,
   shape.teamSize =
       config.read("team_size", {.most = most, .isPowerOfTwo = true});
   shape.teams = config.read("teams", {most / shape.teamSize});
+  if (config.has("steps"))
+    shape.steps = config.read("steps", {space.headSize});
   return shape;
 }
 
@@ -201,12 +235,7 @@ struct AttentionRules : ScheduleRules {
         candidates.empty()
             ? 1
             : 2 * std::ranges::min(candidates, {}, &ConfigCandidate::cost).cost;
-    int64_t best = chooseKeysPerTrip(space);
-    for (int64_t keys : {1, 2, 4})
-      if (keys == best || (target.tiling == Tiling::Cpu &&
-                           space.keyCount <= maxSerialIterations))
-        candidates.push_back({describe(chooseRows(space, target, keys)),
-                              keys == best ? cost : 2 * cost});
+    addRows(space, target, cost, candidates);
     return candidates;
   }
 

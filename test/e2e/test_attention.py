@@ -4,7 +4,7 @@ import pytest
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
-from programs import TILINGS, read_kernels, target_file
+from programs import JOINS_LOADS, TILINGS, read_kernels, target_file
 from torch_programs import Exported
 
 
@@ -164,3 +164,17 @@ def test_norms_and_softmax_use_subgroups_where_the_target_has_them(tmp_path):
         kernels = read_kernels(program.path)
         assert len(kernels) == 4
         assert all(("OpGroupNonUniform" in kernel) == bool(fields) for kernel in kernels)
+
+
+@pytest.mark.skipif(not JOINS_LOADS, reason="only then does the length of the code count")
+@pytest.mark.parametrize("size", [75, 160])
+def test_a_minor_attention_has_short_code_under_a_budget(tmp_path, size):
+    def beside_a_product(q, k, v, x):
+        return scaled_dot_product_attention(q, k, v, is_causal=True), x @ x
+
+    def measure(program):
+        return max(len(text) for text in read_kernels(program.path) if '"attention' in text)
+
+    exported = Exported(beside_a_product, *operands(2, 19, 19, size), torch.randn(384, 384) / 20)
+    plain = measure(exported.check(tmp_path, "cpu"))
+    assert measure(exported.check(tmp_path, "cpu", "--memory-budget=1GiB")) < plain * 0.7

@@ -85,6 +85,9 @@ struct QueryRows {
   /// The values' columns that are summed at once, and the keys of a trip.
   int64_t columns = 1, keys = 1;
   int64_t teamSize = 1, teams = 1;
+  /// The terms of a score in each trip of a loop of their own, which loads the
+  /// query again for every key. With 0 there is none.
+  int64_t steps = 0;
 };
 
 /// A team for a few queries, which shares first the keys and then the columns.

@@ -25,13 +25,14 @@ struct QueryRow {
   Value computeScore(const IndexExpr &key) {
     const Contraction &scoring = terms.attention.scoring;
     Score score = terms.getScore(query, key);
-    Value product = terms.readInitial(score);
-    for (int64_t step = 0; step < terms.headSize; ++step) {
-      Value left = terms.readFactor(scoring.rows, score, step);
-      product = terms.mixing.multiplyAdd(
-          left, terms.readFactor(scoring.columns, score, step), product);
-    }
-    return terms.finishScore(score, product);
+    Values product = terms.builder.loop(
+        terms.headSize, shape.steps == 0 ? terms.headSize : shape.steps,
+        {terms.readInitial(score)}, [&](const IndexExpr &step, Values sum) {
+          Value left = terms.readFactor(scoring.rows, score, step);
+          Value right = terms.readFactor(scoring.columns, score, step);
+          return Values{terms.mixing.multiplyAdd(left, right, sum.front())};
+        });
+    return terms.finishScore(score, product.front());
   }
 
   void rescale(Values &sums, Value oldMaximum, Value maximum) {
@@ -70,7 +71,8 @@ struct QueryRow {
   /// Gives the weighted values and the sum of the powers, of all keys.
   Values addAll() {
     // Ahead of the loop, which then reuses all that depends on no key.
-    computeScore(0);
+    if (shape.steps == 0)
+      computeScore(0);
     Values state(shape.columns + 1, terms.getFloat(0));
     state.push_back(terms.getLowest());
     IndexExpr turns =
@@ -108,6 +110,8 @@ struct QueryRow {
 void snug::buildQueryRows(KernelContext &kernel, const QueryRows &shape) {
   KernelBuilder &builder = kernel.builder;
   AttentionSpace space(kernel.body);
+  if (shape.steps != 0)
+    builder.forbidUnrolling();
   SmallVector<int64_t> grid = {
       space.batchCount, space.valueSize / shape.columns,
       llvm::divideCeilSigned(space.queryCount, shape.teams)};

@@ -265,6 +265,13 @@ TEST_P(Kernels, EditedAttention) {
               {"teams", 2},
               {"spread", 2},
               {"staged", 32}});
+  // Rows with a loop over the head, which leaves a rest.
+  checkEdits(text, Schedule::Attention, {q, k, v}, expected,
+             {{"columns", 4},
+              {"keys", 2},
+              {"team_size", 2},
+              {"teams", 4},
+              {"steps", 3}});
 }
 
 constexpr StringLiteral prelude = R"(
