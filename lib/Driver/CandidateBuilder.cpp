@@ -32,12 +32,10 @@ static std::vector<tuning::Fields> listCheapest(const KernelUse &use,
   return configs;
 }
 
-/// Leaves it as it was. The pipeline will report a body that fails here.
+/// The pipeline will report a body that fails here.
 static bool isConfigurable(KernelOp kernel, const Target &target) {
   ScopedDiagnosticHandler silence(kernel.getContext(), [](Diagnostic &) {});
-  bool isConfigured = succeeded(configureKernel(kernel, target));
-  attr::config.remove(kernel);
-  return isConfigured;
+  return succeeded(checkKernel(kernel, target));
 }
 
 CandidateBuilder::CandidateBuilder(ModuleOp module)

@@ -25,8 +25,7 @@ static bool isReadable(Operation *op) {
              tensor::EmptyOp, tensor::FromElementsOp>(op);
 }
 
-/// The kernel may have been written by hand.
-static LogicalResult checkBody(KernelOp kernel, const Target &target) {
+LogicalResult snug::checkKernel(KernelOp kernel, const Target &target) {
   Block &body = kernel.getBody().front();
   Operation *yield = body.getTerminator();
   if (yield->getNumOperands() == 0 ||
@@ -68,7 +67,7 @@ static ConfigAttr chooseConfig(KernelOp kernel, const Target &target,
 
 LogicalResult snug::configureKernel(KernelOp kernel, const Target &target,
                                     double share) {
-  if (failed(checkBody(kernel, target)))
+  if (failed(checkKernel(kernel, target)))
     return failure();
   if (!attr::config.isOn(kernel))
     attr::config.set(kernel, chooseConfig(kernel, target, share));

@@ -101,7 +101,8 @@ struct ElementwiseRules : ScheduleRules {
     // Neighbours make wide accesses, and share the loads of their windows. But
     // each would run a loop of its own.
     Block &body = kernel.getBody().front();
-    int64_t best = hasLoops(body)
+    bool loops = hasLoops(body);
+    int64_t best = loops
                        ? 1
                        : std::max(target.joinsLoads ? 1 : getRunLength(target),
                                   countElementsInWord(body));
@@ -109,7 +110,7 @@ struct ElementwiseRules : ScheduleRules {
     int64_t usual = target.tiling == Tiling::Cpu ? 64 : 256;
     for (int64_t most : {usual, usual / 4}) {
       for (int64_t wanted : {best, int64_t(1), 2 * best}) {
-        if (wanted > 1 && hasLoops(body))
+        if (wanted > 1 && loops)
           continue;
         int64_t width = std::gcd(wanted, stored.commonDivisor);
         addInOrder(candidates, {{"width", width},

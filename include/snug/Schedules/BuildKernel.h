@@ -27,8 +27,10 @@ constexpr llvm::StringLiteral rolledLoopName = "rolled";
 llvm::SmallVector<ConfigCandidate>
 rankConfigs(KernelOp kernel, const Target &target, double share);
 
-/// Checks that the kernel's schedule suits it, and gives it the best
-/// configuration unless it has one.
+/// Reports a body that its schedule cannot take, as one written by hand may be.
+mlir::LogicalResult checkKernel(KernelOp kernel, const Target &target);
+
+/// Checks the kernel, and gives it the best configuration unless it has one.
 mlir::LogicalResult configureKernel(KernelOp kernel, const Target &target,
                                     double share = 1);
 

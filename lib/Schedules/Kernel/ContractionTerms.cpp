@@ -4,6 +4,8 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
+#include <set>
+
 using namespace mlir;
 using namespace snug;
 
@@ -26,11 +28,19 @@ bool snug::isNarrow(const Contraction &contraction, const Target &target) {
          std::min(contraction.rows.size, contraction.columns.size) < 4;
 }
 
+static bool addsLoops(AffineMap map) {
+  return !map.isProjectedPermutation(/*allowZeroInResults=*/true);
+}
+
 bool snug::hasWindow(const Contraction &contraction) {
   linalg::GenericOp op = contraction.nest.op;
-  return !llvm::all_of(op.getIndexingMapsArray(), [](AffineMap map) {
-    return map.isProjectedPermutation(/*allowZeroInResults=*/true);
-  });
+  return llvm::any_of(op.getIndexingMapsArray(), addsLoops);
+}
+
+bool snug::hasWindow(const Contraction &contraction,
+                     const Contraction::Side &side) {
+  linalg::GenericOp op = contraction.nest.op;
+  return addsLoops(op.getMatchingIndexingMap(side.operand));
 }
 
 static std::optional<RowMap> followLastReduction(Block &body) {
@@ -131,6 +141,16 @@ ContractionSpace::countStepsInWord(const Contraction::Side &side) const {
              first.front().position)
     count *= 2;
   return count;
+}
+
+int64_t ContractionSpace::countDistinct(const Contraction::Side &side,
+                                        int64_t positions,
+                                        int64_t steps) const {
+  std::set<Index> elements;
+  for (int64_t position = 0; position < positions; ++position)
+    for (int64_t step = 0; step < steps; ++step)
+      elements.insert(getElement(side, position, step));
+  return std::ssize(elements);
 }
 
 bool ContractionSpace::areAdjacent(const Contraction::Side &side,

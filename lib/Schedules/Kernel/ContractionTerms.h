@@ -17,6 +17,7 @@ bool isNarrow(const Contraction &contraction, const Target &target);
 
 /// Whether an index adds loops, as a convolution's does.
 bool hasWindow(const Contraction &contraction);
+bool hasWindow(const Contraction &contraction, const Contraction::Side &side);
 
 /// Whether the results of `body` have an element for each of the last
 /// reduction's, which needs no other.
@@ -35,6 +36,10 @@ struct ContractionSpace {
   /// Where the side's operand is read, in the first batch.
   Index getElement(const Contraction::Side &side, int64_t position,
                    int64_t step) const;
+
+  /// How many distinct ones its first positions read in their first steps.
+  int64_t countDistinct(const Contraction::Side &side, int64_t positions,
+                        int64_t steps) const;
 
   /// Whether the side's first four steps, or else its first four positions, are
   /// neighbours in memory.

@@ -22,10 +22,6 @@ constexpr double carryCost = 6;
 static double countLoads(const ContractionSpace &space, const Target &target,
                          const Contraction::Side &side, int64_t size,
                          int64_t steps) {
-  std::set<Index> elements;
-  for (int64_t position = 0; position < size; ++position)
-    for (int64_t step = 0; step < steps; ++step)
-      elements.insert(space.getElement(side, position, step));
   // A tile that starts anywhere in a row of an image shares no load, and needs
   // an address for each.
   int64_t rowLength = side.loops.empty()
@@ -37,7 +33,7 @@ static double countLoads(const ContractionSpace &space, const Target &target,
   bool isPaired =
       run == 2 && ((size % 2 == 0 && space.areAdjacent(side, false)) ||
                    (steps % 2 == 0 && space.areAdjacent(side, true)));
-  return double(elements.size()) / (isPaired ? 2 : 1);
+  return double(space.countDistinct(side, size, steps)) / (isPaired ? 2 : 1);
 }
 
 namespace {

@@ -7,8 +7,6 @@
 
 #include "Tiles.h"
 
-#include <set>
-
 using namespace mlir;
 using namespace snug;
 
@@ -48,28 +46,17 @@ struct SideCosts {
 };
 } // namespace
 
-static bool isWindowed(const ContractionSpace &space,
-                       const Contraction::Side &side) {
-  linalg::GenericOp op = space.contraction.nest.op;
-  return !op.getMatchingIndexingMap(side.operand)
-              .isProjectedPermutation(/*allowZeroInResults=*/true);
-}
-
 /// For each step. Neighbours in a row of an image share most of a window's row,
 /// and each load has a mask for the padding.
 static double countBroadcasts(const ContractionSpace &space,
                               const Contraction::Side &side, int64_t size) {
-  if (!isWindowed(space, side) || side.loops.empty())
+  if (!hasWindow(space.contraction, side) || side.loops.empty())
     return double(size);
   constexpr double masked = 2, maskedAndAddressed = 4;
   if (space.contraction.nest.extents[side.loops.back()] % size != 0)
     return maskedAndAddressed * double(size);
   int64_t row = std::min<int64_t>(space.countInnermostSteps(), 8);
-  std::set<Index> elements;
-  for (int64_t position = 0; position < size; ++position)
-    for (int64_t step = 0; step < row; ++step)
-      elements.insert(space.getElement(side, position, step));
-  return masked * double(elements.size()) / double(row);
+  return masked * double(space.countDistinct(side, size, row)) / double(row);
 }
 
 /// Whole inner loops and a part of the next, so that a trip's addresses differ
@@ -132,7 +119,8 @@ static void addTiles(const ContractionSpace &space, RegisterTile tile,
         int64_t trips = space.stepCount / steps;
         // Broadcasts that wait for a later step push the sums out.
         bool spills =
-            broadcasts < 2 * double(tile.down) && isWindowed(space, down) &&
+            broadcasts < 2 * double(tile.down) &&
+            hasWindow(space.contraction, down) &&
             tile.countHeldSteps(space) == 1 &&
             tile.down * (tile.across + 1) + 3 >= RegisterTile::cpuRegisters;
         double cost = double(space.stepCount) *
@@ -157,7 +145,7 @@ snug::listInterleavedTiles(const ContractionSpace &space,
                       .lanesAcross = target.subgroupSize,
                       .isInterleaved = true};
     // Padding would give each lane an address and a mask of its own.
-    if (!isWindowed(space, tile.getAcross(space)))
+    if (!hasWindow(space.contraction, tile.getAcross(space)))
       addTiles(space, tile, candidates);
   }
   return candidates;
