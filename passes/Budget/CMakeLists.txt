@@ -12,7 +12,7 @@ snug_add_compiler_layer(BudgetPasses
   Model/StepGraph.cpp
   Model/Storage.cpp
   Model/StripRegion.cpp
-  Search/DeferResults.cpp
   Search/Partition.cpp
+  Search/RearrangeResults.cpp
   Search/Search.cpp
   USES SnugMemoryPasses)

@@ -7,7 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "BudgetReport.h"
-#include "Search/DeferResults.h"
+#include "Search/RearrangeResults.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "snug/Analysis/DeviceBytes.h"
@@ -37,8 +37,8 @@ constexpr unsigned maxFailedLayouts = 32;
 constexpr double lookaheadGain = 1.1;
 constexpr double minSpillingGain = 1.5;
 /// The most dispatches of a program that is searched again: with its results
-/// deferred, and from the outcome of a search.
-constexpr size_t maxDeferringDispatches = 64, maxRefinedDispatches = 256;
+/// rearranged, and from the outcome of a search.
+constexpr size_t maxRearrangedDispatches = 64, maxRefinedDispatches = 256;
 constexpr unsigned maxRefinements = 2;
 
 /// The search adds sizes up without looking.
@@ -89,6 +89,10 @@ struct Candidate {
   int64_t deviceBytes = INT64_MAX, arenaBytes = INT64_MAX;
 };
 
+Candidate pickSmaller(Candidate best, Candidate next) {
+  return std::move(next.deviceBytes < best.deviceBytes ? next : best);
+}
+
 class Fitter {
 public:
   Fitter(ModuleOp original, const FitBudgetPassOptions &options,
@@ -130,16 +134,19 @@ public:
       limitBytes = candidate.foreseenBytes - excessBytes -
                    excessBytes * round / 2 - budgetBytes / 256 * round;
     }
-    return refine(tryDeferring(findSmallest()));
+    Candidate best = findSmallest();
+    return countDispatches(original) <= maxRearrangedDispatches
+               ? rearrangeResults(std::move(best))
+               : refine(std::move(best));
   }
 
-  /// About how much less the smallest program would take if it could spill.
-  int64_t estimateSpillingGain() {
+  /// About how much less `smallest` would take if it could spill.
+  int64_t estimateSpillingGain(const Candidate &smallest) {
     Search::Freedom freedom = getLeastFreedom();
     freedom.allowsSpill = true;
-    return options.spill
-               ? 0
-               : leastArenaBytes - getSearch(true).findLeastArenaBytes(freedom);
+    return options.spill ? 0
+                         : smallest.arenaBytes -
+                               getSearch(true).findLeastArenaBytes(freedom);
   }
 
   /// The estimated time without a budget, once there has been a search.
@@ -168,6 +175,16 @@ private:
       leastArenaBytes = getSearch(true).findLeastArenaBytes(getLeastFreedom());
       return getSearch(true).fitArena(leastArenaBytes, getLeastFreedom());
     });
+    // Where the model is too cautious, thinner slices may fit beside the rest.
+    if (int64_t spareBytes = leastArenaBytes - best.arenaBytes;
+        spareBytes > leastArenaBytes / negligibleShare &&
+        countDispatches(*best.module) <= maxRefinedDispatches)
+      best = pickSmaller(
+          std::move(best), realize([&] {
+            std::optional<Layout> layout =
+                getSearch(true).fitArena(leastArenaBytes, getLeastFreedom());
+            return layout && halveSlices(*layout) ? layout : std::nullopt;
+          }));
     // Where the model has misjudged a layout, a milder one may take less.
     int64_t limitBytes = leastArenaBytes;
     for (unsigned round = 0; round < maxLoosenings; ++round) {
@@ -180,26 +197,29 @@ private:
       Candidate milder = realize([&] {
         return getSearch(true).fitArena(limitBytes, getLeastFreedom());
       });
-      if (milder.deviceBytes < best.deviceBytes)
-        best = std::move(milder);
+      best = pickSmaller(std::move(best), std::move(milder));
     }
-    return std::move(best.deviceBytes < unchanged.deviceBytes ? best
-                                                              : unchanged);
+    return pickSmaller(std::move(unchanged), std::move(best));
   }
 
-  Candidate tryDeferring(Candidate best) {
-    if (countDispatches(original) > maxDeferringDispatches)
-      return best;
-    std::vector<TakenStep> steps;
-    OwningOpRef<ModuleOp> deferred =
-        deferResults(order(true), leastArenaBytes, getLeastFreedom(), steps);
-    if (!deferred)
-      return best;
+  /// Both ways are refined, since the smaller start need not end smaller.
+  Candidate rearrangeResults(Candidate best) {
+    Search::Freedom freedom = getLeastFreedom();
+    Candidate deferred =
+        searchFrom(deferResults(order(true), leastArenaBytes, freedom));
+    Candidate separate = searchFrom(separateResults(order(true), freedom));
+    best = refine(pickSmaller(std::move(best), std::move(deferred)));
+    return pickSmaller(std::move(best), refine(std::move(separate)));
+  }
+
+  Candidate searchFrom(Rearranged start) {
+    if (!start.module)
+      return {};
     Fitter other(original, options, onProgress);
-    other.searches[1].emplace(std::move(deferred));
-    Candidate next = other.findSmallest();
-    next.follow(steps);
-    return std::move(next.deviceBytes < best.deviceBytes ? next : best);
+    other.searches[1].emplace(std::move(start.module));
+    Candidate found = other.findSmallest();
+    found.follow(std::move(start.steps));
+    return found;
   }
 
   /// Starts again from the outcome of a search. That orders the strips
@@ -383,7 +403,7 @@ struct FitBudgetPass : snug::impl::FitBudgetPassBase<FitBudgetPass> {
     }
     if (!wantsLeast && uint64_t(chosen.deviceBytes) > *budgetBytes) {
       refuseBudget(*chosen.planned, chosen.deviceBytes, *budgetBytes,
-                   fitter.estimateSpillingGain());
+                   fitter.estimateSpillingGain(chosen));
       return signalPassFailure();
     }
     module.getBodyRegion().takeBody(chosen.module->getBodyRegion());

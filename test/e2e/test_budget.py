@@ -216,6 +216,10 @@ def test_min_is_the_size_that_a_refusal_names(tmp_path):
         pytest.param(30, 1600, id="strips of strips"),
         pytest.param(38, 7600, id="a result comes last"),
         pytest.param(70, 1712, id="a result is computed again"),
+        pytest.param(80, 2192, id="all results apart"),
+        pytest.param(44, 656, id="strips of whole rows of an input"),
+        pytest.param(45, 1088, id="strips along a fused concatenation"),
+        pytest.param(81, 3216, id="thinner slices than foreseen"),
     ],
 )
 def test_budgets_that_need_a_second_search(tmp_path, seed, budget_bytes):
@@ -230,6 +234,15 @@ def test_budgets_that_need_a_second_search(tmp_path, seed, budget_bytes):
     assert [step["kind"] for step in program.report["budget_steps"]].count("stream") <= 1
     for actual, wanted in zip(program.run(graph.inputs, len(expected)), expected, strict=True):
         np.testing.assert_allclose(actual, wanted, rtol=1e-4, atol=2e-4)
+
+
+def test_the_size_named_for_spilling_counts_the_inputs(tmp_path):
+    graph = RandomGraph(585, op_count=20, has_small_results=True)
+    (tmp_path / "model.mlir").write_text(graph.text)
+    flags = (f"--target={exact_target(tmp_path)}", "--memory-budget=1", "-o", tmp_path / "m.snug")
+    done = tool("snug-compile", tmp_path / "model.mlir", *flags, check=False)
+    named = re.search(r"--spill would help: with it, about (\d+) bytes", done.stderr)
+    assert int(named[1]) >= sum(each.nbytes for each in graph.inputs)
 
 
 def test_a_recurrent_network_fits_the_size_that_a_release_gave(tmp_path):

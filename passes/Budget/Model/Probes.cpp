@@ -9,6 +9,8 @@
 #include "snug/Analysis/Index/Reductions.h"
 #include "snug/Schedules/InPlace.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace snug;
 using namespace snug::budget;
@@ -96,10 +98,70 @@ static Access compareReads(const Box &first, const Box &second, int64_t start,
   return {};
 }
 
-std::optional<SmallVector<Access>> Step::findAccesses(unsigned dim) {
+std::optional<Step::Comparison> Step::compareStrips(unsigned dim, int64_t start,
+                                                    int64_t size) {
   Box whole = Box::ofWhole(op->getResult(0));
-  int64_t extent = whole.sizes[dim];
-  if (extent < 2)
+  std::optional<StripNeeds> first =
+      findNeeds(whole.withRange(dim, start, size));
+  std::optional<StripNeeds> second =
+      findNeeds(whole.withRange(dim, start + size, size));
+  if (!first || !second)
+    return std::nullopt;
+  Comparison found(inputs.size());
+  for (const auto &[input, read] : first->windows)
+    if (const StripRead *next =
+            std::ranges::find(second->windows, input, &StripRead::input);
+        next != second->windows.end())
+      found[input] =
+          compareReads(read, next->box, start, size,
+                       getShape(op->getOperand(input)), whole.sizes[dim]);
+  return found;
+}
+
+std::optional<Step::Comparison> Step::compareInMiddle(unsigned dim) {
+  int64_t extent = getShape(op->getResult(0))[dim];
+  auto compare = [&](int64_t size) {
+    return compareStrips(dim, (extent / size - 2) / 2 * size, size);
+  };
+  // A divisor has the best chance not to cut a group of a reshape.
+  SmallVector<int64_t> counts = llvm::filter_to_vector(
+      ArrayRef<int64_t>{4, 5, 6, 7, 3, 2, 11, 13},
+      [&](int64_t count) { return extent % count == 0; });
+  counts.insert(llvm::find_if(counts, [](int64_t count) { return count < 4; }),
+                std::min<int64_t>(extent, 4));
+  for (int64_t count : counts) {
+    int64_t size = extent / count, unit = 1;
+    std::optional<Comparison> found = compare(size);
+    if (!found)
+      continue;
+    // Strips that share a row of an input seem to have a halo, which those of
+    // whole rows do not.
+    for (const std::optional<Access> &access : *found)
+      if (access && access->dim != absent && access->rate < 1 && unit <= extent)
+        unit = std::lcm(unit, std::llround(1 / access->rate));
+    auto wholeSize = int64_t(llvm::alignTo(size, unit));
+    if (wholeSize != size && 2 * wholeSize <= extent)
+      if (std::optional<Comparison> again = compare(wholeSize))
+        return again;
+    return found;
+  }
+  return std::nullopt;
+}
+
+Access Step::findPieceAccess(unsigned dim, size_t input) {
+  constexpr int64_t maxStrips = 16;
+  int64_t extent = getShape(op->getResult(0))[dim];
+  int64_t size = llvm::divideCeilSigned(extent, maxStrips);
+  SmallVector<Access> seen;
+  for (int64_t start = 0; start + 2 * size <= extent; start += size)
+    if (auto found = compareStrips(dim, start, size); found && (*found)[input])
+      seen.push_back(*(*found)[input]);
+  // The strips at its ends may lie partly outside it.
+  return seen.empty() ? Access{.moves = true} : seen[seen.size() / 2];
+}
+
+std::optional<SmallVector<Access>> Step::findAccesses(unsigned dim) {
+  if (getShape(op->getResult(0))[dim] < 2)
     return std::nullopt;
   SmallVector<Access> found;
   if (kind == Assembly) {
@@ -109,30 +171,12 @@ std::optional<SmallVector<Access>> Step::findAccesses(unsigned dim) {
     }
     return found;
   }
-  // A divisor has the best chance not to cut a group of a reshape.
-  SmallVector<int64_t> counts = llvm::filter_to_vector(
-      ArrayRef<int64_t>{4, 5, 6, 7, 3, 2, 11, 13},
-      [&](int64_t count) { return extent % count == 0; });
-  counts.insert(llvm::find_if(counts, [](int64_t count) { return count < 4; }),
-                std::min<int64_t>(extent, 4));
-  for (int64_t count : counts) {
-    int64_t size = extent / count, start = (count - 2) / 2 * size;
-    std::optional<StripNeeds> first =
-                                  findNeeds(whole.withRange(dim, start, size)),
-                              second = findNeeds(
-                                  whole.withRange(dim, start + size, size));
-    if (!first || !second)
-      continue;
-    found.assign(inputs.size(), {.moves = true});
-    for (const auto &[input, read] : first->windows)
-      if (const StripRead *next =
-              std::ranges::find(second->windows, input, &StripRead::input);
-          next != second->windows.end())
-        found[input] = compareReads(read, next->box, start, size,
-                                    getShape(op->getOperand(input)), extent);
-    return found;
-  }
-  return std::nullopt;
+  std::optional<Comparison> middle = compareInMiddle(dim);
+  if (!middle)
+    return std::nullopt;
+  for (auto [input, access] : llvm::enumerate(*middle))
+    found.push_back(access ? *access : findPieceAccess(dim, input));
+  return found;
 }
 
 const std::optional<SmallVector<Access>> &Step::getAccesses(unsigned dim) {

@@ -89,7 +89,15 @@ public:
   std::optional<StripCutter> cutter;
 
 private:
+  /// Of two neighbouring strips, for each input that both read.
+  using Comparison = llvm::SmallVector<std::optional<Access>>;
+
   std::optional<llvm::SmallVector<Access>> findAccesses(unsigned dim);
+  std::optional<Comparison> compareStrips(unsigned dim, int64_t start,
+                                          int64_t size);
+  std::optional<Comparison> compareInMiddle(unsigned dim);
+  /// Of an input that only a part of the result reads, as in a concatenation.
+  Access findPieceAccess(unsigned dim, size_t input);
 
   std::map<std::array<int64_t, 3>, std::optional<Probe>> probes;
   std::map<unsigned, std::optional<llvm::SmallVector<Access>>> accesses;

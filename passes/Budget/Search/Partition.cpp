@@ -151,6 +151,8 @@ private:
         return std::nullopt;
       return Way{0, 0, &region, pace, *found};
     };
+    if (rows % region.unitRows != 0)
+      return tryPace(false, maxUnrolledDispatches);
     if (!allowsLoops || !region.mayLoop || extent / rows < minLoopTrips)
       return tryPace(false, maxRegionDispatches);
     std::optional<Way> way;
@@ -161,15 +163,24 @@ private:
     return way ? way : tryPace(false, maxUnrolledDispatches);
   }
 
+  /// Largest first: whole units, and then the parts of one.
+  ArrayRef<int64_t> listRows(int64_t extent, int64_t unit) {
+    auto [known, isNew] = owner.stripSizes.try_emplace({extent, unit});
+    if (!isNew)
+      return known->second;
+    for (int64_t units :
+         listStripSizes(llvm::divideCeilSigned(extent, unit), maxTrips))
+      known->second.push_back(units * unit);
+    llvm::append_range(known->second,
+                       listStripSizes(std::min(unit, extent),
+                                      maxUnrolledDispatches * unit / extent));
+    return known->second;
+  }
+
   std::optional<Way> choosePace(const StripRegion &region, int64_t extent) {
-    int64_t unit = region.unitRows,
-            units = llvm::divideCeilSigned(extent, unit);
-    auto [known, isNew] = owner.stripSizes.try_emplace(units);
-    if (isNew)
-      known->second = listStripSizes(units, maxTrips);
-    ArrayRef<int64_t> sizes = known->second;
+    ArrayRef<int64_t> sizes = listRows(extent, region.unitRows);
     auto isTooLarge = [&](int64_t size) {
-      return estimateTensorBytes(region, lives, {size * unit}) > roomBytes;
+      return estimateTensorBytes(region, lives, {size}) > roomBytes;
     };
     if (sizes.empty() || isTooLarge(sizes.back()))
       return std::nullopt;
@@ -178,7 +189,7 @@ private:
     std::optional<Way> chosen;
     size_t tries = 0;
     for (int64_t size : sizes) {
-      std::optional<Way> way = tryRows(region, extent, size * unit);
+      std::optional<Way> way = tryRows(region, extent, size);
       if (way && (!chosen || way->estimate.cost < chosen->estimate.cost))
         chosen = way;
       if ((way && llvm::sum_of(way->estimate.sliceBytes) == 0) ||

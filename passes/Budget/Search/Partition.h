@@ -48,7 +48,8 @@ private:
   int stuckBody = absent, stuckStep = absent;
   /// By body, first and last step, and dimension.
   std::map<std::array<int, 4>, std::optional<StripRegion>> formed;
-  std::map<int64_t, llvm::SmallVector<int64_t>> stripSizes;
+  /// By extent and unit.
+  std::map<std::array<int64_t, 2>, llvm::SmallVector<int64_t>> stripSizes;
 };
 
 } // namespace snug::budget

@@ -81,6 +81,17 @@ void budget::equalizeSlices(Layout &layout) {
   }
 }
 
+bool budget::halveSlices(Layout &layout) {
+  bool hasSlices = false;
+  for (std::vector<PacedRegion> &regions : layout.regions)
+    for (PacedRegion &paced : regions)
+      for (int64_t &sliceBytes : paced.estimate.sliceBytes) {
+        hasSlices |= sliceBytes != 0;
+        sliceBytes -= sliceBytes / 2;
+      }
+  return hasSlices;
+}
+
 /// Fills the room beside the arena, first with what saves most for its bytes.
 static void keepResident(Layout &layout, int64_t limitBytes) {
   Prices prices(layout.module->target);

@@ -79,6 +79,9 @@ std::vector<Traffic> measureTraffic(const Layout &layout);
 /// Slices equal dispatches alike, so that they still share a kernel.
 void equalizeSlices(Layout &layout);
 
+/// False if it has none.
+bool halveSlices(Layout &layout);
+
 bool repeatsWork(const Layout &layout);
 
 int64_t countResidentBytes(const Layout &layout);

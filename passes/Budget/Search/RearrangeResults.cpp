@@ -1,12 +1,13 @@
-//===- DeferResults.cpp - Compute results after the peak ------------------===//
+//===- RearrangeResults.cpp - Compute results after the peak --------------===//
 // The given order has the least peak of whole tensors. Strips take that peak
 // away, and a result that was computed early then lies across the next one. No
 // policy helps, since a result is pinned. So each is moved to the end in turn,
-// and stays there unless the least arena grows.
+// and stays there unless the least arena grows. Where only many moves together
+// would gain, a second way helps: all results apart, in their best order.
 // Invariant: no op passes one that has effects. Cost: a search for each move.
 //===----------------------------------------------------------------------===//
 
-#include "DeferResults.h"
+#include "RearrangeResults.h"
 
 #include "snug/Analysis/Graph/Subgraph.h"
 #include "snug/Analysis/Index/Reductions.h"
@@ -94,14 +95,13 @@ static bool defer(OpOperand &result, bool repeats,
   return true;
 }
 
-OwningOpRef<ModuleOp> budget::deferResults(OwningOpRef<ModuleOp> ordered,
-                                           int64_t arenaBytes,
-                                           const Search::Freedom &freedom,
-                                           std::vector<TakenStep> &taken) {
+Rearranged budget::deferResults(OwningOpRef<ModuleOp> ordered,
+                                int64_t arenaBytes,
+                                const Search::Freedom &freedom) {
   size_t count = std::min(listResults(*ordered).size(), maxDeferredResults);
   int64_t alignmentBytes = getTarget(*ordered).alignmentBytes;
   // Moves after the last gain would only repeat work.
-  OwningOpRef<ModuleOp> best;
+  Rearranged best;
   std::vector<TakenStep> steps;
   for (size_t move = 0; move < deferringPasses * count; ++move) {
     for (bool repeats : {false, true}) {
@@ -118,9 +118,42 @@ OwningOpRef<ModuleOp> budget::deferResults(OwningOpRef<ModuleOp> ordered,
         continue;
       arenaBytes = std::min(search.findLeastArenaBytes(freedom),
                             arenaBytes - alignmentBytes);
-      best = ordered->clone();
-      taken = steps;
+      best = {ordered->clone(), steps};
     }
   }
   return best;
+}
+
+/// What computing one result takes, beside the result itself.
+static int64_t measureAlone(ModuleOp module, size_t number,
+                            const Search::Freedom &freedom) {
+  OwningOpRef<ModuleOp> alone = module.clone();
+  OpOperand &result = *listResults(*alone)[number];
+  Operation *end = result.getOwner();
+  auto resultBytes =
+      int64_t(*getSizeBytes(cast<RankedTensorType>(result.get().getType())));
+  end->setOperands(Value(result.get()));
+  for (auto other : llvm::make_early_inc_range(alone->getOps<func::FuncOp>()))
+    if (other != end->getParentOp())
+      other.erase();
+  eraseDeadOps(*end->getBlock());
+  return Search(std::move(alone)).findLeastArenaBytes(freedom) - resultBytes;
+}
+
+Rearranged budget::separateResults(OwningOpRef<ModuleOp> ordered,
+                                   const Search::Freedom &freedom) {
+  SmallVector<OpOperand *> results = listResults(*ordered);
+  if (results.empty() || results.size() > maxDeferredResults)
+    return {};
+  SmallVector<std::pair<int64_t, OpOperand *>> needs;
+  for (auto [number, result] : llvm::enumerate(results))
+    needs.emplace_back(measureAlone(*ordered, number, freedom), result);
+  // Each lies across all that follow, so the most demanding goes first.
+  std::ranges::stable_sort(needs, std::greater<>(),
+                           [](const auto &need) { return need.first; });
+  std::vector<TakenStep> steps;
+  for (auto [sizeBytes, result] : needs)
+    if (!defer(*result, true, steps))
+      defer(*result, false, steps);
+  return {std::move(ordered), steps};
 }
