@@ -22,8 +22,7 @@ using namespace mlir::bufferization;
 using namespace snug;
 
 static Value skipViews(Value value) {
-  while (isReshape(value.getDefiningOp()) ||
-         value.getDefiningOp<tensor::ExtractSliceOp>())
+  while (isReshapeOrSlice(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }
@@ -31,7 +30,7 @@ static Value skipViews(Value value) {
 /// The tensor in whose buffer `value` lives if it bufferizes in place.
 static OpOperand *getHostOperand(Value value) {
   Operation *op = value.getDefiningOp();
-  if (isReshape(op) || isa_and_present<tensor::ExtractSliceOp>(op))
+  if (isReshapeOrSlice(op))
     return &op->getOpOperand(0);
   if (auto writer = dyn_cast_if_present<DestinationStyleOpInterface>(op))
     return writer.getTiedOpOperand(cast<OpResult>(value));
@@ -40,7 +39,7 @@ static OpOperand *getHostOperand(Value value) {
 
 static bool onlyReads(OpOperand &use) {
   Operation *op = use.getOwner();
-  if (isReshape(op) || isa<tensor::ExtractSliceOp>(op))
+  if (isReshapeOrSlice(op))
     return llvm::all_of(op->getUses(), onlyReads);
   if (isCommand(op))
     return !cast<DestinationStyleOpInterface>(op).isDpsInit(&use);

@@ -124,6 +124,17 @@ Value snug::createElementwise(
       .getResult(0);
 }
 
+BlockArgument snug::appendInput(linalg::GenericOp op, Value input,
+                                AffineMap map) {
+  unsigned position = op.getNumDpsInputs();
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  maps.insert(maps.begin() + position, map);
+  op.getInputsMutable().append(input);
+  op.setIndexingMapsAttr(Builder(op).getAffineMapArrayAttr(maps));
+  return op.getBody()->insertArgument(position, getElementTypeOrSelf(input),
+                                      input.getLoc());
+}
+
 Value snug::mapElements(ImplicitLocOpBuilder &builder, Value tensor,
                         Type element,
                         function_ref<ArithValue(ArithValue)> compute) {

@@ -193,7 +193,7 @@ static bool onlyMoves(OpOperand &use) {
   Operation *op = use.getOwner();
   auto generic = dyn_cast<linalg::GenericOp>(op);
   if (!generic)
-    return isReshape(op) || isa<tensor::ExtractSliceOp>(op);
+    return isReshapeOrSlice(op);
   return op->getNumOperands() == 2 && generic.isDpsInput(&use) &&
          LoopNest(op->getOpResult(0)).isElementwise() &&
          generic.getBody()->getOperations().size() == 1 &&

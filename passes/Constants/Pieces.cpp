@@ -173,14 +173,8 @@ void snug::separateGathers(linalg::GenericOp op, const PieceTable &table) {
     for (size_t number = 0; number < pieces->constants.size(); ++number)
       gathered = gatherFromPiece(op, gather, *pieces, number, gathered);
 
-    unsigned position = op.getNumDpsInputs();
-    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-    maps.insert(&maps[position],
-                builder.getMultiDimIdentityMap(op.getNumLoops()));
-    op.getInputsMutable().append(gathered);
-    op.setIndexingMapsAttr(builder.getAffineMapArrayAttr(maps));
-    gather.replaceAllUsesWith(op.getBody()->insertArgument(
-        position, gather.getType(), gather.getLoc()));
+    gather.replaceAllUsesWith(appendInput(
+        op, gathered, builder.getMultiDimIdentityMap(op.getNumLoops())));
     eraseDeadOps(*op.getBody());
   }
 }

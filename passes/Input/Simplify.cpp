@@ -141,17 +141,10 @@ static LogicalResult turnReadIntoOperand(tensor::ExtractOp read,
     else
       return failure();
   }
-  unsigned position = op.getNumDpsInputs();
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
-  maps.insert(maps.begin() + position,
-              AffineMap::get(extents.size(), 0, results, op.getContext()));
+  auto map = AffineMap::get(extents.size(), 0, results, op.getContext());
   Value element;
-  rewriter.modifyOpInPlace(op, [&] {
-    op.getInputsMutable().append(read.getTensor());
-    op.setIndexingMapsAttr(rewriter.getAffineMapArrayAttr(maps));
-    element =
-        op.getBody()->insertArgument(position, read.getType(), read.getLoc());
-  });
+  rewriter.modifyOpInPlace(
+      op, [&] { element = appendInput(op, read.getTensor(), map); });
   rewriter.replaceOp(read, element);
   return success();
 }

@@ -7,8 +7,9 @@
 
 namespace snug {
 
-/// Accepts null.
+/// These accept null.
 bool isReshape(mlir::Operation *op);
+bool isReshapeOrSlice(mlir::Operation *op);
 
 mlir::Value skipReshapes(mlir::Value value);
 

@@ -50,6 +50,10 @@ createElementwise(mlir::ImplicitLocOpBuilder &builder,
                                                  mlir::ValueRange)>
                       compute);
 
+/// Gives `op` one more input, and returns its element in the body.
+mlir::BlockArgument appendInput(mlir::linalg::GenericOp op, mlir::Value input,
+                                mlir::AffineMap map);
+
 /// A generic whose elements are `compute` of those of `tensor`.
 mlir::Value mapElements(mlir::ImplicitLocOpBuilder &builder, mlir::Value tensor,
                         mlir::Type element,

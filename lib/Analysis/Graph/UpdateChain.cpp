@@ -11,8 +11,7 @@ SmallVector<Operation *> snug::findReaders(Value value) {
   SmallVector<Operation *> readers;
   for (Operation *user : value.getUsers()) {
     Operation *reader = value.getParentBlock()->findAncestorOpInBlock(*user);
-    if (reader == user &&
-        (isReshape(user) || isa<tensor::ExtractSliceOp>(user)))
+    if (reader == user && isReshapeOrSlice(user))
       llvm::append_range(readers, findReaders(user->getResult(0)));
     else
       readers.push_back(reader);

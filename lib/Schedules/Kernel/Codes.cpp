@@ -72,7 +72,7 @@ std::optional<ByteSign> snug::findByteSign(Value factor) {
   if (isa<arith::ExtSIOp, arith::ExtUIOp>(op) &&
       op->getOperand(0).getType().isInteger(8))
     return isa<arith::ExtSIOp>(op) ? ByteSign::Signed : ByteSign::Unsigned;
-  if (isReshape(op) || isa<tensor::ExtractSliceOp>(op))
+  if (isReshapeOrSlice(op))
     return findByteSign(op->getOperand(0));
   if (auto generic = dyn_cast<linalg::GenericOp>(op);
       generic && op->getNumResults() == 1 && !isReduction(op))

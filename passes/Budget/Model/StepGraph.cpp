@@ -15,10 +15,6 @@ using namespace snug::budget;
 /// What a loop without a count is taken to run, and the most that counts.
 constexpr uint64_t guessedTripCount = 16, maxRunCount = 1024;
 
-static bool isViewOp(Operation *op) {
-  return isReshape(op) || isa_and_present<tensor::ExtractSliceOp>(op);
-}
-
 /// The insertions into an empty tensor that end with `last`, first to last.
 static SmallVector<tensor::InsertSliceOp> matchAssembly(Operation &last) {
   SmallVector<tensor::InsertSliceOp> links;
@@ -97,7 +93,7 @@ private:
       addStep(Step::Dispatch, op, cast<DispatchOp>(op).getInputs());
     } else if (!inAssemblies.contains(&op) &&
                !isa<LoadOp, tensor::EmptyOp>(op) &&
-               !(isViewOp(&op) &&
+               !(isReshapeOrSlice(&op) &&
                  module.findConstant(op.getResult(0)) != absent)) {
       addStep(Step::Fixed, op, op.getOperands());
     }
@@ -116,7 +112,7 @@ private:
     for (Value result : op.getResults()) {
       Datum &datum = graph.data[step.results.emplace_back(find(result))];
       datum.producer = number;
-      if (isViewOp(&op)) {
+      if (isReshapeOrSlice(&op)) {
         datum.viewed = step.inputs.front();
         datum.isVariable = graph.data[datum.viewed].isVariable;
       }
@@ -159,7 +155,7 @@ ModuleGraph::ModuleGraph(OwningOpRef<ModuleOp> owned)
 }
 
 int ModuleGraph::findConstant(Value tensor) const {
-  while (isViewOp(tensor.getDefiningOp()))
+  while (isReshapeOrSlice(tensor.getDefiningOp()))
     tensor = tensor.getDefiningOp()->getOperand(0);
   if (auto argument = dyn_cast<BlockArgument>(tensor)) {
     Operation *control = argument.getOwner()->getParentOp();

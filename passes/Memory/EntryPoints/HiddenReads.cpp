@@ -20,7 +20,7 @@ constexpr size_t maxAnalysedReads = 64;
 
 Operation *snug::findLastPlainRead(OpOperand &use) {
   Operation *op = use.getOwner();
-  if (isReshape(op) || isa<tensor::ExtractSliceOp>(op)) {
+  if (isReshapeOrSlice(op)) {
     for (OpOperand &further : use.getOwner()->getUses()) {
       Operation *reader = findLastPlainRead(further);
       if (!reader)
