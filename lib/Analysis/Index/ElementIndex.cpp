@@ -93,10 +93,27 @@ Index snug::addSliceIndex(Index offsets, ArrayRef<int64_t> strides,
   return offsets;
 }
 
+/// As `getStaticLoopRanges`, which is slow since it builds and inverts maps.
+static SmallVector<int64_t> findExtents(linalg::GenericOp op) {
+  SmallVector<int64_t> extents(op.getIteratorTypes().size());
+  // Backwards, so that the first operand with a loop decides.
+  for (auto [map, operand] : llvm::reverse(
+           llvm::zip_equal(op.getIndexingMaps(), op->getOpOperands())))
+    for (auto [expr, extent] :
+         llvm::zip_equal(cast<AffineMapAttr>(map).getValue().getResults(),
+                         op.getShape(&operand)))
+      if (auto dim = dyn_cast<AffineDimExpr>(expr))
+        extents[dim.getPosition()] = extent;
+  return extents;
+}
+
 LoopNest::LoopNest(OpResult result)
     : op(cast<linalg::GenericOp>(result.getOwner())),
-      outputMap(op.getIndexingMapMatchingResult(result)),
-      extents(op.getStaticLoopRanges()) {
+      outputMap(
+          cast<AffineMapAttr>(op.getIndexingMaps()[op.getInputs().size() +
+                                                   result.getResultNumber()])
+              .getValue()),
+      extents(findExtents(op)) {
   llvm::SmallBitVector isFixed(extents.size());
   for (auto [expr, extent] :
        llvm::zip_equal(outputMap.getResults(), getShape(result))) {
