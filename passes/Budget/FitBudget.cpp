@@ -29,7 +29,8 @@ using namespace snug;
 using namespace snug::budget;
 
 constexpr unsigned maxTightenings = 8, maxLoosenings = 4;
-/// A plan within this part of the model's size bears it out.
+/// A plan within this part of the model's size bears it out, and a smaller gain
+/// is not worth a further search.
 constexpr int64_t negligibleShare = 50;
 /// Each failure forbids at least one cut.
 constexpr unsigned maxFailedLayouts = 32;
@@ -233,9 +234,10 @@ private:
          ++round) {
       Fitter again(*best.module, options, onProgress);
       (void)again.planUnchanged(*getLeastFreedom().lookahead);
+      int64_t arenaBytes =
+          std::min(best.arenaBytes, again.unchanged.arenaBytes);
       bool isPromising = again.getSearch(true).canFitArena(
-          std::min(best.arenaBytes, again.unchanged.arenaBytes) - 1,
-          getLeastFreedom());
+          arenaBytes - arenaBytes / negligibleShare - 1, getLeastFreedom());
       Candidate next =
           isPromising ? again.findSmallest() : std::move(again.unchanged);
       if (next.deviceBytes >= best.deviceBytes)
