@@ -258,6 +258,9 @@ def test_a_recurrent_network_fits_the_size_that_a_release_gave(tmp_path):
     options = {"target": exact_target(tmp_path), "memory_budget": 334096, "check": True}
     program = snug.compile(Tagger().eval(), torch.randn(1, 50, 64), **options)
     assert program.report["device_bytes"] <= 334096
+    # The slices of a step's product share their kernels.
+    program.save(tmp_path / "model.snug")
+    assert len(read_kernels(tmp_path / "model.snug")) < 40
 
 
 @pytest.mark.parametrize("size", ["", "lots", "-1", "5 MiBs", "1.2.3MiB", "99999999999999999999"])

@@ -5,7 +5,7 @@ import pytest
 import torch
 from torch import nn
 
-from programs import TILINGS, check_against_cpu, function, normal, target_file, type_of
+from programs import TILINGS, Compiled, check_against_cpu, function, normal, target_file, type_of
 from random_graph import RandomGraph
 from torch_programs import Exported
 
@@ -101,3 +101,20 @@ def test_a_slice_at_offsets_from_four_tensors(tmp_path):
     check_against_cpu(
         tmp_path, function(inputs, body, ("%r", type_of(inputs[0]))), inputs, "minimal"
     )
+
+
+@pytest.mark.parametrize(("rows", "step"), [(1, 1), (3, 1), (2, 3)])
+def test_a_slice_at_an_offset_from_data_is_cut_along_its_other_dimensions(tmp_path, rows, step):
+    x, result = normal(90, 7, 16), f"tensor<40x{f'{rows}x' * (rows > 1)}5xf32>"
+    body = f"""%i = tensor.extract %x1[] : tensor<i32>
+        %o = arith.index_cast %i : i32 to index
+        %s = tensor.extract_slice %x0[5, %o, 1] [40, {rows}, 5] [2, {step}, 3]
+            : {type_of(x)} to {result}
+        %r = arith.negf %s : {result}"""
+    target = target_file(tmp_path, max_binding_bytes=LIMIT_BYTES, alignment_bytes=16)
+    program = Compiled(tmp_path, function([x, np.int32(0)], body, ("%r", result)), target)
+    for offset in -2, 0, 2, 6, 99:
+        start = np.clip(offset, 0, 6 - (rows - 1) * step)
+        [actual] = program.run([x, np.array(offset, np.int32)], 1)
+        expected = -x[5:85:2, start::step, 1::3][:, :rows]
+        np.testing.assert_array_equal(actual, expected.squeeze())

@@ -88,7 +88,8 @@ private:
       return retype(sweep, type);
     }
     case OpTile::Slice:
-      return buildSlice(cast<tensor::ExtractSliceOp>(op), parts.front(), type);
+      return buildSlice(cast<tensor::ExtractSliceOp>(op), parts.front(), wholes,
+                        type);
     case OpTile::Reshape:
       return createPart(builder,
                         buildReshape(op, parts.front(),
@@ -171,14 +172,20 @@ private:
     return builder.insert(op)->getResult(result.getResultNumber());
   }
 
-  Value buildSlice(tensor::ExtractSliceOp op, Value part,
+  Value buildSlice(tensor::ExtractSliceOp op, Value part, IRMapping &wholes,
                    RankedTensorType type) {
-    SmallVector<int64_t> sizes(getShape(part));
-    for (auto [size, step] : llvm::zip_equal(sizes, op.getStaticStrides()))
-      size = llvm::divideCeilSigned(size, step);
+    llvm::SmallBitVector dropped = op.getDroppedDims();
+    SmallVector<int64_t> offsets, sizes;
+    unsigned kept = 0;
+    for (auto [dim, start] : llvm::enumerate(op.getStaticOffsets())) {
+      offsets.push_back(ShapedType::isDynamic(start) ? start : 0);
+      sizes.push_back(dropped[dim] ? 1 : type.getDimSize(kept++));
+    }
+    auto varying = llvm::map_to_vector(
+        op.getOffsets(), [&](Value offset) { return wholes.lookup(offset); });
     return builder.createOrFold<tensor::ExtractSliceOp>(
-        op.getLoc(), type, part, ValueRange(), ValueRange(), ValueRange(),
-        SmallVector<int64_t>(sizes.size()), sizes, op.getStaticStrides());
+        op.getLoc(), type, part, varying, ValueRange(), ValueRange(), offsets,
+        sizes, op.getStaticStrides());
   }
 
   /// The same groups, which keep the index arithmetic simple.

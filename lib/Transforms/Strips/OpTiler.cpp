@@ -164,18 +164,25 @@ static OpTile planConcat(tensor::ConcatOp op, const Box &box) {
 }
 
 static OpTile planSlice(tensor::ExtractSliceOp op, const Box &box) {
-  if (op->getNumOperands() != 1 ||
+  if (!op.getSizes().empty() ||
       llvm::any_of(op.getStaticStrides(),
                    [](int64_t step) { return step < 1; }))
     return {};
   llvm::SmallBitVector dropped = op.getDroppedDims();
   Box read;
   unsigned kept = 0;
-  for (auto [dim, start, step] :
-       llvm::enumerate(op.getStaticOffsets(), op.getStaticStrides())) {
-    read.offsets.push_back(start +
+  for (auto [dim, start, size, step, extent] :
+       llvm::enumerate(op.getStaticOffsets(), op.getStaticSizes(),
+                       op.getStaticStrides(), getShape(op.getSource()))) {
+    // An offset that varies keeps all its room, and so is clamped as before.
+    bool varies = ShapedType::isDynamic(start);
+    int64_t room = varies ? extent - (size - 1) * step : 1;
+    if (room < 1)
+      return {};
+    read.offsets.push_back((varies ? 0 : start) +
                            (dropped[dim] ? 0 : box.offsets[kept] * step));
-    read.sizes.push_back(dropped[dim] ? 1 : (box.sizes[kept++] - 1) * step + 1);
+    read.sizes.push_back((dropped[dim] ? 0 : box.sizes[kept++] - 1) * step +
+                         room);
   }
   return {OpTile::Slice, {{op.getSource(), read}}};
 }
