@@ -148,16 +148,20 @@ std::optional<Step::Comparison> Step::compareInMiddle(unsigned dim) {
   return std::nullopt;
 }
 
-Access Step::findPieceAccess(unsigned dim, size_t input) {
+void Step::comparePieces(unsigned dim, Comparison &known) {
   constexpr int64_t maxStrips = 16;
   int64_t extent = getShape(op->getResult(0))[dim];
   int64_t size = llvm::divideCeilSigned(extent, maxStrips);
-  SmallVector<Access> seen;
+  std::vector<SmallVector<Access>> seen(inputs.size());
   for (int64_t start = 0; start + 2 * size <= extent; start += size)
-    if (auto found = compareStrips(dim, start, size); found && (*found)[input])
-      seen.push_back(*(*found)[input]);
-  // The strips at its ends may lie partly outside it.
-  return seen.empty() ? Access{.moves = true} : seen[seen.size() / 2];
+    if (std::optional<Comparison> found = compareStrips(dim, start, size))
+      for (auto [access, own] : llvm::zip_equal(*found, seen))
+        if (access)
+          own.push_back(*access);
+  // The strips at a piece's ends may lie partly outside it.
+  for (auto [access, own] : llvm::zip_equal(known, seen))
+    if (!access && !own.empty())
+      access = own[own.size() / 2];
 }
 
 std::optional<SmallVector<Access>> Step::findAccesses(unsigned dim) {
@@ -174,8 +178,10 @@ std::optional<SmallVector<Access>> Step::findAccesses(unsigned dim) {
   std::optional<Comparison> middle = compareInMiddle(dim);
   if (!middle)
     return std::nullopt;
-  for (auto [input, access] : llvm::enumerate(*middle))
-    found.push_back(access ? *access : findPieceAccess(dim, input));
+  if (llvm::is_contained(*middle, std::nullopt))
+    comparePieces(dim, *middle);
+  for (const std::optional<Access> &access : *middle)
+    found.push_back(access.value_or(Access{.moves = true}));
   return found;
 }
 

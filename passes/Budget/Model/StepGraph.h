@@ -96,8 +96,9 @@ private:
   std::optional<Comparison> compareStrips(unsigned dim, int64_t start,
                                           int64_t size);
   std::optional<Comparison> compareInMiddle(unsigned dim);
-  /// Of an input that only a part of the result reads, as in a concatenation.
-  Access findPieceAccess(unsigned dim, size_t input);
+  /// Adds the inputs that only a part of the result reads, as in a
+  /// concatenation.
+  void comparePieces(unsigned dim, Comparison &known);
 
   std::map<std::array<int64_t, 3>, std::optional<Probe>> probes;
   std::map<unsigned, std::optional<llvm::SmallVector<Access>>> accesses;
